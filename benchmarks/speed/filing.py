@@ -5,7 +5,15 @@ import statistics
 import sys
 import time
 
-from benchmarks.speed.rig import Row, bare_client, daemon, delay_until_filed, once, timed
+from benchmarks.speed.rig import (
+    Row,
+    bare_client,
+    daemon,
+    delay_until_filed,
+    once,
+    timed,
+    turn_features_on,
+)
 
 IMAPFILTER = """
 options.starttls = false
@@ -18,24 +26,34 @@ end
 """
 
 
-def latency(rig):
+def _with_and_without_features(rig):
+    """An account and its Envoy for each, with the words that tell their rows apart."""
+    yield *rig.envoy(), ""
     account, envoy = rig.envoy()
-    rig.learn(account, 1600)
-    rig.deliver(account, [], "Filed")
-    rig.model.says("Filed")
-    with daemon(envoy):
-        ours = delay_until_filed(rig, account, "Filed")
+    turn_features_on(envoy)
+    for folder in ("Sent", *envoy.filing["stages"]):
+        rig.deliver(account, rig.mails(10), folder, old=True)
+    yield account, envoy, ", every feature on"
 
-    with bare_client(account, "Filed"):
-        bare = delay_until_filed(rig, account, "Filed")
-    yield Row(
-        "delivery to filed, instant model",
-        f"{ours:.3f} s",
-        f"bare client {bare:.3f} s",
-        f"{ours / bare:.2f}×",
-        "1.2×",
-        ours / bare <= 1.2,
-    )
+
+def latency(rig):
+    rig.model.says("Filed")
+    for account, envoy, features in _with_and_without_features(rig):
+        rig.learn(account, 1600)
+        rig.deliver(account, [], "Filed")
+        with daemon(envoy):
+            ours = delay_until_filed(rig, account, "Filed")
+
+        with bare_client(account, "Filed"):
+            bare = delay_until_filed(rig, account, "Filed")
+        yield Row(
+            f"delivery to filed, instant model{features}",
+            f"{ours:.3f} s",
+            f"bare client {bare:.3f} s",
+            f"{ours / bare:.2f}×",
+            "1.2×",
+            ours / bare <= 1.2,
+        )
 
 
 def batch(rig):
@@ -64,8 +82,8 @@ def batch(rig):
         f"{mine:.2f} s",
         f"imapfilter {other:.2f} s",
         f"{mine / other:.1f}×",
-        "5×",
-        mine / other <= 5,
+        "3×",
+        mine / other <= 3,
     )
 
 
@@ -95,21 +113,21 @@ def workers(rig):
 
 
 def nothing_new(rig):
-    account, envoy = rig.envoy()
-    for number in range(20):
-        rig.deliver(account, rig.mails(50), f"Folder{number}", old=True)
-    once(envoy)
     imports = [sys.executable, "-c", "import aioimaplib, pydantic, structlog, tenacity, sqlite3"]
-    pairs = [(once(envoy)[0], timed(imports)[0]) for _ in range(9)]
-    ours, floor = map(statistics.median, zip(*pairs, strict=True))
-    yield Row(
-        "--once, nothing new, 20 folders",
-        f"{ours:.2f} s",
-        f"imports {floor:.2f} s",
-        f"{ours / floor:.1f}×",
-        "3×",
-        ours / floor <= 3,
-    )
+    for account, envoy, features in _with_and_without_features(rig):
+        for number in range(20):
+            rig.deliver(account, rig.mails(50), f"Folder{number}", old=True)
+        once(envoy)
+        pairs = [(once(envoy)[0], timed(imports)[0]) for _ in range(9)]
+        ours, floor = map(statistics.median, zip(*pairs, strict=True))
+        yield Row(
+            f"--once, nothing new, 20 folders{features}",
+            f"{ours:.2f} s",
+            f"imports {floor:.2f} s",
+            f"{ours / floor:.1f}×",
+            "3×",
+            ours / floor <= 3,
+        )
 
 
 def tokens(rig):

@@ -19,6 +19,7 @@ from envoy_daemon.core.values import Role
 from tests.support.dovecot import Dovecot
 from tests.support.envoy import DAY, Envoy, eventually
 from tests.support.model import ModelServer
+from tests.support.servers import HOST, free_port
 from tests.support.user import User
 
 
@@ -83,6 +84,17 @@ class Rig:
     def count(self, account, folder):
         path = account.process.folder_path(account.user, folder)
         return sum(len(os.listdir(path / it)) for it in ("cur", "new") if (path / it).exists())
+
+
+def turn_features_on(envoy):
+    """Turn on all that a config leaves off by default. Set `filing.mode` first."""
+    envoy.top |= {"on_filed": ["true"], "metrics": {"listen": f"{HOST}:{free_port()}"}}
+    envoy.filing |= {"when": "judged", "stages": ["Active", "Done"]}
+    envoy.snooze = {"folder": "Later"}
+    envoy.ageing = [{"folder": "Folder0", "after": "90d", "to": "Archive"}]
+    envoy.digest = {"at": "08:00"}
+    if envoy.filing.get("mode") != "local":  # which never asks the model, as follow-ups must
+        envoy.follow_up = {"after": "3d"}
 
 
 def print_table(measurements, names, head, line=str):
