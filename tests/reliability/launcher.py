@@ -7,6 +7,7 @@ launcher: it reads an order a line, and answers with the victim's pid and then w
 import gc
 import json
 import os
+import pkgutil
 import resource
 import signal
 import sqlite3
@@ -18,13 +19,13 @@ from functools import partial
 from importlib import import_module
 from pathlib import Path
 
+import envoy_daemon
+
 KILLED = -signal.SIGKILL
 _FILE_SIZES = resource.getrlimit(resource.RLIMIT_FSIZE)  # a full disk is played as a limit of 0
-_PRELOADED = """
-    envoy_daemon.cli.app envoy_daemon.cli.run envoy_daemon.cli.undo envoy_daemon.cli.backlog
-    envoy_daemon.precedent.learner.learner envoy_daemon.llm.client
-    envoy_daemon.message.assemble httpcore2 anyio._backends._asyncio
-"""
+# What the libraries import only once they are used.
+_LATE_IMPORTS = ("httpcore2", "anyio._backends._asyncio", "anthropic.resources")
+_NOT_IMPORTED = ("envoy_daemon.__main__", "envoy_daemon.mcp", "envoy_daemon.demo")
 
 
 @dataclass
@@ -90,7 +91,8 @@ class Launcher:
 
 
 def _serve():
-    for name in _PRELOADED.split():
+    own = [it.name for it in pkgutil.walk_packages(envoy_daemon.__path__, "envoy_daemon.")]
+    for name in (*(it for it in own if not it.startswith(_NOT_IMPORTED)), *_LATE_IMPORTS):
         with suppress(ImportError):  # it only saves time
             import_module(name)
     gc.freeze()
