@@ -2,7 +2,7 @@
 
 import sys
 
-from benchmarks.speed import filing, network, scale, waiting
+from benchmarks.speed import filing, learner, network, scale, waiting
 from benchmarks.speed.rig import print_table
 
 MEASUREMENTS = [
@@ -16,6 +16,8 @@ MEASUREMENTS = [
     scale.ageing,
     scale.idle_accounts,
     scale.long_run,
+    learner.large_learner_once,
+    learner.large_learners,
     filing.tokens,
     network.far_delivery,
     network.far_survey,

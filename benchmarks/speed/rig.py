@@ -133,9 +133,9 @@ def once(envoy):
 
 
 @contextmanager
-def daemon(envoy):
+def daemon(envoy, env=None):
     """The real daemon, once every account is surveyed."""
-    process = envoy.spawn(stderr=subprocess.DEVNULL)
+    process = envoy.spawn(env=env, stderr=subprocess.DEVNULL)
     try:
         for account in envoy.accounts:
             with envoy.store(account["name"]) as store:
