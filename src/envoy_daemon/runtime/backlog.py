@@ -3,6 +3,7 @@
 import os
 from collections.abc import Callable, Collection
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 from typing import NoReturn
 
@@ -16,6 +17,7 @@ from envoy_daemon.core.values import Ref, Stub
 from envoy_daemon.filing import backlog as plans
 from envoy_daemon.filing.backlog import BACKLOG
 from envoy_daemon.filing.decide.budget import DailyBudget, backlog_budget
+from envoy_daemon.filing.decide.policy import Policy
 from envoy_daemon.filing.groups import edit, plan_file
 from envoy_daemon.filing.groups.overview import Group, groups_of
 from envoy_daemon.filing.groups.sorting import sort_the_rest
@@ -23,6 +25,7 @@ from envoy_daemon.precedent.survey import Progress
 from envoy_daemon.runtime.connect import connected
 from envoy_daemon.runtime.handoff import ensure_survey, get_done, require_same_settings
 from envoy_daemon.runtime.shared import Shared
+from envoy_daemon.runtime.wiring import policy_of
 from envoy_daemon.store import Store
 from envoy_daemon.store.database import open_private
 from envoy_daemon.store.job import Job, State, Wait
@@ -51,7 +54,7 @@ class Backlog:
         self._store = store
         self._unplanned: list[Stub] = []
         self._stubs: dict[Ref, Stub] = {}
-        self._name_problem: Callable[[str], str | None] = lambda _: None
+        self._policy: Callable[[], Policy]  # set by `look`
         # It is there while an edit is under way, or has a mistake.
         self.draft = account_file(shared.config.state_dir, account.name, ".plan.toml")
         self.budget = DailyBudget(shared.config, account, store, shared.clock)
@@ -61,7 +64,9 @@ class Backlog:
         await ensure_survey(self._account, self._shared, self._store, progress)
         async with connected(self._shared.config, self._account, self._store) as mailbox:
             stubs = await plans.in_inbox(mailbox)
-            self._name_problem = mailbox.name_problem
+            self._policy = partial(
+                policy_of, self._shared.config, self._store, mailbox, dry_run=False
+            )
         self._stubs = {stub.ref: stub for stub in stubs}
         self._unplanned = plans.unplanned(stubs, self._store, afresh=self._afresh)
 
@@ -123,7 +128,7 @@ class Backlog:
         try:
             editor(draft)
             choices = plan_file.choices_in(read_text(draft), groups)
-            changes = edit.checked(choices, store, self._name_problem)
+            changes = edit.checked(choices, self._policy())
         except (plan_file.Mistake, ConfigError) as error:
             cause = str(error) if isinstance(error, ConfigError) else f"{draft}, {error}"
             if not draft.exists() or draft.read_bytes() == unedited:

@@ -98,12 +98,14 @@ def test_groups_are_renamed_merged_and_left_out_however_the_file_is_saved(
     [
         ('folder = "Tide"', "folder = “Sea”", "straight quotes"),
         ('folder = "Tide"', 'folder = "Trash"', "never filed"),
+        ('folder = "Tide"', 'folder = "Later/Sea"', "never filed"),
         ('folder = "Tide"', 'foldr = "Sea"', 'no key "foldr"'),
     ],
 )
 def test_a_mistake_names_its_line_and_loses_neither_plan_nor_edit(
     envoy, three_lists, edit, right, wrong, cause
 ):
+    envoy.snooze["folder"] = "Later"
     result = edit("put('brew', 'Beer')", f"text.replace({right!r}, {wrong!r})")
     line = result.opened.splitlines().index(right) + 1
     assert (result.code, f"line {line}: " in result.err, cause in result.err) == (2, True, True)

@@ -1,7 +1,7 @@
 """Change the plan as the user has chosen."""
 
-from collections.abc import Callable, Mapping, Sequence
-from dataclasses import asdict, dataclass
+from collections.abc import Mapping, Sequence
+from dataclasses import asdict, dataclass, replace
 
 from envoy_daemon.config import FilingConfig
 from envoy_daemon.core import text
@@ -28,13 +28,11 @@ class Edited:
     held_back: int  # unread mails that may be urgent
 
 
-def checked(
-    choices: Sequence[Choice], store: Store, name_problem: Callable[[str], str | None]
-) -> list[tuple[Group, str]]:
+def checked(choices: Sequence[Choice], policy: Policy) -> list[tuple[Group, str]]:
     """The groups whose folder has changed, each with its proper name; or a `Mistake`."""
     changed = [it for it in choices if it.folder != text.line(it.group.folder)]
     intended = {it.group.folder for it in choices if it.folder == text.line(it.group.folder)}
-    policy = Policy(store.folders.known(), intended, name_problem)
+    policy = replace(policy, intended=intended)  # a folder that the edit gives up no longer counts
     found = []
     for choice in changed:
         if not choice.folder.strip():
