@@ -120,7 +120,7 @@ def _wire(
         NoteChanges(Notes(config.notes_dir), store),
         watching=watching,
     )
-    sent = SentMail(mailbox, store, screen.is_private)
+    sent = SentMail(mailbox, store, screen.is_private, clock)
     schedule = Schedule(filing, mailbox, store, sent, clock)
     decider = Decider(
         config,
@@ -193,7 +193,7 @@ def _wire(
             mark_seen=filing.mark_seen,
             ask_for_survey=survey.anew,
         ),
-        reminders=Reminders(config, mailbox, store, clock),
+        reminders=Reminders(config, mailbox, store, sent, clock),
         digests=Digests(config, account.name, mailbox, store, clock),
         notices=notices,
     )

@@ -85,6 +85,14 @@ def test_a_reply_counts_though_it_is_deleted_or_seen_before_its_mail(user, envoy
     assert not user.notices()
 
 
+def test_sent_is_read_once_for_waiting_mail_and_follow_ups(user, envoy, relay, following):
+    envoy.filing["when"] = "judged"
+    envoy.through(relay)
+    user.sends("Nameless?", message_id="")  # which is not fetched again to be judged
+    envoy.run_once()
+    assert sum(b"BODY.PEEK[HEADER]" in it.line for it in relay.commands) == 1
+
+
 def test_a_week_of_downtime_gives_one_reminder_in_the_first_run(user, envoy, following):
     question = user.sends("Lunch?")
     user.receives(raw=question.raw, folder="Sent")  # saved by the server and by the client
@@ -140,7 +148,7 @@ def test_a_dry_run_asks_and_appends_nothing_and_loses_nothing(user, envoy, model
     first = user.sends("Lunch?")
     envoy.run_once()
     second = user.sends("Dinner?")
-    envoy.filing["dry_run"] = True
+    envoy.filing |= {"dry_run": True, "when": "judged"}  # so that it reads Sent
     an_hour_later(envoy)
     assert (user.count(), judged(model)) == (0, ["Lunch?"])
     envoy.filing["dry_run"] = False
@@ -197,9 +205,9 @@ def test_a_folder_that_cannot_be_read_delays_a_reminder(user, envoy, relay, foll
     envoy.through(relay)
     question = user.sends("Lunch?")
     envoy.run_once()
-    user.receives(folder="Sent Items", message_id="")  # which only follow-ups read
+    user.receives(folder="Junk")  # which only follow-ups read
     for name in ("SELECT", "EXAMINE"):
-        relay.before(name, lambda it: b"Sent Items" in it.line and it.answer(b"NO Not now"))
+        relay.before(name, lambda it: b"Junk" in it.line and it.answer(b"NO Not now"))
     an_hour_later(envoy)
     assert not user.notices()
     an_hour_later(envoy)

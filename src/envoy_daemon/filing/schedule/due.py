@@ -29,7 +29,6 @@ class Schedule:
         self._clock = clock
         self._jumps = ClockJumps(store.facts)
         self._changed: float | None = -math.inf  # since when a look has been wanted
-        self._sent_read = -math.inf
         self._wants_answers = False
 
     def follow_settings(self) -> None:
@@ -54,8 +53,6 @@ class Schedule:
         """Returns whether there is more to read."""
         if self._sent.is_behind or not self._seconds_until_sent():
             await self._sent.read_some()
-            self._store.waiting.note_answers(self._store.sent.newly_answered())
-            self._sent_read = self._clock.now()
         return self._sent.is_behind
 
     async def release(self, *, is_busy: bool) -> bool:
@@ -92,10 +89,10 @@ class Schedule:
 
     def _seconds_until_sent(self) -> float:
         if self._wants_answers:
-            return time_left(_REPLY_SECONDS, self._sent_read, self._clock.now())
+            return self._sent.seconds_until_due(_REPLY_SECONDS)
         if self._config.when == "arrival" or self._config.mode == "local":
             return math.inf
-        return time_left(CHECK_SECONDS, self._sent_read, self._clock.now())
+        return self._sent.seconds_until_due(CHECK_SECONDS)
 
     def _unless_in_doubt(self, due: list[Job]) -> list[Job]:
         times = {job: job.due for job in due if job.due and job.created < job.due}

@@ -5,8 +5,9 @@ from functools import partial
 from typing import Protocol, TypeVar
 
 from envoy_daemon.core.ports import Mailbox
-from envoy_daemon.core.values import Ref
+from envoy_daemon.core.values import Mail, Ref
 from envoy_daemon.lookup.control import delivers_other_mail
+from envoy_daemon.lookup.read import read_mails
 from envoy_daemon.store import Store
 from envoy_daemon.store.troubles import Scope
 
@@ -41,3 +42,7 @@ async def fetch_next(
         ended.update(some)
     wanted[:BATCH] = [ref for ref in chunk if ref not in ended]
     return found
+
+
+async def next_headers(mailbox: Mailbox, store: Store, wanted: list[Ref]) -> list[Mail]:
+    return await fetch_next(mailbox, store, wanted, partial(read_mails, mailbox, limit=0))

@@ -1,16 +1,14 @@
 """Read the headers of the mail that has come into some folders since they were last read."""
 
-from collections.abc import Callable, Collection, Iterator
+from collections.abc import Callable, Collection, Iterable, Iterator
 from contextlib import contextmanager
-from functools import partial
 
 import structlog
 
 from envoy_daemon.core.errors import CommandRefused, Throttled
 from envoy_daemon.core.ports import Mailbox
 from envoy_daemon.core.values import FolderStatus, Mail, Ref
-from envoy_daemon.filing.schedule.finder import fetch_next
-from envoy_daemon.lookup.read import read_mails
+from envoy_daemon.filing.schedule.finder import next_headers
 from envoy_daemon.precedent.compare import MAILS_PER_FOLDER
 from envoy_daemon.store import Store
 from envoy_daemon.store.facts import Key
@@ -27,7 +25,7 @@ class NewHeaders:
         self._store = store
         self._key = key
         self._take = take
-        self.unread: dict[str, tuple[FolderStatus, list[Ref]]] = {}  # newest first
+        self.to_read: dict[str, tuple[FolderStatus, list[Ref]]] = {}  # newest first
         self.has_missed = False  # a folder, since the last `find`
 
     async def skip(self, folders: Collection[str]) -> None:
@@ -35,6 +33,15 @@ class NewHeaders:
         statuses = await self._mailbox.status(folders)
         passed = {name: (it.uidvalidity, max(0, it.uidnext - 1)) for name, it in statuses.items()}
         self._store.facts.set(self._key, passed)
+
+    def passed_among(self, refs: Iterable[Ref]) -> set[Ref]:
+        """Those of these places that have been read or skipped."""
+        marks = self._store.facts.get(self._key, {})
+        return {
+            ref
+            for ref in refs
+            if (mark := marks.get(ref.folder)) and mark[0] == ref.uidvalidity and ref.uid <= mark[1]
+        }
 
     async def find(self, folders: Collection[str]) -> None:
         statuses: dict[str, FolderStatus] = {}
@@ -47,7 +54,7 @@ class NewHeaders:
                 await self._find_in(name, status, *read.get(name, (None, 0)))
 
     async def read_some(self) -> None:
-        for folder in list(self.unread)[:1]:
+        for folder in list(self.to_read)[:1]:
             with self._unless_refused(folder):
                 await self._read(folder)
 
@@ -62,16 +69,15 @@ class NewHeaders:
             return
         highest = max([status.uidnext - 1, *listing.uids, passed * (not status.uidnext)])
         reached = FolderStatus(listing.uidvalidity, highest + 1, status.total, status.unread)
-        self.unread[name] = reached, listing.refs(name)[: -MAILS_PER_FOLDER - 1 : -1]
+        self.to_read[name] = reached, listing.refs(name)[: -MAILS_PER_FOLDER - 1 : -1]
 
     async def _read(self, folder: str) -> None:
-        status, refs = self.unread[folder]
-        fetch = partial(read_mails, self._mailbox, limit=0)
-        self._take(await fetch_next(self._mailbox, self._store, refs, fetch))
+        status, refs = self.to_read[folder]
+        self._take(await next_headers(self._mailbox, self._store, refs))
         if not refs:
             reached = {folder: (status.uidvalidity, status.uidnext - 1)}
             self._store.facts.set(self._key, self._store.facts.get(self._key, {}) | reached)
-            del self.unread[folder]
+            del self.to_read[folder]
 
     @contextmanager
     def _unless_refused(self, *folders: str) -> Iterator[None]:
@@ -82,5 +88,5 @@ class NewHeaders:
             raise
         except CommandRefused as error:
             self.has_missed = True
-            self.unread = {name: it for name, it in self.unread.items() if name not in folders}
+            self.to_read = {name: it for name, it in self.to_read.items() if name not in folders}
             log.warning("Some mail cannot be searched for replies just now", cause=str(error))

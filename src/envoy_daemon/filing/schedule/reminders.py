@@ -14,6 +14,7 @@ from envoy_daemon.core.durations import end_skipping_weekends, parse_duration
 from envoy_daemon.core.ports import Clock, Mailbox
 from envoy_daemon.core.values import Mail, Role
 from envoy_daemon.filing.schedule.new_headers import NewHeaders
+from envoy_daemon.filing.schedule.sent_mail import SentMail
 from envoy_daemon.outbox.reminder import reminder
 from envoy_daemon.outbox.requests import is_request
 from envoy_daemon.store import Store
@@ -35,18 +36,22 @@ _WITH_REPLIES = (
 
 
 class Reminders:
-    def __init__(self, config: Config, mailbox: Mailbox, store: Store, clock: Clock) -> None:
+    def __init__(
+        self, config: Config, mailbox: Mailbox, store: Store, sent: SentMail, clock: Clock
+    ) -> None:
         self._config = config
         self._after = "" if config.filing.dry_run else config.follow_up.after or ""
         self._mailbox = mailbox
         self._store = store
+        self._sent = sent
         self._clock = clock
-        self._headers = NewHeaders(mailbox, store, "followed", self._take)
-        self._sent_folders: list[str] = []
-        self._sent_read = -math.inf
+        # Sent is not searched for replies. Its mark in this fact says where follow-ups began.
+        self._replies = NewHeaders(mailbox, store, "followed", self.note_replies)
         self._check_began: float | None = None
-        self._held_since = -math.inf  # by a folder that could not be read
+        self._missed_at = -math.inf  # when a check last failed to read some folder
         self._has_queued = False
+        if config.follow_up.after:  # also in a dry run, since no sent mail is read a second time
+            sent.listeners.append(self._queue)
 
     async def follow_settings(self) -> None:
         """Only what is sent from now on is followed up."""
@@ -54,7 +59,7 @@ class Reminders:
         following = facts.get("following") is not None
         if self._after and not following:
             now = self._clock.now()
-            await self._headers.skip(await self._folders())
+            await self._replies.skip([*await self._reply_folders(), *self._sent.folders()])
             facts.set("following", now)
         elif following and not self._after and not self._config.filing.dry_run:
             with store.transaction():
@@ -70,56 +75,62 @@ class Reminders:
 
     async def advance(self) -> bool:
         """Returns whether there is more to do at once."""
-        headers, self._has_queued = self._headers, False
+        replies, self._has_queued = self._replies, False
         if self.seconds_until_due():
             return False
-        if not headers.unread:
-            now, checks = self._clock.now(), not self._seconds_until_check()
+        if not (replies.to_read or self._seconds_until_check()):
+            self._check_began, began = None, self._clock.now()
+            await replies.find(await self._reply_folders())
+            self._check_began = began
+        elif not self._sent.folders():
+            await self._reply_folders()  # the listing shows whether Sent has been created
+        if not self._seconds_until_sent():
+            await self._sent.read_some()
+        await replies.read_some()
+        if self._check_began is not None and not replies.to_read:
+            self._remind(self._check_began)
             self._check_began = None
-            if checks or not self._sent_folders:
-                every_folder = await self._folders()
-            await headers.find(every_folder if checks else self._sent_folders)
-            self._check_began = now if checks else None
-        await headers.read_some()
-        if not headers.unread:
-            self._sent_read = self._clock.now()
-            if self._check_began is not None:
-                self._remind(self._check_began)
-        return bool(headers.unread) or self._has_queued
+        return bool(replies.to_read) or self._sent.is_behind or self._has_queued
 
     def seconds_until_due(self) -> float:
         if not self._after:
             return math.inf
-        if self._headers.unread:
+        if self._replies.to_read:
             return 0.0
-        return min(self._pause(self._sent_read, _SENT_SECONDS), self._seconds_until_check())
+        return min(self._seconds_until_sent(), self._seconds_until_check())
+
+    def _seconds_until_sent(self) -> float:
+        return self._sent.seconds_until_due(self._period(_SENT_SECONDS))
 
     def _seconds_until_check(self) -> float:
         due = min((self._due(it.sent) for it in self._store.follow_ups.awaited()), default=math.inf)
+        period, now = self._period(_CHECK_SECONDS), self._clock.now()
         return min(
-            self._pause(self._store.facts.get("replies_checked", 0), _CHECK_SECONDS),
-            max(due - self._clock.now(), self._pause(self._held_since, _CHECK_SECONDS)),
+            time_left(period, self._store.facts.get("replies_checked", 0), now),
+            max(due - now, time_left(period, self._missed_at, now)),
         )
 
-    def _pause(self, since: float, longest: float) -> float:
-        seconds = min(longest, max(1, parse_duration(self._after)))
-        return time_left(seconds, since, self._clock.now())
+    def _period(self, longest: float) -> float:
+        """Envoy looks more often if `after` is shorter than the usual period."""
+        return min(longest, max(1, parse_duration(self._after)))
 
     def _due(self, sent: float) -> float:
         return end_skipping_weekends(sent, self._after)
 
-    async def _folders(self) -> list[str]:
+    async def _reply_folders(self) -> list[str]:
         folders = await self._mailbox.folders()
-        self._sent_folders = [it.name for it in folders if it.role is Role.SENT]
-        return self._sent_folders + [it.name for it in folders if it.role in _WITH_REPLIES]
+        self._sent.note_folders([it.name for it in folders if it.role is Role.SENT])
+        return [it.name for it in folders if it.role in _WITH_REPLIES]
 
-    def _take(self, mails: list[Mail]) -> None:
+    def _queue(self, sent_mail: list[Mail]) -> None:
+        """Store a job for each mail that the model is to judge."""
         store, now = self._store, self._clock.now()
-        self.note_replies(it for it in mails if it.stub.ref.folder not in self._sent_folders)
+        if (following := store.facts.get("following")) is None:
+            return
+        earlier = self._replies.passed_among(it.stub.ref for it in sent_mail)
+        mails = [it for it in sent_mail if it.stub.ref not in earlier]
         # An import or a restore puts old mail into Sent.
-        oldest = max(
-            store.facts.get("following", now) - _SKEW_SECONDS, now - RETENTION_DAYS * 86400
-        )
+        oldest = max(following - _SKEW_SECONDS, now - RETENTION_DAYS * 86400)
         unjudged = store.jobs.in_state(State.QUEUED, State.GONE, kinds=[Kind.SENT])
         by_fingerprint = {job.fingerprint: job for job in unjudged}
         with store.transaction():
@@ -134,16 +145,13 @@ class Reminders:
 
     def _is_to_be_judged(self, mail: Mail) -> bool:
         """No reply could be told without a Message-ID, and Envoy itself answers a request."""
-        return (
-            mail.stub.ref.folder in self._sent_folders
-            and bool(mail.stub.message_id)
-            and not (mail.generated or is_request(mail, self._config.requests))
-        )
+        is_asked = is_request(mail, self._config.requests)
+        return bool(mail.stub.message_id) and not (mail.generated or is_asked)
 
     def _remind(self, began: float) -> None:
         """Every folder has been searched for the replies that had come by then."""
-        store, now, missed = self._store, self._clock.now(), self._headers.has_missed
-        self._held_since = now if missed else -math.inf
+        store, now, missed = self._store, self._clock.now(), self._replies.has_missed
+        self._missed_at = now if missed else -math.inf
         with store.transaction():
             store.facts.set("replies_checked", now)
             for it in store.follow_ups.awaited():

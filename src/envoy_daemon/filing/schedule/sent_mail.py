@@ -1,35 +1,59 @@
-"""Read the headers of the mail that the user has sent."""
+"""Read the headers of the mail that the user has sent. Waiting mail and follow-ups both use them."""
 
+import math
 from collections.abc import Callable
 
-from envoy_daemon.core.ports import Mailbox
-from envoy_daemon.core.values import Role
+from envoy_daemon.core.clock import time_left
+from envoy_daemon.core.ports import Clock, Mailbox
+from envoy_daemon.core.values import Mail, Role
 from envoy_daemon.filing.schedule.new_headers import NewHeaders
 from envoy_daemon.store import Store
 
 
 class SentMail:
-    def __init__(self, mailbox: Mailbox, store: Store, is_private: Callable[[str], bool]) -> None:
+    def __init__(
+        self, mailbox: Mailbox, store: Store, is_private: Callable[[str], bool], clock: Clock
+    ) -> None:
         self._store = store
         self._is_private = is_private
-        self._headers = NewHeaders(mailbox, store, "sent", store.sent.add)
+        self._clock = clock
+        self._headers = NewHeaders(mailbox, store, "sent", self._take)
+        self._listed: list[str] = []
+        self._read_at = -math.inf
+        self.listeners: list[Callable[[list[Mail]], None]] = []  # each gets every batch
 
     @property
     def is_behind(self) -> bool:
-        return bool(self._headers.unread)
+        return bool(self._headers.to_read)
+
+    def folders(self) -> set[str]:
+        known = self._store.folders.known().values()
+        return {it.name for it in known if it.exists and it.role is Role.SENT}.union(self._listed)
+
+    def note_folders(self, names: list[str]) -> None:
+        """The server has just listed these Sent folders, which the survey may not know yet."""
+        if not self.folders().issuperset(names):
+            self._read_at = -math.inf
+        self._listed = names
 
     def has_written_to(self, address: str) -> bool | None:
-        """As far as it is known, and the model may be told."""
+        """None if Sent has not been read yet, or if it is private."""
         read = self._store.facts.get("sent", {})
-        if any(map(self._is_private, [*read, *self._headers.unread])):
+        if any(map(self._is_private, [*read, *self._headers.to_read])):
             return None
         return self._store.sent.has_gone_to(address) or (False if read else None)
 
+    def seconds_until_due(self, period: float) -> float:
+        return 0.0 if self.is_behind else time_left(period, self._read_at, self._clock.now())
+
     async def read_some(self) -> None:
-        """A refusal costs only the replies, and \\Answered tells of most of those too."""
         if not self.is_behind:
-            known = self._store.folders.known().values()
-            await self._headers.find(
-                [it.name for it in known if it.exists and it.role is Role.SENT]
-            )
+            await self._headers.find(sorted(self.folders()))
         await self._headers.read_some()
+        self._store.waiting.note_answers(self._store.sent.newly_answered())
+        self._read_at = self._clock.now()
+
+    def _take(self, mails: list[Mail]) -> None:
+        self._store.sent.add(mails)
+        for listener in self.listeners:
+            listener(mails)

@@ -6,7 +6,6 @@ The folders are the truth, so after a loss of the state each mail simply gets a 
 import math
 from collections.abc import Callable, Iterable
 from datetime import date
-from functools import partial
 
 import structlog
 
@@ -19,9 +18,8 @@ from envoy_daemon.core.local_time import moment_on, parse_time_of_day
 from envoy_daemon.core.ports import Clock, Mailbox
 from envoy_daemon.core.values import INBOX, FolderStatus, Mail, Ref, Role
 from envoy_daemon.filing.locate import CANCELLED
-from envoy_daemon.filing.schedule.finder import BATCH, fetch_next
+from envoy_daemon.filing.schedule.finder import BATCH, next_headers
 from envoy_daemon.filing.schedule.snooze_names import in_english, time_named, usual_names
-from envoy_daemon.lookup.read import read_mails
 from envoy_daemon.outbox.notices import Notices
 from envoy_daemon.precedent.history import History, as_surveyed
 from envoy_daemon.privacy.screen import marks_of
@@ -61,7 +59,7 @@ class SnoozeFolders:
         self._looked: float | None = None
         self._times: dict[str, float | date | None] = {}  # by folder, as of the last look
         self._statuses: dict[str, FolderStatus] = {}  # of the folders whose mail all has its job
-        self._unread: dict[str, tuple[FolderStatus, list[Ref]]] = {}
+        self._to_read: dict[str, tuple[FolderStatus, list[Ref]]] = {}
         self._read_mail: list[Ref] = []  # new in INBOX, and yet to be searched for replies
 
     def look_soon(self) -> None:
@@ -82,7 +80,7 @@ class SnoozeFolders:
         self._read_mail += refs[-BATCH:]
 
     def seconds_until_due(self) -> float:
-        if self._looked is None or self._unread:
+        if self._looked is None or self._to_read:
             return 0.0
         if not (self._config.folder and self._poll_seconds):
             return math.inf
@@ -92,25 +90,24 @@ class SnoozeFolders:
 
     async def find(self) -> None:
         await self._find_read_replies()
-        is_behind, self._looked = bool(self._unread), self._clock.now()
+        is_behind, self._looked = bool(self._to_read), self._clock.now()
         if not (root := self._config.folder):
             return
         refusals = [] if is_behind else await self._look(root)
-        for folder in list(self._unread):
-            status, refs = self._unread.pop(folder)  # after a failure, the next look starts over
-            read = partial(read_mails, self._mailbox, limit=0)
+        for folder in list(self._to_read):
+            status, refs = self._to_read.pop(folder)  # after a failure, the next look starts over
             try:
-                self._snooze(await fetch_next(self._mailbox, self._store, refs, read))
+                self._snooze(await next_headers(self._mailbox, self._store, refs))
             except Throttled:
                 raise
             except CommandRefused as error:
                 refusals.append(error)
                 continue
             if refs:
-                self._unread[folder] = status, refs
+                self._to_read[folder] = status, refs
             else:
                 self._lose_renumbered(folder, status)
-        if not self._unread:
+        if not self._to_read:
             self._wake_the_answered()
         if refusals:
             raise refusals[0]
@@ -180,7 +177,7 @@ class SnoozeFolders:
 
         states = (*OPEN, State.PARKED, *[State.PLANNED] * self._dry_run)
         known = {job.ref for job in self._jobs_in(folder, *states)}
-        self._unread[folder] = status, [ref for ref in refs if ref not in known]
+        self._to_read[folder] = status, [ref for ref in refs if ref not in known]
         if known.issuperset(refs):
             self._statuses[folder] = status
         for ref in filter(blame.reason_to_give_up, here - known):
@@ -247,10 +244,9 @@ class SnoozeFolders:
         return next((job.then_to for job in history.jobs if job.kind is Kind.SNOOZE), None)
 
     async def _find_read_replies(self) -> None:
-        read = partial(read_mails, self._mailbox, limit=0)
         while self._read_mail:
             try:
-                mails = await fetch_next(self._mailbox, self._store, self._read_mail, read)
+                mails = await next_headers(self._mailbox, self._store, self._read_mail)
             except CommandRefused:
                 self._read_mail.clear()  # snoozed mail still comes back at its time
                 raise

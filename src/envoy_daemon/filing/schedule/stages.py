@@ -48,7 +48,7 @@ class Stages:
         self._has_news = True
         self._refused: float | None = None
         self._leaders: list[int] = []  # those that the survey has been asked for
-        self._unread: list[Ref] | None = None  # mail whose references are yet to be fetched
+        self._to_read: list[Ref] | None = None  # mail whose references are yet to be fetched
         store.jobs.listeners.append(self._note_leaders)
 
     def follow_settings(self) -> None:
@@ -84,16 +84,16 @@ class Stages:
             pending = store.jobs.by_id(store.facts.get("stage_leaders", []))
             # A dry run leaves those of a real run to the next real one.
             mine = (it for it in pending if it.state is State.PLANNED or not self._dry_run)
-            self._leaders, self._has_news, self._unread = [it.id for it in mine], False, None
+            self._leaders, self._has_news, self._to_read = [it.id for it in mine], False, None
             if self._leaders:
                 self._survey.look_at(stages)
             return
-        if self._unread is None:
-            self._unread = store.sightings.without_thread(stages)
-        if self._unread:
-            read = await fetch_next(self._mailbox, store, self._unread, self._read)
+        if self._to_read is None:
+            self._to_read = store.sightings.without_thread(stages)
+        if self._to_read:
+            read = await fetch_next(self._mailbox, store, self._to_read, self._read)
             store.sightings.add_threads(read)
-        if not self._unread:
+        if not self._to_read:
             moves = await self._moves(stages)
             mails = await self._read(list(moves))
             with store.transaction():
