@@ -3,8 +3,6 @@
 import re
 from collections import Counter
 from collections.abc import Awaitable, Callable, Sequence
-from functools import lru_cache
-from typing import TypeAlias
 
 import structlog
 
@@ -12,25 +10,13 @@ from envoy_daemon.core.blame import SUSPECT_AFTER, one_by_one
 from envoy_daemon.core.errors import CommandRefused, Throttled
 from envoy_daemon.imap import syntax
 from envoy_daemon.imap.connection import Interrupted
-from envoy_daemon.imap.flags import with_plain_flags
+from envoy_daemon.imap.fetched import Items, delivered_in, key_of
 from envoy_daemon.imap.listing import listing, still_there
-from envoy_daemon.imap.protocol import Reply
-from envoy_daemon.imap.responses import Value, number, pairs
 from envoy_daemon.imap.session import Visit
 
-Items: TypeAlias = dict[bytes, Value]
-
-_DETAIL = re.compile(rb"\.PEEK| \(.*\)|<[\d.]+>")
-_DISPENSABLE = frozenset({b"FLAGS", b"INTERNALDATE", b"RFC822.SIZE", b"SAVEDATE"})
 _READ_ERROR = re.compile(rb"FETCH|internal error", re.I)
 
 log = structlog.get_logger()
-
-
-@lru_cache(maxsize=256)
-def key_of(item: bytes) -> bytes:
-    """One spelling for a request and its answer: BODY.PEEK[1]<0.9> and BODY[1]<0> are BODY[1]."""
-    return _DETAIL.sub(b"", item)
 
 
 class Fetcher:
@@ -109,18 +95,3 @@ class Fetcher:
 async def _other_than(uids: Sequence[int], visit: Visit) -> int | None:
     others = (await listing(visit, len(uids) + 1, 1)).uids.difference(uids)
     return max(others, default=None)
-
-
-def delivered_in(reply: Reply, uids: Sequence[int], keys: Sequence[bytes]) -> dict[int, Items]:
-    # News of other mails' flags comes unasked, and one mail's items may come in several responses.
-    found: dict[int, Items] = {uid: {} for uid in uids}
-    for response in reply.of_kind("FETCH"):
-        if b"FLAGS" in keys:
-            response = with_plain_flags(response)
-        items = pairs(next(iter(response.values()), None))
-        if (known := found.get(number(items.get(b"UID")))) is not None:
-            for name, value in items.items():
-                if value is not None and (name != b"FLAGS" or isinstance(value, list)):
-                    known[key_of(name)] = value
-    wanted = set(keys) - _DISPENSABLE or set(keys)
-    return {uid: items for uid, items in found.items() if wanted <= items.keys()}

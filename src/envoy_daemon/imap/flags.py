@@ -1,18 +1,10 @@
 """Which mail a folder holds and which is unread, by one FETCH: of all of it, or of its changes."""
 
-import re
 from collections.abc import Sequence
-from dataclasses import replace
 
 from envoy_daemon.core.values import Flags, Listing
-from envoy_daemon.imap.protocol import Reply
-from envoy_daemon.imap.responses import Response, members, number, pairs, string
+from envoy_daemon.imap.fetched import flags_by_uid
 from envoy_daemon.imap.session import Visit
-
-_FLAG_LIST = re.compile(
-    rb"(?<=[( ]FLAGS \()[^\n]*?(?=\) (?:UID |INTERNALDATE|RFC822|BODY|SAVEDATE|MODSEQ|X-)|\)\)\Z)",
-    re.I,
-)
 
 
 async def flags_in(
@@ -44,21 +36,3 @@ async def flags_in(
     present = frozenset(found) - deleted
     unread = frozenset(uid for uid in present if b"\\seen" not in found[uid])
     return Flags(Listing(visit.uidvalidity, present, unread), deleted, total)
-
-
-def flags_by_uid(reply: Reply) -> dict[int, set[bytes] | None]:
-    """In lower case, or None where they cannot be read."""
-    found: dict[int, set[bytes] | None] = {}
-    for response in reply.of_kind("FETCH"):
-        items = pairs(next(iter(with_plain_flags(response).values()), None))
-        if uid := number(items.get(b"UID")):
-            found.setdefault(uid, None)
-            if isinstance(items.get(b"FLAGS"), list):
-                found[uid] = {string(it).lower() for it in members(items[b"FLAGS"])}
-    return found
-
-
-def with_plain_flags(response: Response) -> Response:
-    """A keyword with a bracket or a quote in it would swallow the items that follow."""
-    text = _FLAG_LIST.sub(lambda flags: re.sub(rb'[()"]', b" ", flags[0]), response.text, 1)
-    return replace(response, text=text)

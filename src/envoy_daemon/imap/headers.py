@@ -4,7 +4,7 @@ import re
 from datetime import UTC
 from email.utils import parsedate_to_datetime
 
-from envoy_daemon.core.fingerprints import FIELD, FIELDS, fields_in
+from envoy_daemon.core.fingerprints import FIELD, FIELDS
 
 MAX_HEADERS = 64 * 1024  # of a mail that is not fetched whole
 MAX_IDENTITY = 16 * 1024
@@ -40,7 +40,10 @@ def written_at(headers: bytes) -> float | None:
 
 
 def _first(headers: bytes, name: bytes) -> bytes:
-    return next((value for key, value in fields_in(headers) if key == name), b"")
+    for field in FIELD.finditer(headers):
+        if field[1].lower() == name:
+            return b" ".join(field[2].split())
+    return b""
 
 
 def without_content_fields(headers: bytes) -> bytes:

@@ -11,9 +11,10 @@ from envoy_daemon.core.fingerprints import fields_in, fingerprint
 from envoy_daemon.core.ports import Recall
 from envoy_daemon.core.values import RawMail, Ref, Stub
 from envoy_daemon.imap import headers, syntax
-from envoy_daemon.imap.fetching import Fetcher, Items, key_of
+from envoy_daemon.imap.fetched import Items, flags_of, key_of
+from envoy_daemon.imap.fetching import Fetcher
 from envoy_daemon.imap.listing import having, still_there
-from envoy_daemon.imap.responses import members, number, string
+from envoy_daemon.imap.responses import number, string
 from envoy_daemon.imap.session import Visit
 from envoy_daemon.imap.structure import Outline, Unusable, at_line_end
 
@@ -158,7 +159,7 @@ class Reading:
     def _stub(self, uid: int, items: Items) -> Stub:
         identity = self._identities[uid] = string(items.get(_IDENTITY))[: headers.MAX_IDENTITY]
         arrived = headers.plausible(syntax.moment(string(items.get(b"INTERNALDATE"))))
-        flags = [string(flag).lower() for flag in members(items[b"FLAGS"])]
+        flags = flags_of(items)
         return Stub(
             Ref(self._visit.folder, self._visit.uidvalidity, uid),
             fingerprint(identity),
@@ -168,7 +169,7 @@ class Reading:
             seen=b"\\seen" in flags,
             flagged=b"\\flagged" in flags,
             deleted=b"\\deleted" in flags,
-            flags=tuple(sorted(set(flags) - {b"\\recent"})),
+            flags=tuple(sorted(flags - {b"\\recent"})),
             saved=headers.plausible(syntax.moment(string(items.get(b"SAVEDATE")))),
             headers=identity,
             dated=arrived is not None,

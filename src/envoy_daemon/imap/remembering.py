@@ -4,7 +4,8 @@ from collections.abc import Collection, Sequence
 from weakref import ref
 
 from envoy_daemon.imap import headers
-from envoy_daemon.imap.fetching import Fetcher, Items, delivered_in, key_of
+from envoy_daemon.imap.fetched import Items, delivered_in, key_of
+from envoy_daemon.imap.fetching import Fetcher
 from envoy_daemon.imap.protocol import Reply
 from envoy_daemon.imap.session import Session, Visit
 

@@ -1,7 +1,7 @@
 """The server's bytes, cut into responses and parsed into values (RFC 9051, sections 7 and 9)."""
 
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import TypeAlias
 
@@ -11,7 +11,7 @@ MAX_LITERALS = 32 * 2**20  # the literals of one response
 Value: TypeAlias = "bytes | list[Value] | None"
 
 _START = re.compile(rb"(\S*) *(?:(\d{1,10}) +)?([^\s({]*) ?")
-_LITERAL = re.compile(rb"\{(\d{1,20})\}\r?\n\Z")
+_LITERAL = re.compile(rb"\{(\d{1,20})\}\r?\n")
 _AT_LITERALS = re.compile(rb"\{\d{1,20}\}\r?\n")
 _CODE = re.compile(rb"\[([^\] ]++) ?+([^\]]*+)\]")
 _ESCAPE = re.compile(rb"\\(.)")
@@ -35,7 +35,7 @@ class Response:
     number: int  # as in "* 12 EXISTS", else 0
     kind: str  # in upper case: "OK", "FETCH", ...
     text: bytes  # what follows the kind, with "{size}" and a line end in place of each literal
-    literals: Sequence[bytes] = ()
+    literals: list[bytes]
 
     @property
     def code(self) -> tuple[str, list[bytes]]:
@@ -80,19 +80,21 @@ class Framer:
     def __init__(self) -> None:
         self._buffer = bytearray()
         self._searched = 0  # so much of the buffer is known to hold no line end
+        self._unfinished: Response | None = None  # it has announced a literal
         self._awaited: int | None = None  # the size of the literal that comes next
         self._lines: list[bytes] = []
-        self._literals: list[bytes] = []
         self._line_bytes = self._literal_bytes = 0
 
     def feed(self, data: bytes) -> Iterator[Response]:
         buffer = self._buffer
         buffer += data
         while True:
-            if self._awaited is not None:
-                if len(buffer) < self._awaited:
+            response, size = self._unfinished, self._awaited
+            if response and size is not None:
+                if len(buffer) < size:
                     return
-                self._literals.append(self._take(self._awaited))
+                response.literals.append(bytes(buffer[:size]))
+                del buffer[:size]
                 self._awaited = None
             end = buffer.find(b"\n", self._searched) + 1
             if self._line_bytes + (end or len(buffer)) > MAX_LINE:
@@ -100,44 +102,47 @@ class Framer:
             if not end:
                 self._searched = len(buffer)
                 return
-            if response := self._add(self._take(end)):
+            line = bytes(buffer[:end])
+            del buffer[:end]
+            self._searched = 0
+            if response := self._continue(response, line) if response else self._begin(line):
                 yield response
 
-    def _take(self, size: int) -> bytes:
-        taken = bytes(self._buffer[:size])
-        del self._buffer[:size]
-        self._searched = 0
-        return taken
-
-    def _add(self, line: bytes) -> Response | None:
-        literal = _LITERAL.search(line[-24:])
-        if literal and (self._lines or not _is_prose(_response(line, ()))):
-            self._awaited = int(literal[1])
-            self._lines.append(line)
-            self._line_bytes += len(line)
-            self._literal_bytes += self._awaited
-            if self._literal_bytes > MAX_LITERALS:
-                raise TooLong(f"a value of over {MAX_LITERALS:,} bytes")
+    def _begin(self, line: bytes) -> Response | None:
+        whole = line.rstrip(b"\r\n")
+        if not whole:
             return None
-        text = b"".join((*self._lines, line.rstrip(b"\r\n")))
-        literals = self._literals
-        self._lines, self._literals = [], []
+        start = _START.match(whole)
+        assert start  # every part of the pattern is optional
+        tag, count, written = start.groups()
+        kind = written.decode("latin-1").upper()
+        response = Response(tag, int(count or 0), kind, whole[start.end() :], [])
+        # Text for people may end in "{5}" without announcing a literal.
+        if tag == b"*" and kind not in _STATUS and self._expect_literal(line[start.end() :]):
+            self._unfinished = response
+            return None
+        return response
+
+    def _continue(self, response: Response, line: bytes) -> Response | None:
+        if self._expect_literal(line):
+            return None
+        response.text = b"".join(self._lines) + line.rstrip(b"\r\n")
+        self._unfinished, self._lines = None, []
         self._line_bytes = self._literal_bytes = 0
-        return _response(text, literals) if text else None
+        return response
 
-
-def _response(text: bytes, literals: Sequence[bytes]) -> Response:
-    start = _START.match(text)
-    assert start  # every part of the pattern is optional
-    tag, count, kind = start.groups()
-    return Response(
-        tag, int(count or 0), kind.decode("latin-1").upper(), text[start.end() :], literals
-    )
-
-
-def _is_prose(response: Response) -> bool:
-    """Text for people may end in "{5}" without announcing a literal."""
-    return response.tag != b"*" or response.kind in _STATUS
+    def _expect_literal(self, line: bytes) -> bool:
+        """If the line ends by announcing a literal, keep the line and wait for the literal."""
+        brace = line.rfind(b"{")
+        if brace < 0 or not (literal := _LITERAL.fullmatch(line, brace)):
+            return False
+        self._awaited = int(literal[1])
+        self._lines.append(line)
+        self._line_bytes += len(line)
+        self._literal_bytes += self._awaited
+        if self._literal_bytes > MAX_LITERALS:
+            raise TooLong(f"a value of over {MAX_LITERALS:,} bytes")
+        return True
 
 
 def number(value: Value) -> int:

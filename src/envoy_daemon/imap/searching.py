@@ -10,9 +10,10 @@ from envoy_daemon.core.fingerprints import fields_in
 from envoy_daemon.core.text import folded
 from envoy_daemon.core.values import Query, Ref
 from envoy_daemon.imap import headers, syntax
-from envoy_daemon.imap.fetching import Fetcher, key_of
+from envoy_daemon.imap.fetched import flags_of, key_of
+from envoy_daemon.imap.fetching import Fetcher
 from envoy_daemon.imap.listing import listing
-from envoy_daemon.imap.responses import members, string
+from envoy_daemon.imap.responses import string
 from envoy_daemon.imap.session import Visit
 from envoy_daemon.imap.syntax import Argument
 from envoy_daemon.imap.text_search import may_hold
@@ -99,7 +100,7 @@ async def _check(
         for uid, found in fetched.items():
             arrived = syntax.moment(string(found.get(b"INTERNALDATE")))
             head = string(found.get(key_of(_FIELDS.encode())))
-            flags = [string(flag).lower() for flag in members(found.get(b"FLAGS"))]
+            flags = flags_of(found)
             if earliest <= arrived < latest and b"\\deleted" not in flags and _holds(head, texts):
                 hits.append((Ref(visit.folder, visit.uidvalidity, uid), arrived))
     return sorted(hits, key=lambda hit: (hit[1], hit[0].uid), reverse=True)

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 from envoy_daemon.core.errors import CommandRefused, Throttled
-from envoy_daemon.imap.flags import flags_by_uid
+from envoy_daemon.imap.fetched import flags_by_uid
 from envoy_daemon.imap.session import Visit
 from envoy_daemon.imap.uid_search import search_uids
 
