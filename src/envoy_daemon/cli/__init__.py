@@ -8,6 +8,7 @@ from envoy_daemon.cli import signals, startup
 
 def main() -> None:
     signals.hold()
+    startup.collect_less_often()
     with startup.importing():
         from envoy_daemon.cli.app import app
         from envoy_daemon.core import text

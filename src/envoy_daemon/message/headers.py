@@ -55,14 +55,14 @@ class Headers:
         self.charset = ""  # of the mail's text, which raw 8-bit headers tend to share
 
     def all(self, name: str) -> list[str]:
-        return [self._text(value) for value in self._raw.get(name, ())]
+        return list(map(self._text, self._raw.get(name, ())))
 
     def first(self, name: str) -> str:
         values = self._raw.get(name)
         return self._text(values[0][: limits.FIELD * 20]) if values else ""
 
     def decoded(self, name: str) -> str:
-        return one_line(encoded_words.decode(self.first(name)))
+        return one_line(encoded_words.decode(self.first(name))) if name in self._raw else ""
 
     def list_id(self) -> str:
         """The id without its description and brackets (RFC 2919, 3)."""
@@ -117,7 +117,7 @@ def raw_text(value: bytes, charset: str = "") -> str:
     """
     if b"\x1b$" in value:
         return decoding.decode(value, "iso-2022-jp")
-    if value.decode(errors="ignore").encode() == value:
+    if value.isascii() or value.decode(errors="ignore").encode() == value:
         return value.decode()
     # Addresses are ASCII, and must survive whatever charset the mail claims.
     usable = charset and decoding.decode(b"a+b@c", charset) == "a+b@c"

@@ -2,7 +2,6 @@
 
 import json
 from collections.abc import Sequence
-from dataclasses import replace
 
 from envoy_daemon.core.ports import Mailbox
 from envoy_daemon.core.values import INBOX
@@ -69,4 +68,4 @@ class ScreenedJournal:
         reason, remark = said(job.reason), said(job.remark)
         if job.kind is Kind.STAGES:  # its reason quotes a later mail, which may be private
             reason = "It follows a later mail of its conversation."
-        return replace(job, reason=reason, remark=remark, grounds=json.dumps(grounds))
+        return job._replace(reason=reason, remark=remark, grounds=json.dumps(grounds))

@@ -2,9 +2,9 @@
 
 import json
 import sqlite3
-from dataclasses import dataclass, field, fields
+from dataclasses import dataclass, field
 from enum import StrEnum
-from typing import Literal, Self
+from typing import Literal, NamedTuple
 
 from envoy_daemon.core.values import INBOX, Effort, Evidence, Ref, Time
 
@@ -81,9 +81,8 @@ class Decision:
     when: Time = "now"
 
 
-@dataclass(frozen=True, slots=True)
-class Job:
-    """A row of the table `jobs`."""
+class Job(NamedTuple):
+    """A row of the table `jobs`. A frozen dataclass this wide takes ten times as long to make."""
 
     id: int
     kind: Kind
@@ -134,7 +133,7 @@ class Job:
     forgotten: bool  # by `envoyd forget`, so it is no part of its mail's history
 
     @classmethod
-    def of(cls, row: sqlite3.Row) -> Self:
+    def of(cls, row: sqlite3.Row) -> "Job":
         job_id, kind, state, *rest = row
         return cls(job_id, Kind(kind), State(state), *rest)
 
@@ -201,7 +200,7 @@ class Job:
         return Effort(cost, tokens_in, tokens_out, tuple(notes), tuple(tools))
 
 
-COLUMNS = ", ".join(it.name for it in fields(Job))
+COLUMNS = ", ".join(Job._fields)
 
 
 def grounds_of(decision: Decision) -> str:

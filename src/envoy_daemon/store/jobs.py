@@ -1,7 +1,7 @@
 """The queue: adding jobs, finding the next ones, and all that changes within a state."""
 
 from collections.abc import Collection, Iterable, Sequence
-from dataclasses import asdict
+from dataclasses import fields
 from itertools import product
 
 from envoy_daemon.core.ports import Clock
@@ -29,6 +29,8 @@ _DUE = "(+not_before <= ? OR updated > ?)"
 _FREE = """(state = 'moving' OR NOT EXISTS (
     SELECT 1 FROM jobs AS other WHERE other.fingerprint = jobs.fingerprint
     AND +other.state = 'moving' AND other.source = jobs.source AND other.uid = jobs.uid))"""
+_TIMING = [it.name for it in fields(Timing)]
+
 _IN_TURN = (
     Kind.UNDO,
     Kind.HAND,
@@ -318,7 +320,7 @@ class Jobs:
             sure=decision.sure,
             early=decision.early,
             grounds=grounds_of(decision),
-            **asdict(timing),
+            **{name: getattr(timing, name) for name in _TIMING},
         )
 
     # Moving

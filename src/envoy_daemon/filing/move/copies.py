@@ -4,7 +4,6 @@ Only mail that came after the intent counts, each for one job, so an older twin 
 """
 
 from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import replace
 
 from envoy_daemon.core.errors import FolderMissing, Renumbered
 from envoy_daemon.core.ports import Mailbox
@@ -56,7 +55,7 @@ class Copies:
         renewed = {
             job
             if job.target_uidvalidity == place.uidvalidity
-            else replace(job, target_uidvalidity=place.uidvalidity, target_uidnext=1): job
+            else job._replace(target_uidvalidity=place.uidvalidity, target_uidnext=1): job
             for job, place in claims.items()
         }
         found = self._match(list(renewed), stubs, same_arrival=True)
@@ -78,7 +77,7 @@ class Copies:
         """The twins that lay beside these mails, as if they had been moved with them."""
         known, own = self._store.jobs.about(it.fingerprint for it in jobs), {it.ref for it in jobs}
         twins = {
-            twin.ref: replace(job, id=twin.id, uid=twin.uid)
+            twin.ref: job._replace(id=twin.id, uid=twin.uid)
             for job in jobs
             for twin in known[job.fingerprint]
             if (twin.source, twin.uidvalidity) == (job.source, job.uidvalidity)
