@@ -60,10 +60,10 @@ def test_a_step_that_is_rolled_back_is_not_logged(store):
 @pytest.mark.parametrize(
     "query",
     [
-        lambda jobs: jobs.to_decide([Wait.NOTHING, Wait.MODEL], EVERY_KIND, 8),
-        lambda jobs: jobs.intended_folders(dry_run=False),
-        lambda jobs: jobs.to_move(EVERY_KIND, 8),
-        lambda jobs: [jobs.next_retry(), jobs.any_held_by("model"), jobs.hasten()],
+        lambda it: it.next_jobs.to_decide([Wait.NOTHING, Wait.MODEL], EVERY_KIND, 8),
+        lambda it: it.jobs.intended_folders(dry_run=False),
+        lambda it: it.next_jobs.to_move(EVERY_KIND, 8),
+        lambda it: [it.jobs.next_retry(), it.jobs.any_held_by("model"), it.jobs.hasten()],
     ],
     ids=["to decide", "intended folders", "to move", "retries"],
 )
@@ -75,7 +75,7 @@ def test_finding_the_next_jobs_takes_no_more_steps_among_many(store, query):
             store.jobs.take(Step.DECIDE, jobs[1::3], folder="Travel")
         steps = []
         store._db._connection.set_progress_handler(lambda: steps.append(1), 1)
-        assert query(store.jobs)
+        assert query(store)
         store._db._connection.set_progress_handler(None, 1)
         return len(steps)
 

@@ -18,7 +18,7 @@ from envoy_daemon.filing.decide.cases import Case
 from envoy_daemon.filing.decide.decider import Decider
 from envoy_daemon.filing.decide.model_access import ModelAccess
 from envoy_daemon.filing.decide.policy import Policy
-from envoy_daemon.filing.decide.queue import Queue
+from envoy_daemon.filing.decide.queue import BATCH, Queue
 from envoy_daemon.filing.decide.workers import Workers
 from envoy_daemon.filing.groups.planner import Planner
 from envoy_daemon.filing.intake.origin import has_departures
@@ -40,8 +40,11 @@ from envoy_daemon.store.transitions import Step
 
 log = structlog.get_logger()
 
-# A server that has not reported Envoy's own move by then is slow to report mail too.
+# If the server has not reported Envoy's own move by then, it may be holding back new mail too,
+# so Envoy scans without being told.
 _ECHO_SECONDS = 2.0
+# In a flood of mail, decided mail waits this long, so that each folder is opened less often.
+_GATHER_SECONDS = 2.0
 
 
 @dataclass(kw_only=True)
@@ -74,6 +77,7 @@ class Pipeline:
     _inbox_changed: bool = field(default=True, init=False)
     _closing: bool = field(default=False, init=False)
     _unreported_move: float | None = field(default=None, init=False)
+    _gathering_since: float | None = field(default=None, init=False)
 
     async def advance(self) -> bool:
         """Take all mail one step along its path. Returns whether there is more to do at once."""
@@ -103,7 +107,8 @@ class Pipeline:
         more |= Kind.BACKLOG in self.kinds and self.planner.advance()
 
         # 5. Decided mail is moved. Old mail gives way to mail that is being decided.
-        moved = await self._move(is_busy=bool(jobs or self.workers.in_hand or self._inbox_changed))
+        is_deciding = bool(jobs or self.workers.in_hand or self._inbox_changed)
+        moved = not self._gathers_moves(len(jobs)) and await self._move(is_busy=is_deciding)
         is_busy = bool(jobs or moved or self.workers.in_hand)
 
         # 6. Mail whose time has come sets out: read, answered, snoozed, old, or left in a stage.
@@ -216,6 +221,14 @@ class Pipeline:
             else:
                 troubles.clear(finder.scope)
         return more
+
+    def _gathers_moves(self, just_read: int) -> bool:
+        """After a full batch another is likely to follow, so its moves can join this one's."""
+        now = self.clock.now()
+        since = self._gathering_since or now
+        gathers = just_read == BATCH and time_left(_GATHER_SECONDS, since, now) > 0
+        self._gathering_since = since if gathers else None
+        return gathers
 
     async def _move(self, *, is_busy: bool = False) -> bool:
         kinds = [it for it in self.kinds if not (is_busy and it is Kind.AGEING)]

@@ -18,6 +18,7 @@ from envoy_daemon.store.jobs import Jobs
 from envoy_daemon.store.journal import Journal
 from envoy_daemon.store.lock import account_file
 from envoy_daemon.store.marks import Marks
+from envoy_daemon.store.next_jobs import NextJobs
 from envoy_daemon.store.old_fingerprints import OldFingerprints
 from envoy_daemon.store.outbox import Outbox
 from envoy_daemon.store.plan_mail import PlanMail
@@ -43,6 +44,7 @@ class Store:
         self.jobs = Jobs(db, clock)
         self.journal = Journal(db)
         self.marks = Marks(db)
+        self.next_jobs = NextJobs(db, clock)
         self.old_fingerprints = OldFingerprints(db)
         self.outbox = Outbox(db)
         self.plan_mail = PlanMail(db)

@@ -1,4 +1,4 @@
-"""The queue: adding jobs, finding the next ones, and all that changes within a state."""
+"""Adding jobs, looking them up, and all that changes within a state."""
 
 from collections.abc import Collection, Iterable, Sequence
 from dataclasses import fields
@@ -23,25 +23,7 @@ from envoy_daemon.store.job import (
 )
 from envoy_daemon.store.transitions import Step, Transitions
 
-# A job that was put off in the future has seen the clock set back.
-_DUE = "(+not_before <= ? OR updated > ?)"
-# A mail is in one move at a time, or an interrupted one could leave it with two copies.
-_FREE = """(state = 'moving' OR NOT EXISTS (
-    SELECT 1 FROM jobs AS other WHERE other.fingerprint = jobs.fingerprint
-    AND +other.state = 'moving' AND other.source = jobs.source AND other.uid = jobs.uid))"""
 _TIMING = [it.name for it in fields(Timing)]
-
-_IN_TURN = (
-    Kind.UNDO,
-    Kind.HAND,
-    Kind.NEW,
-    Kind.SNOOZE,
-    Kind.STAGES,
-    Kind.DIGEST,
-    Kind.SENT,
-    Kind.BACKLOG,
-    Kind.AGEING,
-)
 
 
 def select(db: Database, condition: str, *parameters: object) -> list[Job]:
@@ -106,38 +88,6 @@ class Jobs:
         for job in select(self._db, condition, each(fingerprints)):
             found.setdefault(job.fingerprint, []).append(job)
         return found
-
-    def to_decide(self, waits: Collection[Wait], kinds: Collection[Kind], limit: int) -> list[Job]:
-        """Due jobs: new mail before backlog, known senders first, and what has failed last."""
-        found: list[Job] = []
-        for kind in (it for it in _IN_TURN if it in kinds):
-            due = (job for wait in waits for job in self._due(State.QUEUED, kind, wait, limit))
-            found += sorted(due, key=lambda job: (job.not_before, job.stranger, job.id))
-            if len(found) >= limit:
-                break
-        return found[:limit]
-
-    def to_move(self, kinds: Collection[Kind], limit: int) -> list[Job]:
-        """Due jobs: interrupted ones first, new mail before backlog, and what has failed last."""
-        found: list[Job] = []
-        for state, kind in product((State.MOVING, State.DECIDED), _IN_TURN):
-            if kind in kinds:
-                found += self._due(state, kind, Wait.NOTHING, limit)
-        return sorted(found, key=lambda job: job.not_before)[:limit]
-
-    def _due(self, state: State, kind: Kind, wait: Wait, limit: int) -> list[Job]:
-        now = self._clock.now()
-        return select(
-            self._db,
-            f"""state = ? AND kind = ? AND waits_for = ? AND {_DUE}
-                AND (state = 'queued' OR {_FREE}) ORDER BY not_before, stranger, id LIMIT ?""",
-            *(state, kind, wait, now, now, limit),
-        )
-
-    def still_to_move(self, jobs: Iterable[Job]) -> list[Job]:
-        """As they are now."""
-        condition = f"id IN {EACH} AND +state IN ('moving', 'decided') AND {_FREE} ORDER BY id"
-        return select(self._db, condition, each(job.id for job in jobs))
 
     def any_under_way(self, kinds: Collection[Kind], states: Collection[State] = UNDER_WAY) -> bool:
         """Whether any such job is open, other than those that a failure has put off."""

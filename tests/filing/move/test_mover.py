@@ -2,7 +2,10 @@
 
 import pytest
 
+from envoy_daemon.filing import pipeline
+from envoy_daemon.filing.decide import queue
 from tests.support.envoy import DAY
+from tests.support.histories import has_filed, like
 
 
 @pytest.mark.parametrize(
@@ -45,6 +48,21 @@ def test_mail_for_one_folder_moves_in_one_command(user, envoy, model, relay):
     user.creates("Bills")
     envoy.run_once()
     assert (user.count("Bills"), relay.names.count("MOVE")) == (20, 1)
+
+
+@pytest.mark.parametrize(("patience", "commands"), [(3600, 1), (0, 3)])
+def test_a_flood_moves_in_few_commands_but_waits_only_so_long(
+    user, envoy, relay, monkeypatch, patience, commands
+):
+    for module in (pipeline, queue):
+        monkeypatch.setattr(module, "BATCH", 2)
+    monkeypatch.setattr(pipeline, "_GATHER_SECONDS", patience)
+    envoy.through(relay)
+    envoy.filing["mode"] = "local"
+    has_filed(user, "Bills", "Travel")
+    bills = [user.receives(**like("Bills", number)) for number in range(100, 106)]
+    envoy.run_once()
+    assert ({*map(user.folder_of, bills)}, relay.names.count("MOVE")) == ({"Bills"}, commands)
 
 
 def test_past_the_days_new_folders_mail_waits_for_tomorrow(user, envoy, model):

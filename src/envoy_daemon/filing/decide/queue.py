@@ -89,7 +89,7 @@ class Queue:
     def _due(self, waits: list[Wait], kinds: Collection[Kind], limit: int) -> list[Job]:
         in_hand = self._workers.in_hand
         while True:
-            found = self._store.jobs.to_decide(waits, kinds, limit + len(in_hand))
+            found = self._store.next_jobs.to_decide(waits, kinds, limit + len(in_hand))
             jobs = due = [job for job in found if job.id not in in_hand][:limit]
             for blame in (self._blame, self._store.blame("ask failures")):
                 jobs = park_hopeless(self._store, blame, jobs)

@@ -55,7 +55,7 @@ class Planner:
             self._start_over(None)
             return False
         # Followers go first, so that the mail in memory is that of a few groups.
-        if jobs.to_decide([Wait.NOTHING], [Kind.BACKLOG], 1):
+        if self._store.next_jobs.to_decide([Wait.NOTHING], [Kind.BACKLOG], 1):
             return False
         if self._spans is None:
             self._followers.clear()

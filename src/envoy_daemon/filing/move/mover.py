@@ -56,7 +56,7 @@ class Mover:
     async def move_next(self, kinds: Collection[Kind]) -> bool:
         """Make the next batch of moves that are due. Returns whether there were any."""
         groups: dict[object, list[Job]] = {}
-        for job in self._store.jobs.to_move(kinds, _BATCH):
+        for job in self._store.next_jobs.to_move(kinds, _BATCH):
             alone = self._blame.is_suspect(job.ref) and job.id
             key = job.kind, job.source, job.uidvalidity, job.folder, alone
             groups.setdefault(key, []).append(job)
@@ -148,4 +148,4 @@ class Mover:
         return backoff(self._blame.record(job.ref).failures, first=2)
 
     def _open(self, jobs: list[Job]) -> list[Job]:
-        return self._store.jobs.still_to_move(jobs)
+        return self._store.next_jobs.still_to_move(jobs)

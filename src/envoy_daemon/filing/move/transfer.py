@@ -46,7 +46,7 @@ class Transfer:
 
     async def look(self, jobs: Sequence[Job], target: str) -> list[Job]:
         """End the jobs that need no further copy, and return the others."""
-        jobs, sources = await self._find_sources(self._store.jobs.still_to_move(jobs))
+        jobs, sources = await self._find_sources(self._store.next_jobs.still_to_move(jobs))
         return still_wanted(
             self._store, await self._finish_interrupted(jobs, sources, target), sources
         )

@@ -1,0 +1,65 @@
+"""Which jobs are the next to be decided or moved."""
+
+from collections.abc import Collection, Iterable
+from itertools import product
+
+from envoy_daemon.core.ports import Clock
+from envoy_daemon.store.database import EACH, Database, each
+from envoy_daemon.store.job import Job, Kind, State, Wait
+from envoy_daemon.store.jobs import select
+
+# If a job was last changed in the future, the clock has been set back, and its back-off is void.
+_DUE = "(+not_before <= ? OR updated > ?)"
+# A mail is in one move at a time, or an interrupted one could leave it with two copies.
+_FREE = """(state = 'moving' OR NOT EXISTS (
+    SELECT 1 FROM jobs AS other WHERE other.fingerprint = jobs.fingerprint
+    AND +other.state = 'moving' AND other.source = jobs.source AND other.uid = jobs.uid))"""
+_IN_TURN = (
+    Kind.UNDO,
+    Kind.HAND,
+    Kind.NEW,
+    Kind.SNOOZE,
+    Kind.STAGES,
+    Kind.DIGEST,
+    Kind.SENT,
+    Kind.BACKLOG,
+    Kind.AGEING,
+)
+
+
+class NextJobs:
+    def __init__(self, db: Database, clock: Clock) -> None:
+        self._db = db
+        self._clock = clock
+
+    def to_decide(self, waits: Collection[Wait], kinds: Collection[Kind], limit: int) -> list[Job]:
+        """Due jobs: new mail before backlog, known senders first, and what has failed last."""
+        found: list[Job] = []
+        for kind in (it for it in _IN_TURN if it in kinds):
+            due = (job for wait in waits for job in self._due(State.QUEUED, kind, wait, limit))
+            found += sorted(due, key=lambda job: (job.not_before, job.stranger, job.id))
+            if len(found) >= limit:
+                break
+        return found[:limit]
+
+    def to_move(self, kinds: Collection[Kind], limit: int) -> list[Job]:
+        """Due jobs: interrupted ones first, new mail before backlog, and what has failed last."""
+        found: list[Job] = []
+        for state, kind in product((State.MOVING, State.DECIDED), _IN_TURN):
+            if kind in kinds:
+                found += self._due(state, kind, Wait.NOTHING, limit)
+        return sorted(found, key=lambda job: job.not_before)[:limit]
+
+    def _due(self, state: State, kind: Kind, wait: Wait, limit: int) -> list[Job]:
+        now = self._clock.now()
+        return select(
+            self._db,
+            f"""state = ? AND kind = ? AND waits_for = ? AND {_DUE}
+                AND (state = 'queued' OR {_FREE}) ORDER BY not_before, stranger, id LIMIT ?""",
+            *(state, kind, wait, now, now, limit),
+        )
+
+    def still_to_move(self, jobs: Iterable[Job]) -> list[Job]:
+        """Those of the jobs that may still be moved, read afresh."""
+        condition = f"id IN {EACH} AND +state IN ('moving', 'decided') AND {_FREE} ORDER BY id"
+        return select(self._db, condition, each(job.id for job in jobs))
