@@ -48,9 +48,9 @@ async def in_inbox(mailbox: Mailbox) -> list[Stub]:
 
 
 def unplanned(stubs: list[Stub], store: Store, *, afresh: bool = False) -> list[Stub]:
-    """The mail that the plan lacks, newest first; or that a plan made `afresh` would hold.
+    """The mail that has yet to be planned, newest first. With `afresh`, planned mail counts too.
 
-    What is not among the `stubs` has left INBOX, and is taken off the plan.
+    Planned mail that is not among the `stubs` has left INBOX, and is taken off the plan.
     """
     own, histories = store.outbox.message_ids(), as_surveyed(store, {s.fingerprint for s in stubs})
     movable = [
@@ -112,7 +112,7 @@ def is_complete(store: Store) -> bool:
 
 
 def drop(store: Store) -> None:
-    """A dropped plan's decisions are no part of the journal. Those that kept mail lapse too."""
+    """Take the plan's decisions out of the journal, including those that kept mail."""
     jobs = store.jobs.in_state(State.QUEUED, State.PLANNED, State.KEPT, kinds=BACKLOG)
     store.jobs.take(Step.DROP, jobs, "You dropped the plan.", decided=None)
 

@@ -14,7 +14,7 @@ from envoy_daemon.store.transitions import Step
 
 
 def target_named(name: str, policy: Policy, snooze: SnoozeConfig, today: date) -> str:
-    """The folder's proper name, or a `Refusal`. Mail never goes where it would not wake."""
+    """The folder's proper name, or a `Refusal`. A snooze folder must name a time to wake."""
     if snooze.folder and policy.snoozes(name):
         levels = name.strip().split("/", snooze.folder.count("/") + 1)
         if time_named(levels[-1], snooze, today) is None:

@@ -36,7 +36,7 @@ def reason_to_skip(job: Job, stub: Stub | None) -> tuple[Step, str] | None:
 
 
 def still_wanted(store: Store, jobs: Iterable[Job], stubs: Mapping[Ref, Stub]) -> list[Job]:
-    """End the jobs that the user has overtaken, and return the others."""
+    """End the jobs whose mail the user has dealt with meanwhile, and return the others."""
     endings: dict[tuple[Step, str] | None, list[Job]] = {}
     for job in jobs:
         endings.setdefault(reason_to_skip(job, stubs.get(job.ref)), []).append(job)

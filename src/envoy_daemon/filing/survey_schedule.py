@@ -24,7 +24,7 @@ CHECK_SECONDS = 120.0  # IDLE shows only INBOX, and servers drop notifications
 _QUIET_SECONDS = 2.0  # the user's changes come in bursts, and need no survey each
 _SLICE_SECONDS = 1.0
 _HEAD_START_SECONDS = 3.0  # enough for a small mailbox's whole survey
-_PATIENCE_SECONDS = 10.0  # for which new mail waits for a later pass to learn a drag
+_PATIENCE_SECONDS = 10.0  # the longest that new mail waits for the survey to learn a drag
 _CANDIDATES = 3
 _INSIST = 2  # incomplete passes, after which mail is decided without the missing folder
 
@@ -67,7 +67,7 @@ class SurveySchedule:
         self._due = min(self._due, self._clock.now() + _QUIET_SECONDS)
 
     async def soon_if_the_user_has_acted(self) -> None:
-        """Envoy's own moves wake it too, and so does every poll."""
+        """A wake alone proves nothing, since Envoy's own moves and every poll cause one too."""
         if self.seconds_left() and await self._survey.user_has_changed_inbox():
             self.soon()
 
@@ -90,13 +90,13 @@ class SurveySchedule:
         return overlooked
 
     def look_at(self, folders: Collection[str]) -> None:
-        """Between passes."""
+        """Have the next pass visit these folders, and begin it now. Call it between passes."""
         self._survey.include(folders)
         self.soon()
         self._due = 0.0
 
     def anew(self) -> None:
-        """Now, and from the start: a pass under way has looked at the folders too early."""
+        """Survey now, from the start, since a pass under way may have missed the change."""
         self._survey.start_over()
         self.now()
 
@@ -136,7 +136,7 @@ class SurveySchedule:
             self._store.prune_daily(self._clock.now())
 
     def retry_privacy(self) -> None:
-        """A pass ends with another look at the private folders."""
+        """If the private folders could not be read, ask for a pass, which tries them again."""
         if self._access.privacy_fails and not self._setbacks:
             self.soon()
 

@@ -17,8 +17,8 @@ from envoy_daemon.imap.syntax import Argument
 
 log = structlog.get_logger()
 
-_WORTH_SAVING = 0.02  # seconds; for less, a server is not put to the test of a pipeline
-# By the command that each offers, and that has a plainer one to stand in for it.
+_WORTH_SAVING = 0.02  # seconds; pipelining, which some servers get wrong, must save this much
+# The capability that offers each of these commands. Envoy can do without any of them.
 _EXTENSIONS = {"UID MOVE": "MOVE", "UID EXPUNGE": "UIDPLUS", "UNSELECT": "UNSELECT"}
 
 
@@ -42,7 +42,7 @@ class Interrupted(ConnectionLost):
 
 
 class Connection:
-    """Its user sends one command, or one batch, at a time."""
+    """The caller must send only one command, or one batch of them, at a time."""
 
     def __init__(self, host: str, protocol: Protocol, deadlines: Deadlines) -> None:
         self.host = host
@@ -103,7 +103,7 @@ class Connection:
         return not reply.ok and isinstance(self.refusal(reply, ""), TryLater)
 
     def raise_if_throttled(self, reply: Reply, doing: str) -> None:
-        """Asking in another way would make it worse."""
+        """If the server is limiting this account, a fallback command would only add to that."""
         if not reply.ok and isinstance(error := self.refusal(reply, doing), Throttled):
             raise error
 

@@ -87,7 +87,7 @@ async def status_anew(session: Session, folder: str) -> FolderStatus:
 
 
 async def _ask(session: Session, folder: str) -> Counts:
-    """Raises only what opening the folder would not get past either."""
+    """A refusal gives no counts, unless opening the folder would fail too: then it raises."""
     path = session.names.path(folder)
     if path == b"INBOX" and session.connection.lacks(_OF_OPEN_FOLDER):
         return {}
@@ -116,7 +116,7 @@ async def _ask(session: Session, folder: str) -> Counts:
 
 
 async def _by_opening(session: Session, folder: str, told: Counts) -> FolderStatus:
-    """What STATUS has not told is unknown, and never zero."""
+    """Open the folder to find the counts that STATUS left out, rather than take them for 0."""
     visit = Visit(session, folder)
     async with session.turn_opening(folder) as (selection, reply):
         connection = session.connection

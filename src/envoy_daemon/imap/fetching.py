@@ -59,7 +59,7 @@ class Fetcher:
     async def _try_between(
         self, control: int, uids: list[int], ask: Callable[[int], Awaitable[None]]
     ) -> None:
-        """Only a mail that is refused between two deliveries was not refused by an outage."""
+        """Fetch the `control` before and after these mails, to rule out an outage as the cause."""
         while uids:
             await ask(control)
             _, uids = await one_by_one(uids, ask)

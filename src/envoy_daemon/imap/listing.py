@@ -17,7 +17,7 @@ _A_DAY_EASTMOST = (24 + 14) * 3600
 
 
 async def listing(visit: Visit, newest: int | None, first: int) -> Listing:
-    # No count would show that a search for these had missed some.
+    # FETCH is safer here, since there is no count against which a search could be checked.
     if first > 1 and newest is None and (flags := await flags_in(visit, first, 0)):
         return flags.listing
     async with visit.turn():
@@ -65,7 +65,7 @@ async def still_there(visit: Visit, uids: Sequence[int]) -> set[int]:
     found: set[int] = set()
     for chunk in syntax.chunks(uids, visit.session.chunk):
         async with visit.turn():
-            # A server keeps up the pretence of an expunged mail until it can report it.
+            # A server goes on showing an expunged mail until it gets a chance to report that.
             await visit.session.catch_up()
             found |= await select(visit, Wanted(uids=syntax.uid_set(chunk)))
             if missed := set(chunk) - found:
@@ -74,7 +74,7 @@ async def still_there(visit: Visit, uids: Sequence[int]) -> set[int]:
 
 
 async def undeleted(visit: Visit, uids: Sequence[int]) -> set[int]:
-    """As `still_there`, but the flags have the first word, since a search may ignore them."""
+    """The mails that are there and not flagged \\Deleted. FETCH decides, as SEARCH may err."""
     found: set[int] = set()
     for chunk in syntax.chunks(uids, visit.session.chunk):
         async with visit.turn():
@@ -104,7 +104,7 @@ async def _lacks_some(visit: Visit, wanted: Wanted, found: set[int]) -> bool:
 
 
 async def _flags(visit: Visit, wanted: Wanted) -> dict[int, set[bytes] | None]:
-    """A second witness, which may decline."""
+    """The flags, to check a search against. If the server refuses, there are none."""
     try:
         return await fetch_flags(visit, wanted)
     except Throttled:

@@ -31,7 +31,7 @@ class ImapMailbox:
         recall: Recall = list,
         snooze_folder: str | None = None,
     ) -> None:
-        """One that `files` opens INBOX for writing at once: a large one is slow to open again."""
+        """With `files`, INBOX is always opened for writing, as a large one is slow to reopen."""
         self._files = files
         self._recall = recall
         self._snooze_folder = snooze_folder

@@ -60,7 +60,7 @@ class Protocol(aioimaplib.IMAP4ClientProtocol):  # type: ignore[misc]
         self.ending = ""  # why the connection is over, to follow the server's name
         self.overflowed = False
         self.last_heard: float = self.loop.time()
-        self.unused_for = 0.0  # before it ended, if that was longer than it has ever survived
+        self.unused_for = 0.0  # its silence before it ended, if no earlier one was as long
         self.greeted = asyncio.Event()
         self.idling = asyncio.Event()
         self.on_untagged: Callable[[Response], None] = lambda _: None
@@ -149,7 +149,7 @@ class Protocol(aioimaplib.IMAP4ClientProtocol):  # type: ignore[misc]
         self.end("closed the connection")
 
     def data_received(self, data: bytes) -> None:
-        # A farewell does not count as use: it may be the answer to a long silence.
+        # A BYE does not count as use, since a long silence may be what caused it.
         if not data.startswith(b"* BYE"):
             self._longest_unused = max(self._longest_unused, self._unused())
             self.last_heard, self._unanswered_since = self.loop.time(), None
@@ -165,7 +165,7 @@ class Protocol(aioimaplib.IMAP4ClientProtocol):  # type: ignore[misc]
             self.end(f"sent {error}")
 
     def _unused(self) -> float:
-        """Waiting for a reply does not count."""
+        """The seconds for which the connection has been silent, while no reply was due."""
         if self._unanswered_since:
             return self._unanswered_since - self.last_heard
         awaited = not self.greeting or self._batch or (self._command and not self.idling.is_set())

@@ -51,7 +51,7 @@ class Reading:
         present = await still_there(self._visit, doubtful)
         for uid in set(doubtful) - present:
             found.pop(uid, None)
-        # A mail that cannot be read must not pass for one that has gone.
+        # Ask for less and less, or a mail that is hard to read would be taken to have gone.
         uncut = headers.IDENTITY.partition("<")[0]
         simpler = (
             (*stub_items(self._visit)[:-1], uncut),
@@ -72,7 +72,7 @@ class Reading:
         return {stub.ref.uid: stub for stub in stubs}
 
     async def _search_for_flags(self, found: dict[int, Items]) -> None:
-        """A flag list that cannot be read must not pass for an empty one."""
+        """Find the flags by SEARCH where the server's flag list cannot be read."""
         flagged = {it: await having(self._visit, [*found], it) for it in _SYSTEM_FLAGS}
         for uid, items in found.items():
             items[b"FLAGS"] = [b"\\" + it.encode() for it in _SYSTEM_FLAGS if uid in flagged[it]]

@@ -14,7 +14,7 @@ _PAGE = 5000
 
 @dataclass(frozen=True, slots=True)
 class Wanted:
-    """A server may ignore the place, so the caller checks that."""
+    """Which mail to select. A server may ignore the range, so the caller checks the result."""
 
     start: int = 1  # the first position
     stop: int = 0  # the last, or 0 for the folder's end

@@ -35,8 +35,8 @@ class Selection:
     writable: bool
     uidvalidity: int = 0
     total: int = 0
-    visit: "Visit | None" = None  # the last one to have brought it up to date
-    moment: object = None  # in which that was done
+    visit: "Visit | None" = None  # the last visit that brought this up to date
+    moment: object = None  # the `Mailbox.one_moment` in which it did so
     updated: float = 0.0
     answers: dict[object, Any] = field(default_factory=dict)  # good for as long as that moment
 
@@ -136,7 +136,7 @@ class Session:
         return bool(self._selection and self._selection.path == path)
 
     def expect_total(self, path: bytes, total: int) -> None:
-        """A count that is newer than what the open folder shows ends the moment."""
+        """If STATUS counts other mail than the open folder shows, its answers are out of date."""
         if self._selection and self._selection.path == path and self._selection.total != total:
             self._selection.moment = None
 
@@ -234,7 +234,7 @@ class Session:
 
 
 class Visit:
-    """One call's business in one folder. Other calls may come between its turns."""
+    """The work of one call in one folder. Other calls may use the connection between turns."""
 
     def __init__(
         self, session: Session, folder: str, uidvalidity: int | None = None, *, writes: bool = False

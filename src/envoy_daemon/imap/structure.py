@@ -203,7 +203,7 @@ def _write(part: _Part, contents: Mapping[str, bytes]) -> bytes:
         head = headers.without_content_fields(contents[part.section])
         return b"Content-Type: message/rfc822\r\n\r\n" + head + _write(part.body, contents)
     written = [_write(child, contents) for child in part.parts]
-    # No text can hold its own digest.
+    # A digest of the parts cannot occur within them, so it is a safe boundary.
     boundary = hashlib.blake2b(b"".join(written), digest_size=16).hexdigest().encode()
     return b"".join(
         [b'Content-Type: multipart/%b; boundary="%b"\r\n' % (part.subtype, boundary)]

@@ -34,7 +34,7 @@ async def unread(visit: Visit, since: float | None, status: FolderStatus | None)
 
 
 async def _reconcile(visit: Visit, uids: set[int], status: FolderStatus) -> set[int]:
-    """The harmless causes are the cheapest to rule out, so they come first."""
+    """Find out why SEARCH and STATUS differ. The harmless causes are cheap, so they go first."""
     session, record = visit.session, visit.session.searches
     count = len(uids)
     if count < status.unread:
@@ -65,7 +65,7 @@ async def _reconcile(visit: Visit, uids: set[int], status: FolderStatus) -> set[
 
 async def _flags_contradict(visit: Visit, searched: set[int], status: FolderStatus) -> bool:
     session, record = visit.session, visit.session.searches
-    # Where STATUS is always off, as when Yahoo shows only a part, the newest mail must do.
+    # If STATUS always differs, as when Yahoo shows only a part, only the newest mail is checked.
     whole = not record.checked and status.total <= session.total
     start = 1 if whole else max(1, session.total - session.chunk + 1)
     try:

@@ -20,7 +20,7 @@ class Position:
 
 
 class Bookmark:
-    """It is only a second opinion, so filing goes on if it cannot be read or written."""
+    """It only checks the database, so filing goes on if it cannot be read or written."""
 
     def __init__(self, path: Path) -> None:
         self._path = path

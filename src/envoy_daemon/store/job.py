@@ -50,8 +50,8 @@ class Wait(StrEnum):
     NOTHING = ""
     MODEL = "model"
     SURVEY = "survey"
-    ORIGIN = "origin"  # the survey's word on whether the user dragged the mail into INBOX
-    GROUP = "group"  # the model's word on like mail in the backlog
+    ORIGIN = "origin"  # the survey to tell whether the user dragged the mail into INBOX
+    GROUP = "group"  # the model to decide on like mail in the backlog
     USER = "user"  # to run `backlog` again
 
 
@@ -76,7 +76,7 @@ class Decision:
     reason: str
     evidence: tuple[Evidence, ...] = ()
     effort: Effort = field(default_factory=Effort)
-    sure: bool = True  # False: kept for want of precedent, which is no judgement
+    sure: bool = True  # False: kept only because precedent was lacking
     early: bool = False  # made before the first survey was complete
     when: Time = "now"
 
@@ -116,7 +116,7 @@ class Job(NamedTuple):
     target_uid: int | None
     corrected_to: str | None
     undoes: int | None
-    voids_up_to: int | None  # of an undo that is a fresh start: the last sighting that it voids
+    voids_up_to: int | None  # set if an undo starts afresh: earlier sightings teach nothing
     timed: bool  # this and the next seven are its `Timing`
     until_read: bool
     until_answered: bool

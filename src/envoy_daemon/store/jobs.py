@@ -215,7 +215,7 @@ class Jobs:
         )
 
     def put_strangers_last(self, jobs: Iterable[Job]) -> None:
-        """So that a flood of them cannot spend the budget ahead of a sender with precedent."""
+        """Senders with precedent go first, so a flood of strangers cannot use up the budget."""
         self._update(
             jobs,
             """stranger = NOT EXISTS (SELECT 1 FROM sightings

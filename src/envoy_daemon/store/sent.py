@@ -29,7 +29,7 @@ class Sent:
         return bool(self._db.value("SELECT 1 FROM sent WHERE key = ?", address))
 
     def answers(self, job: Job) -> bool:
-        """A mail that takes the Message-ID of one that was answered long ago is not answered."""
+        """Whether the user has replied. A reply that is older than the mail does not count."""
         sql = "SELECT 1 FROM sent WHERE key = ? AND latest >= ?"
         return bool(self._db.value(sql, job.message_id, job.arrived - _SKEW_SECONDS))
 

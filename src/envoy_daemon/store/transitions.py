@@ -78,7 +78,7 @@ class Transitions:
             return []
         ids, is_decision = list(decided), "decided" in columns
         columns |= {"state": step.target, "remark": remark, "updated": self._clock.now()}
-        if step is not Step.BEGIN_MOVE:  # which is a further try, and no end to what held it up
+        if step is not Step.BEGIN_MOVE:  # that is only another try, so the trouble may last
             columns |= {"not_before": 0, "waits_for": "", "held_by": ""}
         with self._db.transaction():
             rows = self._db.rows(

@@ -71,7 +71,7 @@ class Waiting:
             self._db.run(sql, self._clock.now(), each(ids))
 
     def follow_clock(self) -> None:
-        """What was seen by a clock that was ahead would wait until that day."""
+        """If the clock was ahead when mail was read, its grace would last until that wrong day."""
         self._db.run(
             """UPDATE jobs SET read_at = min(read_at, ?1), answered_at = min(answered_at, ?1)
                WHERE state = 'waiting' AND (read_at > ?1 OR answered_at > ?1)""",

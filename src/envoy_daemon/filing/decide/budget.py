@@ -70,7 +70,7 @@ class Allowance:
 
 
 class _StoredAllowance(Allowance):
-    """A command agrees to it, and the daemon spends it."""
+    """It is kept in the store, since a command agrees to it and the daemon may spend it."""
 
     def __init__(self, daily: DailyBudget, store: Store) -> None:
         self._daily = daily

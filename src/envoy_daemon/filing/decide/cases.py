@@ -37,7 +37,7 @@ class Cases:
         self._precedents = precedents
 
     async def gather(self, jobs: list[Job]) -> list[Case]:
-        """The jobs are of one kind and one UIDVALIDITY. Those that the user has overtaken end."""
+        """The jobs share a kind and a UIDVALIDITY. A job ends if the user has acted first."""
         try:
             read = await self._read(jobs)
         except FolderMissing:

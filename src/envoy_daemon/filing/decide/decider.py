@@ -62,7 +62,7 @@ class Decider:
 
         sure = policy.sure_of(case.precedent, self._filing.threshold)
         if case.job.early and not (sure and sure.folder != INBOX):
-            # The model kept it during the first survey, which has found nothing against that.
+            # The model kept it before the first survey ended, and precedent does not disagree.
             job = case.job
             return Decision(INBOX, job.decided_by, job.reason, case.evidence, job.effort)
         if not alone and (mode == "llm" or not sure or self._needs_judgement(case, sure)):
@@ -92,12 +92,12 @@ class Decider:
         return reviewer(policy, precedent.ruled_out, partial(self._notes.allow, precedent))
 
     def _setting_for(self, case: Case) -> When:
-        """Mail in a backlog that has been read cannot be hidden any more."""
+        """Old mail that has been read is always judged: filing it hides nothing from the user."""
         is_old = case.job.kind is Kind.BACKLOG and case.mail.stub.seen
         return "judged" if is_old else self._filing.when
 
     def _needs_judgement(self, case: Case, sure: Candidate) -> bool:
-        if sure.folder == INBOX:  # never having filed such mail is no wish to keep it
+        if sure.folder == INBOX:  # the user has never filed such mail, but may want it filed
             return True
         if self._setting_for(case) != self._filing.when:
             return False
@@ -106,7 +106,7 @@ class Decider:
         return is_kept or precedent.nature is Nature.URGENT
 
     def _must_stay(self, precedent: Precedent, folder: str) -> bool:
-        """As with a folder that is ruled out, a newer note of the user's has the last word."""
+        """Mail stays if the user has twice put such mail back, unless a newer note allows it."""
         stays = is_twice_put_back(precedent, self._filing.when)
         return stays and not self._notes.release(precedent, folder)
 

@@ -10,10 +10,10 @@ _LONGEST_HOLD = 900.0
 
 
 class Outage:
-    """A hold grows with each round of failures.
+    """After failures the model is left alone for a while, the hold, which grows with each round.
 
-    For fresh mail, which has not failed yet, only fresh mail's failures count. So a few mails on
-    which the model always fails hold up no other.
+    Fresh mail, which has not failed yet, is held only for the failures of other fresh mail. So a
+    few mails on which the model always fails hold up no other.
     """
 
     def __init__(self, clock: Clock, *, probes: bool) -> None:

@@ -1,4 +1,4 @@
-"""The last word on where mail may go. The model advises; this decides."""
+"""Check whether mail may go into the folder that the model, precedent or the user chose."""
 
 import unicodedata
 from collections.abc import Callable, Collection, Mapping

@@ -1,4 +1,4 @@
-"""The last word on when a mail leaves INBOX."""
+"""Work out when a mail leaves INBOX, from the advice and the setting `filing.when`."""
 
 from dataclasses import replace
 from datetime import date

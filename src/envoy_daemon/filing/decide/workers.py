@@ -34,7 +34,7 @@ _CONTROL_SECONDS = 5
 
 
 class Workers:
-    """Suspects have one further worker to themselves, so that they hold up no other mail."""
+    """Mail that keeps failing has one further worker to itself, so it holds up no other mail."""
 
     def __init__(
         self,
@@ -140,7 +140,7 @@ class Workers:
 
     async def _failed(self, job: Job, error: EnvoyError, began: float, *, fresh: bool) -> None:
         verdict = self._blame.failed([job.ref], error)
-        # A time-out is too slow to wait for a second mail's.
+        # Waiting for a second mail to time out would take too long, so a control is sent at once.
         timed_out = isinstance(error, ModelTimedOut)
         if verdict is Verdict.UNCLEAR and (timed_out or not fresh):
             works = await self._control(job, _CONTROL_SECONDS if timed_out else None)

@@ -41,7 +41,7 @@ def settle_origins(store: Store, now: float) -> None:
 
 
 def has_departures(store: Store) -> bool:
-    """If so, a scan must follow at once, or a much later mail would be taken for one of them."""
+    """If mail has left a folder unseen, scan at once, or later mail would be taken for it."""
     return bool(departures.load(store))
 
 
@@ -52,7 +52,7 @@ def forget_departures(store: Store) -> None:
 
 
 def _keep(store: Store, job: Job, folder: str, *, sure: bool) -> None:
-    """A guess is in the journal, teaches nothing, and gives way to marking the mail unread."""
+    """If not `sure`, the mail is only kept: nothing is learnt, and it can be decided again."""
     if sure:
         store.jobs.take(Step.SKIP, [job], f'You moved it here from "{folder}".')
         pin(store, Stub(job.ref, job.fingerprint, job.message_id, job.arrived, size=0))

@@ -125,14 +125,14 @@ class Scanner:
         return fresh if fresh.uidvalidity == unread.uidvalidity else None
 
     async def _worth_knowing(self, unread: Listing) -> frozenset[int]:
-        """The recent mail, and so much of the old that it is known again after a restore."""
+        """The recent mail and the newest of the old, to be recognised after a restore."""
         if len(unread.uids) <= MAILS_PER_FOLDER:
             return unread.uids
         recent = await self._mailbox.unread(INBOX, since=self._surprises.cutoff())
         return (unread.uids & recent.uids).union(sorted(unread.uids)[-MAILS_PER_FOLDER:])
 
     async def _lowest_in_view(self, unread: Listing, *, renumbered: bool) -> int:
-        """It goes down only once all the unread mail that has come into view is known."""
+        """The lowest UID shown. It is lowered only once all the unread mail in view is known."""
         before: int = 0 if renumbered else self._store.facts.get("lowest", 0)
         lowest = await self._mailbox.lowest_uid(INBOX)
         if lowest < before and await self._mailbox.unread(INBOX) != unread:
@@ -140,7 +140,7 @@ class Scanner:
         return lowest
 
     async def _recent_by_server(self, stubs: list[Stub]) -> frozenset[int]:
-        """A server may search by a date that it cannot write out."""
+        """If some INTERNALDATE is unreadable, the server may still find recent mail by SEARCH."""
         if all(stub.dated for stub in stubs):
             return frozenset()
         return (await self._mailbox.unread(INBOX, since=self._surprises.old_before())).uids

@@ -19,7 +19,7 @@ from envoy_daemon.store.transitions import Step
 
 log = structlog.get_logger()
 
-MANY = 20  # more old mails than this at once are no request to file them
+MANY = 20  # if more old mails than this look new at once, they are left alone
 BURST_SECONDS = 3  # a client may mark a selection unread in several commands
 
 _ADVICE = "New mail is filed as usual. To have the old mail filed too, run `envoyd backlog`."
@@ -79,7 +79,7 @@ class Surprises:
         return [stub for stub in stubs if stub.arrived >= cutoff]
 
     def after_renumbering(self, stubs: list[Stub]) -> list[Stub]:
-        """Had an old mail been unread before, it would have been recognised."""
+        """The recent mail. Old mail that Envoy does not recognise came with the restore."""
         cutoff, horizon = self.cutoff(), self._horizon()
         if spared := sum(cutoff <= stub.arrived < horizon for stub in stubs):
             self._left_alone(
@@ -95,7 +95,7 @@ class Surprises:
         return [stub for stub in stubs if stub.arrived >= horizon]
 
     def among_undated(self, stubs: list[Stub]) -> list[Stub]:
-        """The server finds these recent. If their own dates say otherwise of many, it is wrong."""
+        """The server's search calls these recent. If many have an old Date, it is not believed."""
         before = self.old_before()
         if (old := sum(stub.arrived < before for stub in stubs)) <= MANY:
             return stubs
@@ -115,7 +115,7 @@ class Surprises:
             jobs = [queue(stub) for stub in stubs]
             self._burst += jobs
             return jobs
-        cause = "You marked much mail unread at once, which is no request to file it."
+        cause = "You marked many mails unread at once, so Envoy has left them where they are."
         self._store.jobs.take(Step.CANCEL, self._burst, cause)
         self._tell("Envoy has left old mail in INBOX", cause, occasion=self._burst_began)
         return []
@@ -164,7 +164,7 @@ class Surprises:
         return max(0.0, moment - self._config.first_run_days * DAY)
 
     def _horizon(self) -> float:
-        """Mail that arrived before this is old. Of the clocks, the most cautious one counts."""
+        """Mail that arrived before this is old. It goes by the earlier of the two clocks."""
         facts = self._store.facts
         by_server = max(facts.get("newest", [0])[0], facts.get("first_run", 0))
         by_clock = max(facts.get("last_check", 0), facts.get("first_run", 0))

@@ -21,9 +21,9 @@ class Copies:
     async def just_made(
         self, jobs: list[Job], target: str, named: Mapping[Ref, Ref], *, moved: bool
     ) -> dict[Job, Ref]:
-        """`named` is the server's word, which Yahoo gives in the wrong order.
+        """`named` holds the places from COPYUID, which Yahoo gives in the wrong order.
 
-        Unless the server has `moved` the mails, their sources are removed on this answer.
+        After a COPY the caller removes the source of each copy found, so each must be seen.
         """
         claims = {job: named[job.ref] for job in jobs if job.ref in named}
         # One mail cannot be out of order, and STATUS has foretold its place.
@@ -35,8 +35,8 @@ class Copies:
         found |= await self._find(rest, target, taken=(it.ref for it in found.values()))
         copies = {job: stub.ref for job, stub in found.items()}
 
-        # The server has let go of these, so its word is all that there is. Gmail names an old
-        # place if the mail bore the label already.
+        # If a moved mail has left its source but no copy was found, COPYUID is believed. Gmail
+        # names an old place if the mail bore the label already.
         if moved and (unseen := [job for job in claims if job not in copies]):
             left = await occupied(self._mailbox, (job.ref for job in unseen))
             taken = self._filed_places(jobs).union(copies.values())
@@ -66,7 +66,7 @@ class Copies:
         interrupted = [job for job in jobs if job.state is State.MOVING]
         claimants = [*self._twins_of(interrupted), *interrupted]
         if len({job.fingerprint for job in claimants}) < len(claimants):
-            # Those that have left the source have first claim: in doubt, no source is removed.
+            # A copy is first matched to a twin that has left, so in doubt no source is removed.
             there = await occupied(self._mailbox, (job.ref for job in claimants))
             claimants = [it for it in claimants if it.ref not in there]
             claimants += [it for it in interrupted if it.ref in there]
