@@ -21,7 +21,7 @@ def credentials_for(account: AccountConfig, state_dir: Path) -> Credentials:
 
 
 def user_of(account: AccountConfig) -> str:
-    if user := account.user or netrc.user_at(account.host):
+    if user := account.login_name():
         return user
     raise ConfigError(f'There is no user for {account.host}; add user = "..." to the account.')
 

@@ -2,11 +2,7 @@
 
 from typing import Any, Literal, Self
 
-from pydantic import (
-    Field,
-    PrivateAttr,
-    model_validator,
-)
+from pydantic import Field, PrivateAttr, model_validator
 
 from envoy_daemon.config import netrc
 from envoy_daemon.config.sections import Section
@@ -19,6 +15,8 @@ from envoy_daemon.config.values import (
     SecureUrl,
     is_loopback,
 )
+
+Security = Literal["tls", "starttls", "none"]
 
 _LOGIN_SOURCES = ("password_file", "password_env", "password_command", "token_command", "oauth")
 
@@ -45,7 +43,7 @@ class AccountConfig(Section):
     name: str = Field("", description="Names the account and its state. Default: `user@host`.")
     host: Host = Field(description="The IMAP server.")
     port: int = Field(0, ge=0, le=65535, description="Default: 993 with `tls`, else 143.")
-    security: Literal["tls", "starttls", "none"] = Field(
+    security: Security = Field(
         "tls", description="`none` needs a loopback host or `allow_plaintext`."
     )
     allow_plaintext: bool = Field(False, description="Allow `none` with any host.")
@@ -80,11 +78,15 @@ class AccountConfig(Section):
     def uses_netrc(self) -> bool:
         return all(getattr(self, source) is None for source in _LOGIN_SOURCES)
 
+    def login_name(self) -> str | None:
+        """`user`, or else the login that ~/.netrc has for the host."""
+        return self.user or netrc.user_at(self.host)
+
     def completed(self) -> Self:
         """With the defaults that depend on other keys filled in."""
         name = self.name
         if not name:
-            user = self.user or netrc.user_at(self.host)
+            user = self.login_name()
             name = f"{user}@{self.host}" if user else self.host
         port = self.port or (993 if self.security == "tls" else 143)
         return self.model_copy(update={"name": name, "port": port})

@@ -30,10 +30,7 @@ from envoy_daemon.config.sections import (
     Section,
     SnoozeConfig,
 )
-from envoy_daemon.config.values import (
-    Command,
-    FilePath,
-)
+from envoy_daemon.config.values import Command, FilePath
 from envoy_daemon.core.errors import ConfigError
 from envoy_daemon.core.folder_names import lies_in
 

@@ -2,13 +2,7 @@
 
 from typing import Any, Literal, Self
 
-from pydantic import (
-    BaseModel,
-    ConfigDict,
-    Field,
-    field_validator,
-    model_validator,
-)
+from pydantic import BaseModel, ConfigDict, Field, field_validator, model_validator
 
 from envoy_daemon.config import moves, spellings
 from envoy_daemon.config.values import (
@@ -26,6 +20,9 @@ from envoy_daemon.core.durations import parse_duration
 from envoy_daemon.core.folder_names import folder_key
 from envoy_daemon.core.folder_roles import role_of
 from envoy_daemon.core.values import DIGEST_FOLDER, Role, When
+
+Api = Literal["anthropic", "openai"]
+Mode = Literal["llm", "hybrid", "local"]
 
 
 class Section(BaseModel):
@@ -56,9 +53,7 @@ class Section(BaseModel):
 
 class LlmConfig(Section):
     model: Line = Field("claude-haiku-5-5", description="The model that files and answers.")
-    api: Literal["anthropic", "openai"] = Field(
-        "anthropic", description="The Messages API, or OpenAI's Chat Completions."
-    )
+    api: Api = Field("anthropic", description="The Messages API, or OpenAI's Chat Completions.")
     base_url: Url | None = Field(
         None, description="Any server that speaks that API. `openai` needs one. A key is optional."
     )
@@ -109,7 +104,7 @@ class LlmConfig(Section):
 
 
 class FilingConfig(Section):
-    mode: Literal["llm", "hybrid", "local"] = Field(
+    mode: Mode = Field(
         "llm", description="Who decides: the model, precedent and then the model, or precedent."
     )
     threshold: float = Field(

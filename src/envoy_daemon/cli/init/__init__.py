@@ -1,0 +1,132 @@
+"""`envoyd init`: its flags, the order of its questions, and what it says at the end."""
+
+import asyncio
+from pathlib import Path
+from typing import Annotated, Any
+
+import typer
+
+from envoy_daemon.auth import api_key
+from envoy_daemon.auth.keys import KEY_VARIABLE
+from envoy_daemon.auth.providers import PROVIDERS
+from envoy_daemon.cli.init import account, filing
+from envoy_daemon.cli.init.questions import Questions
+from envoy_daemon.cli.options import globals_of, program
+from envoy_daemon.cli.output import say
+from envoy_daemon.config import Config
+from envoy_daemon.config.account import Security
+from envoy_daemon.config.load import own_config
+from envoy_daemon.config.sections import Api, Mode
+from envoy_daemon.config.starter import Starter
+from envoy_daemon.core.values import Folder, Role, When
+
+
+def _flag(metavar: str, purpose: str) -> Any:
+    return typer.Option(metavar=metavar, help=purpose, show_default=False)
+
+
+def init(
+    context: typer.Context,
+    address: Annotated[str | None, _flag("TEXT", "Your mail address.")] = None,
+    provider: Annotated[str | None, _flag("NAME", f"{', '.join(PROVIDERS)}.")] = None,
+    host: Annotated[str | None, _flag("NAME", "The IMAP server.")] = None,
+    port: Annotated[int | None, _flag("N", "Its port.")] = None,
+    security: Annotated[Security | None, _flag("KIND", "tls, starttls or none.")] = None,
+    ca_file: Annotated[Path | None, _flag("FILE", "Certificates to trust.")] = None,
+    user: Annotated[str | None, _flag("TEXT", "The login, if it is not the address.")] = None,
+    password_file: Annotated[Path | None, _flag("FILE", "Holds the password.")] = None,
+    client_id: Annotated[str | None, _flag("TEXT", "Use OAuth2, with this app.")] = None,
+    client_secret_file: Annotated[Path | None, _flag("FILE", "Holds the app's secret.")] = None,
+    tenant: Annotated[str | None, _flag("TEXT", "The app's Microsoft tenant.")] = None,
+    mode: Annotated[Mode | None, _flag("KIND", "llm, hybrid or local.")] = None,
+    when: Annotated[When | None, _flag("KIND", "judged, read or arrival.")] = None,
+    api_key_file: Annotated[Path | None, _flag("FILE", "Holds the API key.")] = None,
+    base_url: Annotated[str | None, _flag("URL", "Another server for the model.")] = None,
+    api: Annotated[Api | None, _flag("KIND", "What it speaks: anthropic or openai.")] = None,
+    model: Annotated[str | None, _flag("NAME", "Another model.")] = None,
+    ollama_model: Annotated[
+        str | None, typer.Option("--ollama", metavar="MODEL", help="Use this model in Ollama.")
+    ] = None,
+    state_dir: Annotated[Path | None, _flag("DIR", "Where to keep the state.")] = None,
+    unread_is_reminder: Annotated[
+        bool, typer.Option("--unread-is-reminder", help="You mark mail unread as a reminder.")
+    ] = False,
+    snooze: Annotated[
+        bool | None,
+        typer.Option(
+            "--snooze/--no-snooze", help="Add snooze folders below Later.", show_default=False
+        ),
+    ] = None,
+    digest: Annotated[
+        bool | None,
+        typer.Option("--digest/--no-digest", help="Get a digest at 08:00.", show_default=False),
+    ] = None,
+    no_check: Annotated[bool, typer.Option("--no-check", help="Do not try the login.")] = False,
+    yes: Annotated[bool, typer.Option("--yes", "-y", help="Ask nothing; take defaults.")] = False,
+) -> None:
+    """Write a first config, by questions or by flags."""
+    ask = Questions(silent=yes)
+    with Starter(own_config(globals_of(context).config_path)) as draft:
+        draft.top["state_dir"] = state_dir
+        address = address or user or ask.text("Your mail address", "--address")
+        known = account.find_provider(ask, address, provider, host, port)
+        draft.account.update(host=host, port=port, security=security, user=user, ca_file=ca_file)
+        account.fill_in_server(ask, draft, address, known)
+
+        if client_id or (known and not known.takes_passwords and not password_file):
+            account.set_up_oauth(ask, draft, known, client_id, client_secret_file)
+            draft.oauth["tenant"] = tenant
+        elif password_file:
+            draft.account["password_file"] = password_file
+        else:
+            account.find_password(ask, draft, known)
+        folders = None if no_check else account.try_login(ask, draft)
+
+        draft.llm.update(api=api, api_key_file=api_key_file, base_url=base_url)
+        if ollama_model:
+            filing.use_ollama(draft, ollama_model, base_url)
+        elif api == "openai":
+            draft.llm["base_url"] = base_url or ask.text("The model's server", "--base-url")
+            model = model or ask.text("The model's name", "--model")
+        draft.filing.update(dry_run=True, mode=filing.choose_mode(ask, draft, mode))
+        draft.llm.setdefault("model", model)
+        ask.explain("Marking a read mail unread can ask Envoy to file it afresh.")
+        if unread_is_reminder or ask.yes("Do you mark mail unread as a reminder?", default=False):
+            draft.filing["refile_when_marked_unread"] = False
+        draft.filing["when"] = when or filing.choose_when(ask)
+        draft.snooze["folder"] = filing.snooze_folder(ask, snooze, folders or [])
+        draft.digest["at"] = filing.digest_time(ask, digest)
+
+        config = draft.config()
+        has_key = config.filing.mode == "local" or bool(asyncio.run(api_key(config.llm)))
+        written = draft.save()
+    say()
+    for path in written:
+        say(f"Wrote {path}")
+    if folders is not None and config.filing.mode == "local":
+        _warn_if_flat(folders)
+    _next_steps(config, program(context), has_key=has_key, signed_in=not no_check)
+
+
+def _warn_if_flat(folders: list[Folder]) -> None:
+    if not any(it.role is Role.ORDINARY for it in folders):
+        say(
+            "\nThis mailbox has no folders of your own, so local mode has nothing to learn from "
+            "and will file nothing yet. `envoyd backlog --edit` lists your mail in groups: give "
+            "each a folder, and Envoy carries on from those.",
+            "yellow",
+        )
+
+
+def _next_steps(config: Config, envoyd: str, *, has_key: bool, signed_in: bool) -> None:
+    say(f"\nEnvoy starts in {config.filing.mode} mode, as a dry run that moves nothing. Next:\n")
+    # Printed unwrapped, so that they can be copied.
+    if not (has_key or config.llm.base_url):
+        print(f"  export {KEY_VARIABLE}=...")
+    if config.accounts[0].oauth and not signed_in:
+        print(f"  {envoyd} login")
+    if config.llm.api == "openai":
+        print(f"  {envoyd} doctor   # try the model, and the size of its context window")
+    print(f"  {envoyd} --once   # decide on your unread mail")
+    print(f"  {envoyd} log      # see what it would do, and why")
+    print(f"  {envoyd} go-live  # end the dry run, when you like what you see")

@@ -1,0 +1,63 @@
+"""The questions about filing: who decides, when mail leaves INBOX, snooze and the digest."""
+
+import os
+from itertools import count
+
+from envoy_daemon.auth.keys import KEY_VARIABLE
+from envoy_daemon.cli.init.questions import Questions
+from envoy_daemon.config import ollama
+from envoy_daemon.config.sections import Mode
+from envoy_daemon.config.starter import Starter
+from envoy_daemon.core.folder_names import lies_in
+from envoy_daemon.core.values import Folder, When
+
+
+def choose_mode(ask: Questions, draft: Starter, mode: Mode | None) -> Mode:
+    if mode == "local" or any(draft.llm.values()):
+        return mode or "llm"
+    ask.explain(
+        "With an Anthropic API key, Claude reads the start of each new mail and files it. "
+        "Without one, Envoy files only what your own folders make it sure of, "
+        "and nothing leaves this machine."
+    )
+    key = os.environ.get(KEY_VARIABLE, "").strip()
+    if key and ask.yes(f"Use the key in ${KEY_VARIABLE}?", default=True):
+        if ask.silent or not ask.yes("Keep it in a file, for cron and systemd?", default=True):
+            return mode or "llm"
+    else:
+        key = ask.secret("API key (not shown; Enter for none)").strip()
+    if key:
+        draft.llm["api_key_file"] = draft.keep_secret("api-key", key)
+    elif ollama.is_present():
+        ask.explain("A model in Ollama can file mail too, if it can use tools. See `ollama list`.")
+        if model := ask.text("Ollama model (Enter for none)", "--ollama", ""):
+            use_ollama(draft, model, None)
+    return mode or ("llm" if any(draft.llm.values()) else "local")
+
+
+def use_ollama(draft: Starter, model: str, base_url: str | None) -> None:
+    draft.llm.update(ollama.settings(model, base_url))
+    draft.filing["workers"] = 1  # it answers one at a time, and the others' timeouts would run
+
+
+def choose_when(ask: Questions) -> When:
+    ask.explain("Mail that needs you stays in INBOX until you have read it, and is filed then.")
+    unread = ask.yes("May newsletters and receipts be filed before you read them?", default=True)
+    return "judged" if unread else "read"
+
+
+def snooze_folder(ask: Questions, wanted: bool | None, folders: list[Folder]) -> str | None:
+    """A folder that the user files into already is not taken over."""
+    names = ("Later" if number == 1 else f"Later {number}" for number in count(1))
+    name = next(it for it in names if not any(lies_in(folder.name, it) for folder in folders))
+    if wanted is None:
+        ask.explain(f'Mail that you drag to a folder such as "{name}/Tomorrow" can come back then.')
+        wanted = ask.yes("Add snooze folders?", default=True)
+    return name if wanted else None
+
+
+def digest_time(ask: Questions, wanted: bool | None) -> str | None:
+    if wanted is None:
+        ask.explain("A short mail in INBOX can tell you each morning what was filed unread.")
+        wanted = ask.yes("Do you want a digest at 08:00?", default=True)
+    return "08:00" if wanted else None
