@@ -73,7 +73,7 @@ def test_a_rule_is_shown_and_forgotten_beside_a_running_daemon(user, envoy, corr
         assert [it["folder"] for it in rule["mails"]] == ["Home", "Home"]
         assert "not filed in Bills" in envoy.command("rules").out
         assert envoy.command("forget", rule["id"], "r0").code == 2
-        assert envoy.command("forget", rule["id"], "--json").lines == [rule]
+        assert "not filed in Bills" in envoy.command("forget", rule["id"]).out
         assert rules(envoy) == []
         after = user.receives(**like("Bills", 23))
         eventually(lambda: user.folder_of(after) == "Bills")

@@ -50,8 +50,7 @@ def require_model_access(config: Config) -> None:
         try:
             sources.from_file(llm.api_key_file, "api_key_file")
         except ConfigError as error:
-            problem = str(error).removesuffix(".")
-            raise ConfigError(f'{problem} (mode = "local" needs no key).') from None
+            raise ConfigError(f'{error} With mode = "local", no key is needed.') from None
     elif not (llm.base_url or llm.api_key_command or os.environ.get(KEY_VARIABLE, "").strip()):
         raise ConfigError(
             f"There is no API key; export {KEY_VARIABLE}, set api_key_file under [llm] (cron and "

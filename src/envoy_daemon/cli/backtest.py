@@ -20,12 +20,11 @@ from envoy_daemon.cli.accounts import the_account
 from envoy_daemon.cli.cost import agree_on_cost, require_model
 from envoy_daemon.cli.options import Json, Yes, config_of
 from envoy_daemon.cli.progress import Bars
-from envoy_daemon.config import Config, PrivacyConfig
+from envoy_daemon.config import Config, FilingConfig, PrivacyConfig
 from envoy_daemon.core import text
 from envoy_daemon.core.errors import ConfigError
 from envoy_daemon.core.values import Mail, Ref
 from envoy_daemon.filing.decide.budget import Allowance, DailyBudget
-from envoy_daemon.filing.decide.policy import Policy
 from envoy_daemon.lookup.read import DECISION_BYTES, read_anywhere
 from envoy_daemon.notes import Notes
 from envoy_daemon.precedent.learner.backtest import Level, Report, Trial, replay, report
@@ -34,6 +33,7 @@ from envoy_daemon.privacy.screen import Screen
 from envoy_daemon.runtime.connect import connected
 from envoy_daemon.runtime.handoff import ensure_survey
 from envoy_daemon.runtime.shared import Shared
+from envoy_daemon.runtime.wiring import policy_of
 from envoy_daemon.store import Store
 
 
@@ -54,7 +54,6 @@ def backtest(
     yes: Yes = False,
 ) -> None:
     """Replay your history, to see how well it would be filed."""
-
     config = config_of(context) if llm or not maildir else None
     if config and any(config.of(it) != config for it in config.accounts):
         the_account(config)  # whose model and privacy would hold for a Maildir?
@@ -68,7 +67,7 @@ def backtest(
             for trial in replay(examples, step):
                 trials.append(trial)
                 bars.bar("Replaying")(len(trials), len(examples))
-        threshold = config.filing.threshold if config else 0.9
+        threshold = (config.filing if config else FilingConfig()).threshold
         summary = report(examples, trials, step, threshold)
         if not json:
             _show(summary, threshold)
@@ -87,7 +86,6 @@ def _privacy(config: Config) -> PrivacyConfig:
 
 
 def _surveyed(stack: ExitStack, config: Config | None, maildir: Path | None) -> Store:
-
     async def survey_account(config: Config, store: Store) -> None:
         async with Shared(config) as shared:
             with Bars() as bars:
@@ -113,8 +111,7 @@ async def _try_model(
     yes: bool,
     json: bool,
 ) -> Comparison:
-
-    policy = Policy(store.folders.known(), (), lambda _: None)
+    policy = policy_of(config, store, None, dry_run=False)
     screen = Screen(_privacy(config), store)
     if maildir:
 
@@ -212,4 +209,4 @@ def _show_comparison(comparison: Comparison) -> None:
             ("The model with precedent", _share(comparison.model_with_precedent)),
         ],
     )
-    output.say(f"That cost {output.usd(comparison.cost_usd)}.")
+    output.say(f"That cost {text.usd(comparison.cost_usd)}.")

@@ -5,6 +5,7 @@ import typer
 from envoy_daemon import auth
 from envoy_daemon.cli import output
 from envoy_daemon.config import Config
+from envoy_daemon.core import text
 from envoy_daemon.core.errors import ConfigError
 from envoy_daemon.filing.decide.budget import LEEWAY, DailyBudget
 from envoy_daemon.llm import estimate_usd
@@ -31,16 +32,13 @@ def agree_on_cost(
         typer.echo(f"{what} with a model whose cost is not known.", err=err)
         return None
     cost = max(cost, conversations * store.journal.usual_cost())
-    typer.echo(f"{what} will cost about {output.usd(cost)}{caveat}.", err=err)
+    typer.echo(f"{what} will cost about {text.usd(cost)}{caveat}.", err=err)
     if too_dear := cost > (left := budget.left()):
-        output.confirm(
-            f"Today's budget has {output.usd(left)} left. Spend this beside it?", yes=yes
-        )
+        output.confirm(f"Today's budget has {text.usd(left)} left. Spend this beside it?", yes=yes)
     return cost * LEEWAY if too_dear or yes else None
 
 
 def require_model(config: Config) -> None:
-
     if config.filing.mode == "local":
         raise ConfigError(
             'With mode = "local" nothing leaves this machine, so the model cannot be asked; '

@@ -121,7 +121,6 @@ def _configure(scratch: Path, port: int) -> Config:
 
 
 def _invite(scratch: Path, port: int) -> None:
-
     output.say(
         "\nThe first mailbox stays up. Connect a mail client, and put unread mail into INBOX. "
         "Ctrl-C ends it.",

@@ -7,8 +7,8 @@ import typer
 
 from envoy_daemon.cli import output
 from envoy_daemon.cli.accounts import the_account
-from envoy_daemon.cli.options import Json, Yes, config_of, globals_of
-from envoy_daemon.cli.rules import as_json, show
+from envoy_daemon.cli.options import Yes, config_of, globals_of
+from envoy_daemon.cli.rules import show
 from envoy_daemon.core import text
 from envoy_daemon.core.errors import ConfigError
 from envoy_daemon.filing import rules
@@ -23,7 +23,6 @@ def forget(
     ] = None,
     everything: Annotated[bool, typer.Option("--all", help="Every rule and pin.")] = False,
     yes: Yes = False,
-    json: Json = False,
 ) -> None:
     """Forget what your drags have ruled out or pinned. No mail is moved."""
     if bool(which) == everything:
@@ -38,10 +37,7 @@ def forget(
         if everything and chosen:
             output.confirm(f"Forget {text.count(len(chosen), 'rule')}?", yes=yes)
         rules.forget(store, chosen)
-    if json:
-        for rule in chosen:
-            output.emit(as_json(account.name, rule))
-    elif chosen:
+    if chosen:
         output.say("Envoy has forgotten these, and has moved no mail:\n")
         show(chosen)
     else:

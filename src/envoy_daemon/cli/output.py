@@ -14,7 +14,6 @@ from rich.text import Text
 from envoy_daemon.core import text
 from envoy_daemon.core.clock import local_time
 from envoy_daemon.core.errors import ConfigError
-from envoy_daemon.core.text import usd as usd
 
 _UNWRAPPED = 10_000
 _GAP = "  "

@@ -27,7 +27,7 @@ def show(groups: list[Group], existing: Collection[str]) -> None:
     )
     jobs = [job for group in groups for job in group.jobs]
     if followers := sum(job.decided_by == "group" for job in jobs):
-        cost = output.usd(sum(job.effort.cost_usd for job in jobs))
+        cost = text.usd(sum(job.effort.cost_usd for job in jobs))
         output.say(f"\n{followers:,} of {text.count(len(jobs))} follow their group. Cost: {cost}.")
 
 

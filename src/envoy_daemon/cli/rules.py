@@ -26,7 +26,7 @@ def rules(context: typer.Context, json: Json = False) -> None:
         found = rules_of(config.of(account), store, time.time())
         if json:
             for rule in found:
-                output.emit(as_json(account.name, rule))
+                output.emit(_as_json(account.name, rule))
             continue
         heading(config, account)
         if found:
@@ -44,7 +44,7 @@ def show(found: list[Rule]) -> None:
     output.table(["ID", "Rule", "Drags", "From", "Subject"], rows, elastic=["From", "Subject"])
 
 
-def as_json(account: str, rule: Rule) -> dict[str, Any]:
+def _as_json(account: str, rule: Rule) -> dict[str, Any]:
     return {
         "id": rule.id,
         "account": account,

@@ -32,7 +32,7 @@ def status(
             _show(account, budget)
         if spent or any(it["mode"] != "local" for it in accounts):
             remark = "; it is used up until tomorrow" if used_up else ""
-            output.say(f"Spent today: {output.usd(spent)} of a budget of ${budget:g}{remark}.")
+            output.say(f"Spent today: {text.usd(spent)} of a budget of ${budget:g}{remark}.")
     if check and not all(account["healthy"] for account in accounts):
         raise typer.Exit(1)
 
@@ -50,7 +50,7 @@ def _show(account: dict[str, Any], budget: float) -> None:
             "Connected": _connection(account),
             "Last check": "never" if seconds is None else _ago(seconds),
             "Mode": account["mode"] + (", dry run" if account["dry_run"] else ""),
-            "Spent": f"{output.usd(account['spend_today_usd'])} of its own budget of ${own:g}"
+            "Spent": f"{text.usd(account['spend_today_usd'])} of its own budget of ${own:g}"
             if (own := account["daily_budget_usd"]) < budget
             else "",
             "Queue": " ".join([f"{account['queue']:,}", *(f"({it})" for it in account["waiting"])]),

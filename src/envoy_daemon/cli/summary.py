@@ -49,7 +49,7 @@ def _account(
         planned = "Planned: " if config.filing.dry_run else ""
         output.say(
             f"{planned}{it.filed:,} filed, {it.waiting:,} waiting, {it.kept:,} kept. "
-            f"Cost: {output.usd(it.cost_usd)}.",
+            f"Cost: {text.usd(it.cost_usd)}.",
             "bold",
         )
         if it.held_up:

@@ -51,7 +51,7 @@ def why(
             "Reason": job.reason,
             "Notes": ", ".join(effort.notes) or "none",
             "Tools": ", ".join(effort.tools) or "none",
-            "Cost": output.usd(effort.cost_usd) + (tokens if effort.input_tokens else ""),
+            "Cost": text.usd(effort.cost_usd) + (tokens if effort.input_tokens else ""),
         }
     )
     evidence = [it for it in job.evidence if text.percent(it.probability)]

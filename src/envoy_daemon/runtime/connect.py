@@ -37,10 +37,9 @@ async def connect(mailbox: Mailbox, config: Config, account: AccountConfig) -> N
     except TurnedAway as error:
         if not _daemon_is_connected(config, account):
             raise
-        cause = str(error).rpartition("; ")[0]
         raise TurnedAway(
-            f"{cause}; the running envoyd daemon holds up to two connections to this account, "
-            "so stop it or close a mail client, and try again."
+            f"{error} Also, the running envoyd daemon holds up to two connections to this "
+            "account, so stopping it may make room."
         ) from None
 
 

@@ -5,7 +5,7 @@ from contextlib import asynccontextmanager
 from functools import partial
 
 from envoy_daemon import auth
-from envoy_daemon.config import AccountConfig, Config, netrc
+from envoy_daemon.config import AccountConfig, Config
 from envoy_daemon.core.ports import Mailbox
 from envoy_daemon.core.tasks import running
 from envoy_daemon.core.wakeup import Wakeup
@@ -82,9 +82,11 @@ async def pipeline_for(
             await mailbox.close()
 
 
-def policy_of(config: Config, store: Store, mailbox: Mailbox, *, dry_run: bool) -> Policy:
+def policy_of(config: Config, store: Store, mailbox: Mailbox | None, *, dry_run: bool) -> Policy:
+    """Without a mailbox, as in a backtest, no server objects to the name of a new folder."""
+    name_problem = mailbox.name_problem if mailbox else lambda _: None
     intended = store.jobs.intended_folders(dry_run=dry_run)
-    return Policy(store.folders.known(), intended, mailbox.name_problem, config.snooze.folder)
+    return Policy(store.folders.known(), intended, name_problem, config.snooze.folder)
 
 
 def _wire(
@@ -204,4 +206,4 @@ def _login_of(account: AccountConfig) -> list[str | int]:
 
 
 def _user_of(account: AccountConfig) -> str:
-    return (account.user or netrc.user_at(account.host) or "").casefold()
+    return (account.login_name() or "").casefold()
