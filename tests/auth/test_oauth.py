@@ -13,7 +13,8 @@ from envoy_daemon.auth.grants import Grant, GrantFile
 from envoy_daemon.config import load_config
 from envoy_daemon.core.errors import AccountRefused, ConnectionLost
 from envoy_daemon.core.values import Login
-from tests.support.home import PROGRAM, home, shell, write_config  # noqa: F401
+from tests.cli.in_process import envoyd
+from tests.support.home import PROGRAM, home, write_config  # noqa: F401
 from tests.support.issuer import Issuer
 from tests.support.servers import PASSWORD
 
@@ -78,15 +79,15 @@ def test_one_sign_in_keeps_the_mailbox_open_unattended(server, issuer, grants, t
     assert PASSWORD not in output and "4%2Fcode" not in output
     assert issuer.asked["scope"] == "https://mail.google.com/"
     assert issuer.asked["access_type"] == "offline"
-    assert shell("doctor")[0] == 0 and issuer.renewals == 0
+    assert envoyd("doctor")[0] == 0 and issuer.renewals == 0
 
     expire(grants)
-    assert shell("doctor")[0] == 0 and issuer.renewals == 1
+    assert envoyd("doctor")[0] == 0 and issuer.renewals == 1
     assert grants.path.stat().st_mode & 0o777 == 0o600
 
     expire(grants)
     issuer.refresh_token = "revoked"
-    status, output = shell("doctor")
+    status, output = envoyd("doctor")
     assert status == 1 and "run envoyd login" in output and "refresh-1" not in output
 
 
@@ -107,7 +108,7 @@ def test_a_declined_sign_in_keeps_the_old_one(issuer, grants):
 
 def test_login_without_an_oauth_account_says_what_to_add(tmp_path):
     write_config(tmp_path, ACCOUNT)
-    status, output = shell("login")
+    status, output = envoyd("login")
     assert status == 2 and "[accounts.oauth]" in output
 
 

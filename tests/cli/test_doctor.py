@@ -3,7 +3,8 @@ import re
 
 import pytest
 
-from tests.support.home import home, shell, write_config  # noqa: F401
+from tests.cli.in_process import envoyd
+from tests.support.home import home, write_config  # noqa: F401
 from tests.support.model import ModelServer
 from tests.support.model_replies import error
 from tests.support.servers import free_port
@@ -23,7 +24,7 @@ def doctor(tmp_path):
             content += "[[accounts]]\n"
             content += "".join(f"{key} = {json.dumps(it)}\n" for key, it in keys.items())
         write_config(tmp_path, content)
-        status, output = shell("doctor")
+        status, output = envoyd("doctor")
         assert not any(account.password in output for account in accounts)
         return status, output
 
@@ -60,9 +61,10 @@ def test_what_envoy_can_work_with_is_only_noted(doctor, server, tmp_path):
         assert re.search(f"note .*{note}", output)
 
 
-def test_a_private_folder_that_cannot_be_found_fails(doctor, server, user):
+def test_a_private_folder_that_cannot_be_found_fails(doctor, server, user, model):
     user.creates("Bank")
-    status, output = doctor('privacy.folders = ["bank", "Helth"]', server)
+    llm = f'llm = {{base_url = "{model.url}", api_key_file = "none"}}'
+    status, output = doctor(f'privacy.folders = ["bank", "Helth"]\n{llm}', server)
     assert "bank is kept from the model" in output
     assert re.search('FAIL privacy.*"Helth" cannot be found', output)
     assert status == 2 and 'mode = "local"' in output  # there is no key either

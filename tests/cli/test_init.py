@@ -1,6 +1,8 @@
 import pytest
 
+from envoy_daemon.cli.init import account
 from envoy_daemon.config import load_config
+from tests.cli.in_process import envoyd
 from tests.support.home import home, shell, write_config  # noqa: F401
 
 
@@ -17,11 +19,11 @@ def flags(server):
 
 @pytest.mark.variant("starttls")
 def test_flags_write_a_working_config_that_starts_in_a_dry_run(server, password):
-    status, output = shell("init", *flags(server), "--password-file", password, "--yes")
+    status, output = envoyd("init", *flags(server), "--password-file", password, "--yes")
     assert status == 0 and "envoyd --once" in output and "envoyd go-live" in output
     filing = load_config().filing
     assert (filing.dry_run, filing.mode, filing.refile_when_marked_unread) == (True, "local", True)
-    assert shell("doctor")[0] == 0
+    assert envoyd("doctor")[0] == 0
 
 
 def test_answers_do_the_same_and_secrets_go_to_private_files(server, tmp_path):
@@ -51,7 +53,7 @@ def test_local_mode_without_folders_is_warned_of(
 ):
     user.creates(folder)
     given = ["--password-file", password, "--mode", mode, "--base-url", model.url, "--yes"]
-    status, output = shell("init", *flags(server), *given)
+    status, output = envoyd("init", *flags(server), *given)
     assert (status, "nothing to learn" in output, "backlog --edit" in output) == (0, warns, warns)
     assert load_config().filing.when == "judged"
 
@@ -59,7 +61,7 @@ def test_local_mode_without_folders_is_warned_of(
 @pytest.mark.parametrize(("answer", "when"), [("", "judged"), ("n", "read")])
 def test_it_asks_whether_mail_may_leave_unread(server, password, answer, when):
     given = ["--password-file", password, "--mode", "local", "--no-check"]
-    status, output = shell("init", *flags(server), *given, typed=f"n\n{answer}\n")
+    status, output = envoyd("init", *flags(server), *given, typed=f"n\n{answer}\n")
     assert status == 0 and "before you read them?" in output
     assert load_config().filing.when == when
 
@@ -68,25 +70,25 @@ def test_a_login_in_netrc_is_used(server, tmp_path):
     entry = f"machine {server.host} login {server.user} password {server.password}"
     (tmp_path / ".netrc").write_text(entry)
     place = ["--host", server.host, "--port", server.port, "--security", "none"]
-    assert shell("init", "--address", "ann@home.example", *place, "--yes")[0] == 0
+    assert envoyd("init", "--address", "ann@home.example", *place, "--yes")[0] == 0
     assert load_config().accounts[0].uses_netrc
 
 
 def test_a_refused_login_writes_nothing(server, tmp_path):
-    status, output = shell("init", *flags(server), typed="wrong\n")
+    status, output = envoyd("init", *flags(server), typed="wrong\n")
     assert status == 1 and "refused the login" in output
     assert not [path for path in tmp_path.rglob("*") if path.is_file()]
 
 
 def test_a_config_is_never_overwritten(tmp_path):
     file = write_config(tmp_path, "mine")
-    status, output = shell("init", "--address", "ann@home.example", "--yes")
+    status, output = envoyd("init", "--address", "ann@home.example", "--yes")
     assert status == 2 and "exists already" in output
     assert file.read_text() == "mine"
 
 
 def test_what_cannot_be_guessed_names_its_flag():
-    status, output = shell("init", "--address", "ann@home.example")
+    status, output = envoyd("init", "--address", "ann@home.example")
     assert status == 2 and "--host" in output
 
 
@@ -103,9 +105,10 @@ def test_what_cannot_be_guessed_names_its_flag():
         ('a"\\ö --host imap.example --port 143', ("imap.example", 143, "starttls", 'a"\\ö', None)),
     ],
 )
-def test_providers_are_known_by_address_or_name(given, expected):
+def test_providers_are_known_by_address_or_name(given, expected, monkeypatch):
+    monkeypatch.setattr(account, "try_login", lambda *_: pytest.fail("--no-check logged in"))
     arguments = ["--address", *given.split(), "--password-file", "pw", "--no-check", "--yes"]
-    assert shell("init", *arguments)[0] == 0
+    assert envoyd("init", *arguments)[0] == 0
     [it] = load_config().accounts
     assert (it.host, it.port, it.security, it.user, it.oauth and it.oauth.provider) == expected
 
@@ -113,11 +116,11 @@ def test_providers_are_known_by_address_or_name(given, expected):
 @pytest.mark.parametrize(("more", "folder"), [(["--yes"], "Later 2"), (["--no-snooze"], None)])
 def test_it_offers_snooze_and_spares_a_folder_in_use(server, user, password, more, folder):
     user.creates("later/Reading")
-    assert shell("init", *flags(server), "--password-file", password, *more)[0] == 0
+    assert envoyd("init", *flags(server), "--password-file", password, *more)[0] == 0
     assert load_config().snooze.folder == folder
 
 
 @pytest.mark.parametrize(("more", "at"), [(["--yes"], "08:00"), (["--no-digest"], None)])
 def test_it_offers_the_digest(server, password, more, at):
-    assert shell("init", *flags(server), "--password-file", password, *more)[0] == 0
+    assert envoyd("init", *flags(server), "--password-file", password, *more)[0] == 0
     assert load_config().digest.at == at

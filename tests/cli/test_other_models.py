@@ -6,7 +6,8 @@ import subprocess
 import pytest
 
 from envoy_daemon.config import load_config, ollama
-from tests.support.home import home, shell  # noqa: F401
+from tests.cli.in_process import envoyd
+from tests.support.home import home  # noqa: F401
 from tests.support.model_replies import error, text
 
 
@@ -62,7 +63,7 @@ def test_init_sets_up_ollama(server, model, tmp_path, monkeypatch, flags, typed)
     (tmp_path / "pw").write_text(server.password)
     keys = {**server.settings(), "password_file": tmp_path / "pw"}
     given = [f"--{key.replace('_', '-')}={value}" for key, value in keys.items()]
-    status, output = shell("init", *given, *flags, typed=typed)
+    status, output = envoyd("init", *given, *flags, typed=typed)
     assert status == 0 and "envoyd doctor" in output
     config = load_config()
     assert (config.filing.mode, config.filing.workers) == ("llm", 1)

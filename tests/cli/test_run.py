@@ -33,7 +33,7 @@ def test_once_logs_json_and_keeps_its_state_private(user, envoy, model):
         (lambda it: (it.home / "main.password").unlink(), 2, "main.password"),
         (lambda it: it.filing.update(treshold=1), 2, "treshold"),
         (lambda it: it.top.update(notes_dir="$HOME/notes"), 2, "not expanded"),
-        (lambda it: it.llm.clear(), 2, 'mode = "local"'),
+        (lambda it: it.llm.update(api_key_file="none"), 2, 'mode = "local"'),
         (lambda it: it.top.update(state_dir="main.password/state"), 1, "state_dir"),
     ],
     ids=["server", "login", "model", "secret", "key", "variable", "no api key", "state"],
