@@ -1,4 +1,4 @@
-"""Read the headers of the mail that the user has sent. Waiting mail and follow-ups both use them."""
+"""Read the headers of the mail that the user has sent, for waiting mail and for follow-ups."""
 
 import math
 from collections.abc import Callable
