@@ -4,6 +4,9 @@ BIN := $(VENV)/bin
 FUZZ ?= responses structure names syntax headers mail
 FUZZ_SECONDS ?= 300
 
+# Tests and benchmarks start the program hundreds of times, and it should be compiled only once.
+unexport PYTHONDONTWRITEBYTECODE
+
 .PHONY: demo test lint soak fuzz bench bench-accuracy smoke-llm check-image
 
 # $(VENV)/.EXTRA stands for the project installed with that extra.
@@ -16,8 +19,9 @@ $(VENV)/.%: pyproject.toml constraints.txt
 demo: $(VENV)/.demo
 	@$(BIN)/envoyd demo
 
+# Tests often wait for a server, so four workers pay even on two cores.
 test: $(VENV)/.test
-	$(BIN)/pytest -q -n auto --maxprocesses 4
+	$(BIN)/pytest -q -n 4 --dist worksteal
 
 lint: $(VENV)/.test $(VENV)/.lint
 	$(BIN)/ruff check .

@@ -1,5 +1,6 @@
 """Fixtures: real servers with a fresh account for each test, the user, a relay and public mail."""
 
+import gc
 import os
 import tarfile
 from contextlib import ExitStack
@@ -8,6 +9,7 @@ from pathlib import Path
 
 import pytest
 
+from envoy_daemon.cli import startup
 from tests.support.relay import Relay
 from tests.support.servers import ServerMissing, server_for
 from tests.support.user import User
@@ -60,6 +62,12 @@ def server(request, account_on):
 def pytest_configure(config):
     config.addinivalue_line("markers", "variant(*names): run with `server` on each of these")
     config.addinivalue_line("markers", "api(*names): run with `stage` through each of these APIs")
+
+
+def pytest_collection_finish():
+    """All that has been imported stays, so the garbage collector need not go through it."""
+    gc.freeze()
+    startup.collect_less_often()
 
 
 def pytest_generate_tests(metafunc):
