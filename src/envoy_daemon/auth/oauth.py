@@ -2,13 +2,12 @@
 
 import asyncio
 import time
-from concurrent.futures import Future
 from pathlib import Path
-from threading import Thread
 
 from envoy_daemon.auth.grants import Grant, GrantFile
 from envoy_daemon.config import OAuthConfig
 from envoy_daemon.core.errors import AccountRefused, ConnectionLost
+from envoy_daemon.core.tasks import start_thread
 
 _RENEWAL_SECONDS = 30.0
 
@@ -19,17 +18,8 @@ async def access_token(account: str, config: OAuthConfig, state_dir: Path) -> st
     if grant.fresh(time.time()):
         return grant.access_token
 
-    renewal: Future[Grant] = Future()
-    renewal.set_running_or_notify_cancel()
-
-    def renew() -> None:
-        try:
-            renewal.set_result(_renewed(file, config))
-        except Exception as error:
-            renewal.set_exception(error)
-
-    # Its own thread stores a rotated token even if the caller gives up, and cannot delay an exit.
-    Thread(target=renew, daemon=True).start()
+    # The thread stores a rotated token even if the caller gives up.
+    renewal = start_thread(lambda: _renewed(file, config))
     try:
         async with asyncio.timeout(_RENEWAL_SECONDS):
             return (await asyncio.wrap_future(renewal)).access_token

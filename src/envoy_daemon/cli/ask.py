@@ -58,7 +58,7 @@ async def _answer(config: Config, account: AccountConfig, question: str) -> Answ
             screen = Screen(config.privacy_of(account), store)
             if screen.has_private_folders:  # precedent tells which new mail is private
                 with Bars() as bars:
-                    await ensure_survey(account, shared, store, bars.bar("Surveying"))
+                    await ensure_survey(config, account, store, bars.bar("Surveying"))
             async with connected(config, account, store) as mailbox:
                 lookup = ScreenedLookup(screen, mailbox, store, Precedents(store, shared.clock))
                 return await shared.advisor.answer(question, lookup=lookup, budget=budget)

@@ -86,14 +86,11 @@ def _privacy(config: Config) -> PrivacyConfig:
 
 
 def _surveyed(stack: ExitStack, config: Config | None, maildir: Path | None) -> Store:
-    async def survey_account(config: Config, store: Store) -> None:
-        async with Shared(config) as shared:
-            with Bars() as bars:
-                await ensure_survey(the_account(config), shared, store, bars.bar("Surveying"))
-
     if config and not maildir:
-        store = stack.enter_context(Store.open(config.state_dir, the_account(config).name))
-        asyncio.run(survey_account(config, store))
+        account = the_account(config)
+        store = stack.enter_context(Store.open(config.state_dir, account.name))
+        with Bars() as bars:
+            asyncio.run(ensure_survey(config, account, store, bars.bar("Surveying")))
     elif maildir:
         scratch = Path(stack.enter_context(TemporaryDirectory(prefix="envoyd-backtest-")))
         store = stack.enter_context(Store.open(scratch, "maildir"))

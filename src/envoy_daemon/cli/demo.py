@@ -13,6 +13,7 @@ from typing import Annotated, Any
 
 import typer
 
+from envoy_daemon.auth.keys import KEY_VARIABLE
 from envoy_daemon.cli import output, plan_table, signals
 from envoy_daemon.config import Config, load_config
 from envoy_daemon.core.tasks import running
@@ -59,16 +60,16 @@ async def _demo(scratch: Path, stay: bool) -> None:
     if task := asyncio.current_task():
         signals.on_stop(task.cancel)
     output.say("Envoy, on an embedded IMAP server with a made-up mailbox.", "bold")
-    async with _stage(scratch, MAILBOX["history"]) as first:
+    async with _served(scratch, MAILBOX["history"]) as first:
         if first.config.filing.mode == "local":
-            output.say("ANTHROPIC_API_KEY is not set, so it runs on precedent alone.")
+            output.say(f"{KEY_VARIABLE} is not set, so it runs on precedent alone.")
         else:
             output.say(f"Claude ({first.config.llm.model}) decides, with precedent as evidence.")
         await first.story.tell()
         await _show_folders(first.owner)
 
         output.say("\nA second mailbox, whose owner has never made a folder.", "bold")
-        async with _stage(scratch / "flat", CLUTTER["history"]) as flat, Shared(flat.config) as it:
+        async with _served(scratch / "flat", CLUTTER["history"]) as flat, Shared(flat.config) as it:
             work = Backlog(flat.config.accounts[0], it, flat.store, afresh=False)
             await tidy_up(flat.story, work, lambda groups: plan_table.show(groups, [INBOX]))
             await _show_folders(flat.owner)
@@ -78,7 +79,7 @@ async def _demo(scratch: Path, stay: bool) -> None:
 
 
 @dataclass(frozen=True, slots=True)
-class _Stage:
+class _Mailbox:
     config: Config
     owner: Owner
     store: Store
@@ -86,7 +87,7 @@ class _Stage:
 
 
 @asynccontextmanager
-async def _stage(scratch: Path, history: list[Mapping[str, Any]]) -> AsyncIterator[_Stage]:
+async def _served(scratch: Path, history: list[Mapping[str, Any]]) -> AsyncIterator[_Mailbox]:
     """A server that holds this mail, with the daemon watching it."""
     async with server.embedded_server() as port:
         config = _configure(scratch, port)
@@ -95,7 +96,7 @@ async def _stage(scratch: Path, history: list[Mapping[str, Any]]) -> AsyncIterat
             await asyncio.to_thread(owner.has_filed, history)
             async with running(serve(config)):
                 story = Story(owner, store, output.say, pace=0.6 if sys.stdout.isatty() else 0)
-                yield _Stage(config, owner, store, story)
+                yield _Mailbox(config, owner, store, story)
 
 
 async def _show_folders(owner: Owner) -> None:
@@ -111,7 +112,7 @@ def _configure(scratch: Path, port: int) -> Config:
     (scratch / "config.toml").write_text(
         _CONFIG.format(
             base_url=f"base_url = {json.dumps(url)}" if url else "",
-            mode="llm" if os.environ.get("ANTHROPIC_API_KEY", "").strip() else "local",
+            mode="llm" if os.environ.get(KEY_VARIABLE, "").strip() else "local",
             host=HOST,
             port=port,
             user=USER,

@@ -41,19 +41,19 @@ def notes(
 
 
 def _notes(config: Config, name: str | None, *, write: bool) -> None:
-    shelf = Notes(config.notes_dir)
+    files = Notes(config.notes_dir)
     if write:
-        written = shelf.write_packaged()
+        written = files.write_packaged()
         for path in written:
             output.say(f"Wrote {path}")
         if not written:
             output.say(f"{config.notes_dir} has every packaged note already; nothing was written.")
     if name is not None:
-        output.say(shelf.read(name))
+        output.say(files.read(name))
     if write or name is not None:
         return
 
-    listed = shelf.listing()
+    listed = files.listing()
     output.table(
         ("Note", "Text", "Links to"),
         ((it.name, "yours" if it.own else "packaged", ", ".join(it.links)) for it in listed),
@@ -63,7 +63,7 @@ def _notes(config: Config, name: str | None, *, write: bool) -> None:
     for note in listed:
         if note.problem:
             output.say(note.problem, "red")
-    for holder, link in shelf.broken_links():
+    for holder, link in files.broken_links():
         output.say(f"Broken link in {holder}: [[{link}]]; create {link}.md or remove it.", "yellow")
     if any(note.path for note in listed):
         output.say(f"Your notes are in {config.notes_dir}.")

@@ -13,7 +13,7 @@ from pydantic_core import CoreSchema, core_schema
 from envoy_daemon.core import text
 from envoy_daemon.core.durations import parse_duration
 from envoy_daemon.core.errors import ConfigError
-from envoy_daemon.core.local_time import parse_time_of_day, parse_weekday
+from envoy_daemon.core.times_of_day import parse_time_of_day, parse_weekday
 
 
 def is_loopback(host: str) -> bool:

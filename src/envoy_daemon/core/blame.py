@@ -108,8 +108,8 @@ class Blame:
         `control` does the same work on any mail but the given one. It runs before a suspect's
         turn, since the connection may not survive that.
         """
-        lacks_witness = self.is_suspect(refs[0]) and not self.record(refs[0]).passed_by
-        service_works = len(refs) == 1 and lacks_witness and await control(refs[0])
+        needs_control = self.is_suspect(refs[0]) and not self.record(refs[0]).passed_by
+        service_works = len(refs) == 1 and needs_control and await control(refs[0])
         try:
             with self.counted(refs):
                 result = await work()

@@ -2,7 +2,7 @@
 
 import asyncio
 import threading
-from collections.abc import AsyncIterator, Coroutine
+from collections.abc import AsyncIterator, Callable, Coroutine
 from concurrent.futures import Future
 from contextlib import asynccontextmanager, suppress
 from typing import Any, TypeVar
@@ -52,21 +52,31 @@ async def on_loop(loop: asyncio.AbstractEventLoop, coroutine: Coroutine[Any, Any
     return await asyncio.wrap_future(asyncio.run_coroutine_threadsafe(coroutine, loop))
 
 
+def start_thread(work: Callable[[], T]) -> Future[T]:
+    """The work goes on if its caller is cancelled, but the process does not wait for it at exit."""
+    outcome: Future[T] = Future()
+    outcome.set_running_or_notify_cancel()  # a running future cannot be cancelled
+
+    def run() -> None:
+        try:
+            outcome.set_result(work())
+        except BaseException as error:
+            outcome.set_exception(error)
+
+    threading.Thread(target=run, daemon=True).start()
+    return outcome
+
+
 async def in_own_thread(coroutine: Coroutine[Any, Any, T]) -> T:
     """Run it on an event loop of its own. If cancelled, cancel it there and wait for its end."""
     loop = asyncio.new_event_loop()
     task = loop.create_task(coroutine)
-    ended: Future[None] = Future()
-    ended.set_running_or_notify_cancel()
 
     def run() -> None:
-        try:
-            with asyncio.Runner(loop_factory=lambda: loop) as runner:
-                runner.run(asyncio.wait([task]))
-        finally:
-            ended.set_result(None)
+        with asyncio.Runner(loop_factory=lambda: loop) as runner:
+            runner.run(asyncio.wait([task]))
 
-    threading.Thread(target=run, daemon=True).start()
+    ended = start_thread(run)
     try:
         await asyncio.wrap_future(ended)
     except asyncio.CancelledError:

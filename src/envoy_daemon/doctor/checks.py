@@ -9,7 +9,7 @@ from functools import partial
 from pathlib import Path
 from typing import Literal
 
-from envoy_daemon.auth import api_key, credentials_for, providers, require_model_access
+from envoy_daemon.auth import credentials_for, providers, require_model_access
 from envoy_daemon.auth.grants import GrantFile
 from envoy_daemon.config import AccountConfig, Config, netrc
 from envoy_daemon.core import text
@@ -20,11 +20,11 @@ from envoy_daemon.core.tasks import task_group
 from envoy_daemon.core.values import INBOX, Login, Role
 from envoy_daemon.filing.decide.budget import DailyBudget
 from envoy_daemon.imap import ImapMailbox
-from envoy_daemon.llm import ClaudeAdvisor, price_of
+from envoy_daemon.llm import price_of
 from envoy_daemon.notes import START, Notes
 from envoy_daemon.privacy.folders import open_private_folders
 from envoy_daemon.runtime.connect import connect
-from envoy_daemon.runtime.shared import model_key
+from envoy_daemon.runtime.shared import Shared, model_key
 from envoy_daemon.runtime.status import todays_spend
 from envoy_daemon.store import Store
 
@@ -224,19 +224,16 @@ async def _model(config: Config) -> AsyncIterator[Finding]:
     if config.filing.mode == "local":
         yield _ok("model", "none is used in local mode")
         return
-    clock = SystemClock()
-    advisor = ClaudeAdvisor(llm, partial(api_key, llm), Notes(config.notes_dir), clock)
+    # Claude's context window is known to be large enough.
+    in_doubt = llm.api != "anthropic" or not llm.model.startswith("claude-")
     try:
         require_model_access(config)
-        await advisor.ping()
-        # Claude's context window is known to be large enough.
-        in_doubt = llm.api != "anthropic" or not llm.model.startswith("claude-")
-        shortfall = await advisor.context_shortfall() if in_doubt else None
+        async with Shared(config) as shared:
+            await shared.advisor.ping()
+            shortfall = await shared.advisor.context_shortfall() if in_doubt else None
     except EnvoyError as error:
         yield _failed("model", error)
         return
-    finally:
-        await advisor.close()
     yield _ok("model", f"{llm.model} answers")
     if in_doubt:
         yield _note("context", shortfall) if shortfall else _ok("context", "a long prompt fits")

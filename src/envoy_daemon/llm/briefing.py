@@ -40,7 +40,7 @@ def _mail(brief: Brief, shown: ShownMail) -> str:
 def _background(brief: Brief) -> Iterator[str]:
     if brief.owner:
         yield f"The owner is {', '.join(map(field, brief.owner))}."
-    if b"\\answered" in brief.mail.stub.flags:
+    if brief.mail.stub.answered:
         yield "The owner has already answered this mail."
     elif brief.mail.stub.seen:
         yield "The owner has already read this mail."

@@ -1,7 +1,6 @@
 """The way to the model that all accounts share, and each conversation's meter for using it."""
 
 import asyncio
-import threading
 from collections.abc import Awaitable, Callable
 from concurrent.futures import Future
 from dataclasses import replace
@@ -10,7 +9,7 @@ from typing import TYPE_CHECKING
 from envoy_daemon.config import LlmConfig
 from envoy_daemon.core.errors import ModelTimedOut
 from envoy_daemon.core.ports import Budget, Clock
-from envoy_daemon.core.tasks import on_loop
+from envoy_daemon.core.tasks import on_loop, start_thread
 from envoy_daemon.core.values import Effort
 from envoy_daemon.llm.prices import estimate_usage, price_of
 from envoy_daemon.llm.wire import Reply, Request, Usage
@@ -42,11 +41,7 @@ class Gateway:
 
     async def _client(self) -> "Client":
         if self._loading is None:
-            self._loading = Future()
-            # Once running it cannot be cancelled, so one caller's end is not everyone's.
-            self._loading.set_running_or_notify_cancel()
-            # Python waits for an executor's threads at exit, which would delay SIGTERM.
-            threading.Thread(target=self._load, args=(self._loading,), daemon=True).start()
+            self._loading = start_thread(self._load)
         if self._loading.done():
             return self._loading.result()
         return await asyncio.wrap_future(self._loading)
@@ -56,13 +51,10 @@ class Gateway:
         if loading and loading.done() and not loading.exception():
             await loading.result().close()
 
-    def _load(self, loading: "Future[Client]") -> None:
-        try:
-            from envoy_daemon.llm.client import Client
+    def _load(self) -> "Client":
+        from envoy_daemon.llm.client import Client
 
-            loading.set_result(Client(*self._arguments))
-        except Exception as error:
-            loading.set_exception(error)
+        return Client(*self._arguments)
 
 
 class Meter:

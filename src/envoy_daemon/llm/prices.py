@@ -54,13 +54,9 @@ _PRICES = {
 
 def price_of(config: LlmConfig) -> Price | None:
     """The config's price, else the model's, whatever `base_url` is. None if neither is known."""
-    given_in, given_out = config.input_usd_per_mtok, config.output_usd_per_mtok
-    if known := _PRICES.get(re.sub(r"-\d{8}$", "", config.model)):
-        return Price(
-            known.input if given_in is None else given_in,
-            known.output if given_out is None else given_out,
-        )
-    return None if given_in is None or given_out is None else Price(given_in, given_out)
+    if config.input_usd_per_mtok is not None and config.output_usd_per_mtok is not None:
+        return Price(config.input_usd_per_mtok, config.output_usd_per_mtok)
+    return _PRICES.get(re.sub(r"-\d{8}$", "", config.model))
 
 
 def estimate_usd(config: LlmConfig, mails: int) -> float | None:

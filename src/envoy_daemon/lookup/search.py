@@ -48,12 +48,13 @@ async def search_mails(
         size = min(_PAGE, limit - len(mails))
         page, refs = await read_anywhere(mailbox, refs[:size], limit=0), refs[size:]
         for mail in await sieve(page) if sieve else page:
-            if _is_no_copy(mail, first_seen_in):
+            if is_first_copy(mail, first_seen_in):
                 mails.append(mail)
     return Hits(tuple(mails), left_out=len(refs))
 
 
-def _is_no_copy(mail: Mail, first_seen_in: dict[str, str]) -> bool:
+def is_first_copy(mail: Mail, first_seen_in: dict[str, str]) -> bool:
+    """A mail with several labels counts only in the first folder in which it is seen."""
     folder = mail.stub.ref.folder
     return first_seen_in.setdefault(mail.stub.fingerprint, folder) == folder
 
@@ -76,7 +77,7 @@ async def _holding(
     first_seen_in: dict[str, str] = {}
     async for mail in mails:
         written = f"{mail.subject} {mail.text}"
-        is_hit = text.holds(written, words) and _is_no_copy(mail, first_seen_in)
+        is_hit = text.holds(written, words) and is_first_copy(mail, first_seen_in)
         if most_read <= 0 or (is_hit and len(hits) == limit):
             return Hits(tuple(hits), cut_short=True)
         most_read -= 1

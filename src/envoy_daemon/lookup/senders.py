@@ -7,6 +7,7 @@ from dataclasses import dataclass
 from envoy_daemon.core.ports import Mailbox
 from envoy_daemon.core.values import Mail, Ref
 from envoy_daemon.lookup.read import read_anywhere
+from envoy_daemon.lookup.search import is_first_copy
 
 _CHUNK = 500
 _ADDRESS = re.compile(r"<([^<>]+)>")
@@ -45,11 +46,10 @@ async def tally_senders(mailbox: Mailbox, progress: Callable[[int, int], None]) 
     for name in await mailbox.status(names):
         refs += (await mailbox.listing(name)).refs(name)
     tallies: dict[str, Tally] = {}
-    first_met: dict[str, str] = {}  # a mail with several labels counts in one folder
+    first_seen_in: dict[str, str] = {}
     for start in range(0, len(refs), _CHUNK):
         for mail in await read_anywhere(mailbox, refs[start : start + _CHUNK], limit=0):
-            folder = mail.stub.ref.folder
-            if first_met.setdefault(mail.stub.fingerprint, folder) == folder:
+            if is_first_copy(mail, first_seen_in):
                 tallies.setdefault(mail.list_id or mail.sender, Tally(mail)).add(mail)
         progress(min(start + _CHUNK, len(refs)), len(refs))
     return sorted(tallies.values(), key=lambda it: (-it.mails, -it.unread, it.latest.sender))

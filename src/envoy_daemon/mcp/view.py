@@ -16,7 +16,6 @@ from envoy_daemon.privacy.lookup import ScreenedLookup
 from envoy_daemon.privacy.screen import Screen
 from envoy_daemon.runtime.connect import connected
 from envoy_daemon.runtime.handoff import ensure_survey
-from envoy_daemon.runtime.shared import Shared
 from envoy_daemon.runtime.wiring import policy_of
 from envoy_daemon.store import Store
 from envoy_daemon.store.job import Job, Kind
@@ -78,7 +77,6 @@ async def viewing(
     """It holds no lock, and between calls no connection, so the daemon can run beside it."""
     with Store.open(config.state_dir, account.name) as store:
         if with_precedent or config.privacy_of(account).folders:  # precedent tells what is private
-            async with Shared(config) as shared:
-                await ensure_survey(account, shared, store)
+            await ensure_survey(config, account, store)
         async with connected(config, account, store) as mailbox:
             yield View(config, account, store, mailbox, shown)

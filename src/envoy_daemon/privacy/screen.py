@@ -74,12 +74,7 @@ class Screen:
         for name, status in statuses.items():
             if survey_failures.reason_to_give_up(Ref.whole(name)):
                 raise unreadable(name)
-            try:
-                await self._mark(mailbox, name, status)
-            except Throttled:
-                raise
-            except CommandRefused:
-                raise unreadable(name) from None
+            await self._mark(mailbox, name, status)
 
     async def _mark(self, mailbox: Mailbox, folder: str, status: FolderStatus) -> None:
         marks = self._store.marks
@@ -91,18 +86,18 @@ class Screen:
     async def _mark_snoozed(self, mailbox: Mailbox, home: str) -> None:
         """A new state cannot tell which of the snoozed mail has come from a private folder."""
         for name in [it.name for it in await mailbox.folders() if it.role is Role.SNOOZED]:
-            try:
-                await self._mark_mail(mailbox, name, 1, home=home)
-            except Throttled:
-                raise
-            except CommandRefused:
-                raise unreadable(name) from None
+            await self._mark_mail(mailbox, name, 1, home=home)
 
     async def _mark_mail(self, mailbox: Mailbox, folder: str, first: int, *, home: str) -> None:
-        refs = (await mailbox.listing(folder, first=first)).refs(folder)
-        for start in range(0, len(refs), _CHUNK):
-            stubs = await mailbox.stubs(refs[start : start + _CHUNK])
-            self._store.marks.add(home, (mark for stub in stubs for mark in marks_of(stub)))
+        try:
+            refs = (await mailbox.listing(folder, first=first)).refs(folder)
+            for start in range(0, len(refs), _CHUNK):
+                stubs = await mailbox.stubs(refs[start : start + _CHUNK])
+                self._store.marks.add(home, (mark for stub in stubs for mark in marks_of(stub)))
+        except Throttled:
+            raise
+        except CommandRefused:
+            raise unreadable(folder) from None
 
     def withholds(self, mail: Mail, precedent: Precedent | None = None) -> bool:
         """Whether the model must not see this mail. A reply quotes, so it goes with its thread."""
@@ -163,8 +158,7 @@ class Screen:
 
     def _hides(self, folder: str, addresses: Iterable[str], marks: list[str]) -> bool:
         # A digest names private mail, and outlasts the state that knows it for Envoy's own.
-        has_secrets = self.has_private_folders or self._senders
-        if has_secrets and any(mark.startswith(DIGEST_ID_START) for mark in marks):
+        if self.is_in_use and any(mark.startswith(DIGEST_ID_START) for mark in marks):
             return True
         if any(glob.match(it.casefold()) for it in addresses for glob in self._senders):
             return True

@@ -61,7 +61,7 @@ class Backlog:
 
     async def look(self, progress: Progress) -> None:
         """Bring the plan up to date, and find the mail that it lacks."""
-        await ensure_survey(self._account, self._shared, self._store, progress)
+        await ensure_survey(self._shared.config, self._account, self._store, progress)
         async with connected(self._shared.config, self._account, self._store) as mailbox:
             stubs = await plans.in_inbox(mailbox)
             self._policy = partial(

@@ -8,7 +8,6 @@ from envoy_daemon.core.values import Ref
 from envoy_daemon.outbox.digest.contents import Digest, Some, gather, unread_among
 from envoy_daemon.runtime.connect import connected
 from envoy_daemon.runtime.handoff import ensure_survey
-from envoy_daemon.runtime.shared import Shared
 from envoy_daemon.store import Store
 from envoy_daemon.store.job import Job
 
@@ -17,8 +16,7 @@ async def digest_of(config: Config, account: AccountConfig, since: float, now: f
     unread: set[Ref] = set()
     with Store.open(config.state_dir, account.name) as store:
         if store.journal.filed_since(since):
-            async with Shared(config) as shared:
-                await ensure_survey(account, shared, store)  # for the user's drags and renames
+            await ensure_survey(config, account, store)  # for the user's drags and renames
         if filed := store.journal.filed_since(since):
             async with connected(config, account) as mailbox:
                 unread = await unread_among(filed, mailbox)

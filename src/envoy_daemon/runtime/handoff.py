@@ -75,18 +75,19 @@ async def see_done(
 
 
 async def ensure_survey(
-    account: AccountConfig, shared: Shared, store: Store, progress: Progress | None = None
+    config: Config, account: AccountConfig, store: Store, progress: Progress | None = None
 ) -> None:
-    """Bring precedent up to date. A running daemon keeps it so."""
-    await get_done(
-        account,
-        shared,
-        store,
-        (),
-        is_done=lambda: bool(store.facts.get("surveyed")),
-        needs=["server"],
-        progress=progress,
-    )
+    """Bring precedent up to date, unless a running daemon does that."""
+    async with Shared(config) as shared:
+        await get_done(
+            account,
+            shared,
+            store,
+            (),
+            is_done=lambda: bool(store.facts.get("surveyed")),
+            needs=["server"],
+            progress=progress,
+        )
 
 
 def require_moving(config: Config, store: Store, account: AccountConfig) -> None:

@@ -1,8 +1,7 @@
 """A move by hand, for one account: find the mail, store the jobs, and see them done."""
 
 import time
-from collections.abc import AsyncIterator, Sequence
-from contextlib import asynccontextmanager
+from collections.abc import Sequence
 
 from envoy_daemon.config import AccountConfig, Config
 from envoy_daemon.core.clock import local_day
@@ -14,20 +13,9 @@ from envoy_daemon.filing.by_hand import store_moves, target_named
 from envoy_daemon.lookup.find import mails_of, with_message_id
 from envoy_daemon.runtime.connect import connected
 from envoy_daemon.runtime.handoff import ensure_survey, require_moving, see_done
-from envoy_daemon.runtime.shared import Shared
 from envoy_daemon.runtime.wiring import policy_of
 from envoy_daemon.store import Store
 from envoy_daemon.store.job import Job
-
-
-@asynccontextmanager
-async def ready_to_move(config: Config, account: AccountConfig) -> AsyncIterator[Store]:
-    """The policy goes by the folders that the survey knows."""
-    with Store.open(config.state_dir, account.name) as store:
-        require_moving(config, store, account)
-        async with Shared(config) as shared:
-            await ensure_survey(account, shared, store)
-        yield store
 
 
 async def move_by_hand(
@@ -40,7 +28,9 @@ async def move_by_hand(
     create: bool,
 ) -> tuple[list[Job], list[Mail]]:
     """Of decisions or Message-IDs. Returns the jobs, and the mail that was there already."""
-    async with ready_to_move(config, account) as store:
+    with Store.open(config.state_dir, account.name) as store:
+        require_moving(config, store, account)
+        await ensure_survey(config, account, store)  # the policy goes by the surveyed folders
         try:
             async with connected(config, account, store) as mailbox:
                 policy = policy_of(config, store, mailbox, dry_run=False)

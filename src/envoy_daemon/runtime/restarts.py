@@ -64,7 +64,7 @@ class Restarter:
         structlog.contextvars.bind_contextvars(account=self._account.name)
         if self._shared.config.filing.dry_run:
             log.info("This is a dry run, which moves no mail; `envoyd go-live` ends it")
-        async with running(self._keep_alive(), self._stop_when_retired()):
+        async with running(self._run_and_restart(), self._stop_when_retired()):
             try:
                 await self._stop.wait()
                 with suppress(TimeoutError):
@@ -80,7 +80,7 @@ class Restarter:
             await self._daemon.finish_decisions()
         self.stop()
 
-    async def _keep_alive(self) -> None:
+    async def _run_and_restart(self) -> None:
         clock, failures = self._shared.clock, 0
         while True:
             began = clock.now()

@@ -8,8 +8,8 @@ import structlog
 from envoy_daemon.config import Config
 from envoy_daemon.core.clock import local_day
 from envoy_daemon.core.errors import CommandRefused, Throttled
-from envoy_daemon.core.local_time import moment_on, parse_time_of_day, parse_weekday
 from envoy_daemon.core.ports import Clock, Mailbox
+from envoy_daemon.core.times_of_day import moment_on, parse_time_of_day, parse_weekday
 from envoy_daemon.lookup.read import read_mails
 from envoy_daemon.outbox.deliver import find_in_inbox
 from envoy_daemon.outbox.digest.contents import gather, unread_among

@@ -14,8 +14,8 @@ from envoy_daemon.core import text
 from envoy_daemon.core.clock import local_day, time_left
 from envoy_daemon.core.errors import CommandRefused, ConfigError, Throttled
 from envoy_daemon.core.folder_names import find_folder
-from envoy_daemon.core.local_time import moment_on, parse_time_of_day
 from envoy_daemon.core.ports import Clock, Mailbox
+from envoy_daemon.core.times_of_day import moment_on, parse_time_of_day
 from envoy_daemon.core.values import INBOX, FolderStatus, Mail, Ref, Role
 from envoy_daemon.filing.locate import CANCELLED
 from envoy_daemon.filing.schedule.finder import BATCH, next_headers

@@ -9,7 +9,7 @@ from envoy_daemon.core.durations import parse_duration
 from envoy_daemon.core.errors import ConfigError
 from envoy_daemon.core.folder_names import folder_key
 from envoy_daemon.core.folder_roles import plain
-from envoy_daemon.core.local_time import parse_weekday
+from envoy_daemon.core.times_of_day import parse_weekday
 
 _MOST_DAYS = 3660
 _SATURDAY = 5

@@ -6,8 +6,8 @@ from datetime import date
 
 from envoy_daemon.config import Config
 from envoy_daemon.core.durations import parse_duration
-from envoy_daemon.core.local_time import moment_on, parse_time_of_day
 from envoy_daemon.core.ports import Clock
+from envoy_daemon.core.times_of_day import moment_on, parse_time_of_day
 from envoy_daemon.core.values import Mail, Stub
 from envoy_daemon.store import Store
 from envoy_daemon.store.job import Job, Kind, State, Timing

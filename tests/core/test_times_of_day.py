@@ -5,7 +5,7 @@ import pytest
 
 from envoy_daemon.core.clock import utc
 from envoy_daemon.core.errors import ConfigError
-from envoy_daemon.core.local_time import moment_on, parse_time_of_day, parse_weekday
+from envoy_daemon.core.times_of_day import moment_on, parse_time_of_day, parse_weekday
 
 
 @pytest.mark.parametrize(
