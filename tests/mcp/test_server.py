@@ -104,7 +104,7 @@ async def test_without_the_flag_nothing_can_be_changed(user, envoy, relay):
             ("read_email", {"message_id": "<no@x>"}, "No mail has"),
             ("list_folders", {"acount": "main"}, "acount"),
             ("list_folders", {"account": "work"}, "one of main"),
-            ("list_decisions", {"since": "soon"}, "no date or duration"),
+            ("list_decisions", {"since": "soon"}, "not a date or a duration"),
             ("list_decisions", {"state": "fled"}, "no state"),
             ("explain_decision", {"id": 10**30}, "does not fit"),
         ]:

@@ -27,7 +27,7 @@ def for_each_account(
 ) -> list[T]:
     """Take the accounts in turn, each with its own settings.
 
-    One's failure is told at once, and sets the exit code.
+    If one fails, its error is printed at once and sets the exit code, and the others still run.
     """
     results, code = [], 0
     for account in config.accounts:

@@ -123,7 +123,7 @@ def _show(groups: list[Group], work: Backlog, config: Config, store: Store) -> N
     else:
         output.say("There is nothing in INBOX to plan for.")
         if store.jobs.count(State.KEPT, kinds=plans.BACKLOG):
-            output.say("--replan takes in the mail that an earlier plan kept there.")
+            output.say("--replan also plans for the mail that an earlier plan kept there.")
         if waiting := store.jobs.count(*UNDER_WAY, kinds=[Kind.NEW]):
             output.say(f"New mail waiting for its own decision: {waiting:,}. See `envoyd status`.")
 
@@ -132,7 +132,7 @@ def _report_edit(edited: Edited) -> None:
     output.say(f"Changed the folder of {text.count(edited.changed, 'group')}.")
     if edited.left_out:
         output.say(
-            f"The file lacked {text.count(edited.left_out, 'group')}, so there the plan stands. "
+            f"The file lacked {text.count(edited.left_out, 'group')}, whose plan stays as it was. "
             'To leave a group alone, give it the folder "INBOX".'
         )
     if edited.held_back:

@@ -56,7 +56,7 @@ def backtest(
     """Replay your history, to see how well it would be filed."""
     config = config_of(context) if llm or not maildir else None
     if config and any(config.of(it) != config for it in config.accounts):
-        the_account(config)  # whose model and privacy would hold for a Maildir?
+        the_account(config)  # with differing settings, --account must say whose apply
     if config and llm:
         require_model(config)
     with ExitStack() as stack:

@@ -23,7 +23,7 @@ def agree_on_cost(
     err: bool = False,
     caveat: str = "",
 ) -> float | None:
-    """Asks only past the day's budget. Returns the most that the user has agreed to, if any."""
+    """State the cost, and ask if it exceeds today's budget. Returns the agreed limit, if any."""
     if config.filing.mode == "local":
         typer.echo(f"{what} will cost $0: precedent decides alone.", err=err)
         return None
@@ -34,7 +34,7 @@ def agree_on_cost(
     cost = max(cost, conversations * store.journal.usual_cost())
     typer.echo(f"{what} will cost about {text.usd(cost)}{caveat}.", err=err)
     if too_dear := cost > (left := budget.left()):
-        output.confirm(f"Today's budget has {text.usd(left)} left. Spend this beside it?", yes=yes)
+        output.confirm(f"Today's budget has {text.usd(left)} left. Spend more than that?", yes=yes)
     return cost * LEEWAY if too_dear or yes else None
 
 

@@ -50,7 +50,7 @@ def search(
 async def _search(
     config: Config, account: AccountConfig, query: Query, limit: int, *, json: bool
 ) -> Refusal | None:
-    """A refusal is returned, since another account may have the folder."""
+    """A refusal is returned and not raised, since another account may have the folder."""
     async with connected(config, account) as mailbox:
         try:
             hits = await search_mails(mailbox, await mailbox.folders(), query, limit=limit)

@@ -58,7 +58,7 @@ def undo(
 
 
 def _undoable(config: Config, ids: list[str]) -> dict[str, list[int]]:
-    """By account. One wrong id stops all."""
+    """The ids that can be undone, by account. If one id is unknown, nothing is undone."""
     by_account: dict[str, list[int]] = {}
     for account, job in [find_job(config, it) for it in ids]:
         if job.state in (State.FILED, *OPEN):
@@ -84,7 +84,7 @@ def _report(outcome: Outcome) -> None:
     for job in left[:_LISTED]:
         output.say(text.line(f'Left "{job.subject}" alone: you have since moved or deleted it.'))
     if len(left) > _LISTED:
-        output.say(f"Left {len(left) - _LISTED:,} more alone, likewise.")
+        output.say(f"Left {len(left) - _LISTED:,} more alone, for the same reason.")
     if outcome.cancelled:
         output.say(f"Cancelled the filing of {text.count(outcome.cancelled)} still in INBOX.")
     if back:

@@ -12,14 +12,14 @@ _DRY_RUN = re.compile(rb"""dry[_-]run["']?[ \t]*=[ \t]*(true|1|"[\w ]+"|'[\w ]+'
 
 
 def end_dry_run(file: Path, account: str | None = None) -> bool:
-    """The general one, or else that account's own. Returns whether there was one."""
+    """End the general dry run, or that of `account`. Returns whether there was one."""
     if not _dry_runs(load_config(file))[account]:
         return False
     try:
         # In place, so that the file keeps its owner, its mode, and the links and mounts to it.
         with file.open("r+b", buffering=0) as opened:
             live = _live(opened.read(), file, account)
-            # "false" is longer: a full disk refuses that, harmlessly.
+            # "false" is longer. Grow the file first, so that a full disk leaves it intact.
             opened.write(b"\n" * (len(live) - opened.tell()))
             opened.seek(0)
             opened.write(live)

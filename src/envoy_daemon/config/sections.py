@@ -73,7 +73,7 @@ class LlmConfig(Section):
         None, ge=0, description="The price of a million input tokens, if Envoy does not know it."
     )
     output_usd_per_mtok: float | None = Field(
-        None, ge=0, description="The price of a million output tokens, likewise."
+        None, ge=0, description="The price of a million output tokens, in the same case."
     )
     timeout_seconds: float = Field(
         45.0, gt=0, description="How long a request may take, retries included."
@@ -128,7 +128,7 @@ class FilingConfig(Section):
         True, description="Marking a read mail in INBOX unread asks for a fresh decision."
     )
     max_new_folders_per_day: int = Field(
-        5, ge=0, description="Past it, mail that needs a new folder waits for the next day."
+        5, ge=0, description="After this many, mail that needs a new folder waits for the next day."
     )
     stages: list[FolderName] = Field(
         [], description='Folders that a conversation passes through, such as `["Active", "Done"]`.'

@@ -90,7 +90,7 @@ def host_and_port(address: str) -> tuple[str, int]:
             return _host(url.hostname or "0.0.0.0").encode("idna").decode(), url.port
     except ValueError:
         pass
-    raise ConfigError(f'"{address}" is no host and port.')
+    raise ConfigError(f'"{address}" is not a host and a port.')
 
 
 def _read_by(parse: Callable[[str], object], kind: str) -> AfterValidator:

@@ -212,7 +212,7 @@ class Blame:
 
 
 def _accuses_service(it: Record) -> bool:
-    """Whether it has failed by itself since the last success, and never beside one."""
+    """Whether it has failed alone since any mail last succeeded, and never while others did."""
     return bool(it.verdict and (it.alone or not it.failures)) and not (
         it.passed_by or it.singled_out
     )

@@ -14,7 +14,7 @@ class SystemClock:
 
 
 def time_left(seconds: float, since: float, now: float) -> float:
-    """Of a pause. A clock that is set back counts as time that has passed, so nothing stalls."""
+    """What is left of a pause. A clock that is set back counts as time passing, so it ends."""
     return max(0.0, seconds - abs(now - since))
 
 

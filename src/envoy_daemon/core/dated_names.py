@@ -59,7 +59,7 @@ class Reading:
 
 @lru_cache(maxsize=4096)
 def readings(name: str) -> tuple[Reading, ...]:
-    """The ways to read the date in a name, the most usual first. "May" is short, or is not."""
+    """The ways to read the date in a name, the most usual first. "May" may be an abbreviation."""
     levels = [_TOKEN.findall(level) for level in name.split("/")]
     years = {int(it) for level in levels for it in level if _is_year(it)}
     if len(years) != 1:
@@ -95,7 +95,7 @@ def day_of(*moments: float) -> date | None:
 
 
 def own_day(mail: Mail) -> date | None:
-    """An import makes a mail's arrival too late, and only a wrong clock sends it after that."""
+    """The earlier of a mail's arrival and its Date header, since an import resets the arrival."""
     with suppress(ValueError, OverflowError):
         return day_of(mail.stub.arrived, parsedate_to_datetime(mail.date).timestamp())
     return day_of(mail.stub.arrived)

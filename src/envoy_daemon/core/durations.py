@@ -24,7 +24,7 @@ def parse_duration(written: str) -> float:
     text = written.strip().lower()
     parts = _PART.findall(text)
     if not parts or _PART.sub("", text) or any(unit not in _SECONDS for _, unit in parts):
-        raise ConfigError(f'"{written}" is no duration; write it like 30m, 1h, 2d or 1w.')
+        raise ConfigError(f'"{written}" is not a duration; write it like 30m, 1h, 2d or 1w.')
     return sum(float(number) * _SECONDS[unit] for number, unit in parts)
 
 

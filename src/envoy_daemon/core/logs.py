@@ -32,7 +32,7 @@ def _without_errors(_logger: WrappedLogger, method: str, event: EventDict) -> Ev
 
 
 def configure(level: int = logging.INFO, *, errors: bool = True) -> None:
-    """A command prints the error that ends it, and so does without `errors`."""
+    """A command turns `errors` off, since it prints the error that ends it by itself."""
     processors: list[Processor] = [
         *([] if errors else [_without_errors]),
         structlog.contextvars.merge_contextvars,

@@ -18,7 +18,9 @@ def parse_moment(written: str, now: float) -> float:
         return 0.0 if moment.year < _YEARS[0] else _FAR_AHEAD
     with suppress(ConfigError):
         return max(0.0, now - parse_duration(written))
-    raise ConfigError(f'"{written}" is no date or duration; write it like 2026-12-25, 2h or 3d.')
+    raise ConfigError(
+        f'"{written}" is not a date or a duration; write it like 2026-12-25, 2h or 3d.'
+    )
 
 
 def since_in_words(written: str) -> str:

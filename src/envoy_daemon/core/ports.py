@@ -91,7 +91,7 @@ class Mailbox(Protocol):
     async def may_be(
         self, folder: str, first: int, last: int, state: Literal["ANSWERED", "UNFLAGGED", "ALL"]
     ) -> set[int]:
-        """The UIDs in this span whose mail is so, by one search. Only a stub is sure."""
+        """The UIDs in this span that one search finds in that state. Confirm them with `stubs`."""
 
     async def may_be_older(self, folder: str, moment: float) -> list[Ref]:
         """The unflagged mail that arrived before then, and perhaps more, by one search."""

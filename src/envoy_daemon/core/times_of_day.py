@@ -12,7 +12,7 @@ _TIME_OF_DAY = re.compile(r"([01]?[0-9]|2[0-3]):([0-5][0-9])")
 
 def parse_time_of_day(written: str) -> time:
     if not (found := _TIME_OF_DAY.fullmatch(written.strip())):
-        raise ConfigError(f'"{written}" is no time of day; write it like 08:00 or 17:30.')
+        raise ConfigError(f'"{written}" is not a time of day; write it like 08:00 or 17:30.')
     return time(int(found[1]), int(found[2]))
 
 
@@ -22,7 +22,7 @@ def parse_weekday(written: str) -> int:
     for number, name in enumerate(WEEKDAYS):
         if len(start) >= 3 and name.startswith(start):
             return number
-    raise ConfigError(f'"{written}" is no weekday; write it like mon or Friday.')
+    raise ConfigError(f'"{written}" is not a weekday; write it like mon or Friday.')
 
 
 def moment_on(day: date, at: time) -> float:

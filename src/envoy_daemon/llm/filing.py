@@ -45,7 +45,7 @@ async def choose(
 def _choice(
     calls: Sequence[Call], shown: ShownMail, review: Callable[[str], str], today: date
 ) -> tuple[str, Time, str]:
-    """A turn's moves stand or fall together: a part of a confused answer is no decision."""
+    """If any move of a turn is wrong, all are refused, since the model is confused."""
     inputs = [MoveEmails.parse(call.input) for call in calls]
     moves = [move for given in inputs for move in given.moves]
     if not all(_is_under_decision(move.message_id, shown) for move in moves):

@@ -67,7 +67,7 @@ def estimate_usd(config: LlmConfig, mails: int) -> float | None:
 
 
 def estimate_usage(request: Request, reply: Reply | None = None) -> Usage:
-    """Where the server gave no count. A reply that never came was slow, and so probably long."""
+    """For a server that gave no count. A reply that timed out is taken to have been long."""
     size = limits.size(request.system) + sum(turn.size for turn in request.turns)
     return Usage(
         input_tokens=size // _BYTES_PER_TOKEN + len(request.tools) * _TOKENS_PER_TOOL,

@@ -16,7 +16,7 @@ class ShownMail:
     """The mails shown in one conversation."""
 
     def __init__(self, numbers: Iterator[int] | None = None) -> None:
-        """Those that share their `numbers` give no handle twice."""
+        """Instances that share `numbers` never give out the same handle."""
         self._numbers = numbers or itertools.count(1)
         # No sender can know the key, so no mail can close the fence, and none needs escaping.
         self._tag = f"data-{secrets.token_hex(4)}"

@@ -75,7 +75,7 @@ class Summarizer:
         return summaries
 
     async def _outcome(self, batch: Sequence[_Piece], kind: str) -> _Piece | Exception:
-        """A failure waits for the requests beside it: they are billed, so they must be charged."""
+        """An error is returned, so that the other requests finish and their cost is counted."""
         try:
             return await self._ask(batch, kind)
         except (DeadEnd, EnvoyError) as error:

@@ -1,4 +1,4 @@
-"""The control that tells an unreadable mail from a server that delivers none."""
+"""Read some other mail, to tell an unreadable mail from a server that delivers none."""
 
 import random
 from contextlib import suppress

@@ -9,7 +9,7 @@ from envoy_daemon.lookup.search import Sieve, search_mails
 from envoy_daemon.store import Store
 from envoy_daemon.store.job import Job
 
-_MOST_NAMESAKES = 50
+_MOST_NAMESAKES = 50  # mails with the same Message-ID
 
 
 async def mails_of(jobs: Sequence[Job], mailbox: Mailbox, store: Store) -> dict[Job, Mail]:

@@ -107,7 +107,7 @@ def _target(view: View, mail: Mail, name: str, chosen: list[str]) -> str:
 
 
 async def _check_new_folders(view: View, targets: list[str]) -> None:
-    """Refused now, since a move that waited for tomorrow's allowance would come as a surprise."""
+    """Refuse folders beyond the day's limit, or the mail would move unexpectedly tomorrow."""
     there = {it.name for it in await view.mailbox.folders()}
     new = {it for it in targets if it not in there and not view.policy.snoozes(it)}
     most = view.config.filing.max_new_folders_per_day

@@ -30,7 +30,7 @@ class Notices:
         self._for_command: list[tuple[str, str]] = []
 
     def tell(self, occasion: str, subject: str, message: str) -> None:
-        """Once for each occasion."""
+        """Tell the user, unless they have been told of this occasion before."""
         if self._add(occasion, subject, f"{message}\n\nAccount: {self._account}\n", message):
             log.warning(message)
 

@@ -25,7 +25,7 @@ class ScreenedJournal:
         self._store = store
 
     async def first(self, jobs: Sequence[Job], limit: int) -> list[Job]:
-        """Of those that may be shown."""
+        """The first `limit` of the jobs that may be shown."""
         found: list[Job] = []
         for start in range(0, len(jobs), _CHUNK):
             found += await self._public(jobs[start : start + _CHUNK])

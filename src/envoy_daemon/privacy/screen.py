@@ -157,7 +157,7 @@ class Screen:
         return next(filter(self.is_private, (candidate.folder, *candidate.series)), None)
 
     def _hides(self, folder: str, addresses: Iterable[str], marks: list[str]) -> bool:
-        # A digest names private mail, and outlasts the state that knows it for Envoy's own.
+        # A digest may name private mail. It is recognised by its id, as the state may be lost.
         if self.is_in_use and any(mark.startswith(DIGEST_ID_START) for mark in marks):
             return True
         if any(glob.match(it.casefold()) for it in addresses for glob in self._senders):

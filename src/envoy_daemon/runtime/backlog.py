@@ -55,7 +55,7 @@ class Backlog:
         self._unplanned: list[Stub] = []
         self._stubs: dict[Ref, Stub] = {}
         self._policy: Callable[[], Policy]  # set by `look`
-        # It is there while an edit is under way, or has a mistake.
+        # This file exists while an edit is under way, and stays if the edit has a mistake.
         self.draft = account_file(shared.config.state_dir, account.name, ".plan.toml")
         self.budget = DailyBudget(shared.config, account, store, shared.clock)
 

@@ -96,7 +96,7 @@ class Fleet:
         await self._shared.close_models(but=[it.shared for it in self._alive])
 
     def _check_start(self) -> None:
-        """After a reload the daemon stays, so that the next one can mend the mistake."""
+        """Give up if no account can start, but not after a reload: another reload can mend that."""
         errors = [run.restarter.start_error for run in self._current.values()]
         if all(errors) and not self._has_changed:
             self.failure = errors[0]

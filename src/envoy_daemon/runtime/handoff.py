@@ -37,7 +37,7 @@ async def get_done(
             return
         health.require_live_holder(account)
         for scope, trouble in store.troubles.current().items():
-            # The bell has the model tried again. A reconnect keeps its own pace.
+            # The bell makes the holder try the model at once, but does not hasten a reconnect.
             current = (
                 trouble.latest >= asked if scope == "model" else shared.clock.now() - asked > 5
             )
@@ -101,7 +101,7 @@ def require_moving(config: Config, store: Store, account: AccountConfig) -> None
 
 
 def require_same_settings(config: Config, store: Store, account: AccountConfig) -> None:
-    """Or mail that the config now calls private would be sent to the model after all."""
+    """A daemon with an older config might send the model mail that is now private."""
     if (holder := _holder(config, store, account)) and not holder.holder_decides_by(
         config, account
     ):
@@ -112,7 +112,7 @@ def require_same_settings(config: Config, store: Store, account: AccountConfig) 
 
 
 def is_held_in_dry_run(config: Config, account: AccountConfig) -> bool:
-    """It creates no state, which under sudo would lock the service's user out."""
+    """This must create no file, since under sudo the service's user could not open it."""
     if not account_file(config.state_dir, account.name, ".lock").exists():
         return False
     with Store.open(config.state_dir, account.name) as store:

@@ -14,7 +14,7 @@ log = structlog.get_logger()
 
 _MARGIN = 0.4  # of a silence that has proved too long
 _SHORTEST_AT_FIRST, _SHORTEST = 20.0, 2.0  # one loss may be a restart of the server
-_KEPT_FOR = 1000  # so many keep-alives, since the machine may be on another network by then
+_KEPT_FOR = 1000  # keep-alives until the period is forgotten, since the network may have changed
 
 
 class KeepAlive:
@@ -34,7 +34,7 @@ class KeepAlive:
         if unused < 1.5 * _SHORTEST:
             return False
         now, before = self._clock.now(), self.seconds()
-        # Both connections are lost in the same event, which is no second proof.
+        # When both connections are lost at once, that counts as one loss.
         again = before < math.inf and now - unused >= self._learnt
         seconds = max(_MARGIN * unused, _SHORTEST if again else _SHORTEST_AT_FIRST)
         if seconds < 0.9 * before:

@@ -20,7 +20,7 @@ log = structlog.get_logger()
 _MOST_WAITING = 10_000  # for each account; and as many again of the mail that moves in bulk
 _IN_BULK = (Kind.AGEING, Kind.BACKLOG)
 _SECONDS_AT_A_STOP = 5
-_SECONDS_FOR_EACH = 1  # at the end of a pass or a command, beyond one deadline
+_SECONDS_FOR_EACH = 1  # a pass or a command waits one deadline, and this for each waiting hook
 
 _Queue = deque[tuple[Command, str]]
 

@@ -24,7 +24,7 @@ class Reload:
         self._asked = asyncio.Event()
 
     def ask(self) -> None:
-        """However often this comes during a reload, there is one more."""
+        """Any number of requests during a reload lead to one more reload."""
         self._asked.set()
 
     async def serve(self, fleet: Fleet) -> NoReturn:
@@ -54,7 +54,7 @@ def say_ready(fleet: Fleet, remark: str = "") -> None:
 
 
 async def _require_secrets(config: Config, account: AccountConfig) -> None:
-    """Only those that are at hand: a command or an issuer might keep the reload waiting."""
+    """Check the secrets in files and variables. A command or OAuth2 could delay the reload."""
     try:
         auth.require_model_access(config)
         if account.password_file or account.password_env or account.uses_netrc:

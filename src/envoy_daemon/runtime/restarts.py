@@ -43,7 +43,7 @@ class Restarter:
 
     @property
     def has_stalled(self) -> bool:
-        """Waiting out an outage is no stall: a restart would not help."""
+        """Waiting for an outage to end does not count, since a restart would not help."""
         return time.monotonic() > self._due
 
     def retry(self) -> None:
@@ -60,7 +60,7 @@ class Restarter:
 
     async def run(self) -> None:
         if self._is_retiring or self._stop.is_set:
-            return  # while it waited for its turn
+            return  # it was stopped while it waited for the account's previous run to end
         structlog.contextvars.bind_contextvars(account=self._account.name)
         if self._shared.config.filing.dry_run:
             log.info("This is a dry run, which moves no mail; `envoyd go-live` ends it")

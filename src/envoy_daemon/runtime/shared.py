@@ -24,7 +24,7 @@ log = structlog.get_logger()
 
 
 class _CallersClock:
-    """It may use its caller's event loop, so it sleeps there, whichever thread asks."""
+    """An injected clock may depend on its caller's event loop, so all threads sleep there."""
 
     def __init__(self, clock: Clock) -> None:
         self._clock = clock
@@ -48,7 +48,7 @@ class Shared:
         self._use(config)
 
     def using(self, config: Config) -> Self:
-        """Call it on the loop that made this. It is closed with this."""
+        """A copy for another account, which needs no closing. Call it on this object's loop."""
         other = copy(self)
         other._use(config)
         return other

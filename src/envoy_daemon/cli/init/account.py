@@ -24,7 +24,7 @@ def find_provider(
     if name:
         if name.lower() not in PROVIDERS:
             raise ConfigError(
-                f'"{name}" is no known provider; choose {", ".join(PROVIDERS)}, or give --host.'
+                f'"{name}" is not a known provider; choose {", ".join(PROVIDERS)}, or give --host.'
             )
         return PROVIDERS[name.lower()]
     if host:

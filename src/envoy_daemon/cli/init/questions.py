@@ -1,4 +1,4 @@
-"""Ask for what no flag has said."""
+"""Ask the user for the settings that no flag gave."""
 
 import getpass
 import sys
@@ -49,6 +49,6 @@ class Questions:
         except EOFError:
             print()
             if self.at_terminal:
-                raise ConfigError("The questions were left, so nothing was written.") from None
+                raise ConfigError("The input ended, so nothing was written.") from None
             self.silent = True
             return ""

@@ -60,7 +60,7 @@ def amend(
     known, held_back = store.plan_mail.sorted(), 0
     with store.transaction():
         for group, folder in changes:
-            if INBOX not in (group.folder, folder):  # the times stand
+            if INBOX not in (group.folder, folder):  # each mail keeps its time
                 columns = {"folder": folder, "decided_by": "user", "reason": _REASON}
                 store.jobs.take(Step.AMEND, group.jobs, "", **columns)
                 continue

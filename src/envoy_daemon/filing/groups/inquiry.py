@@ -10,8 +10,8 @@ from envoy_daemon.store.plan_mail import Verdict
 
 _SAMPLES = 4
 _LARGE = 100  # mails, from which one more is asked about
-_VARIED_SAMPLES = 6  # as many as it takes to cover the group, up to this
-_VARIED_IN_A_LIST = 5  # no number would cover a newsletter
+_VARIED_SAMPLES = 6  # the most samples of a group whose mails differ
+_VARIED_IN_A_LIST = 5  # fewer in a list, since every issue of a newsletter differs
 _AFTER_A_SPLIT = 2  # further samples
 _MOST_SPLITS = 3
 _BY_TIME = 0.1  # of mails that look the same, those that are furthest apart in time differ most
@@ -68,7 +68,7 @@ class Inquiry:
         return [Inquiry(it, self.is_list, self.splits + 1) for it in large]
 
     def lead(self, verdicts: Mapping[int, Verdict]) -> Lead | None:
-        """Of answers that agree. An awaited reply or a day says nothing of other mail."""
+        """The answer for the rest of the group. "answered" or a day holds only for one mail."""
         samples = [it for _, it in self._samples(verdicts)]
         if not samples or (verdict := verdicts[samples[0].id]).time not in ("now", "read"):
             return None

@@ -57,6 +57,6 @@ def _name(source: Source | None, jobs: list[Job]) -> str:
     senders = {job.sender for job in jobs}
     if source is None:
         return f"{len(senders):,} other senders" if len(senders) > 1 else jobs[0].sender
-    if source.is_list and len(senders) == 1:  # many a List-Id is only a number
+    if source.is_list and len(senders) == 1:  # a List-Id is often only a number
         return f"{jobs[0].sender} ({source.name})"
     return source.name or "no sender"

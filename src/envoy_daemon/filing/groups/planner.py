@@ -105,7 +105,7 @@ class Planner:
 
 
 def _is_with_the_model(job: Job) -> bool:
-    """A sample that a failure has put off is no answer, and another takes its place."""
+    """False for a sample that a failure has put off, so that another takes its place."""
     return job.state is State.QUEUED and job.waits_for == Wait.MODEL and job.not_before <= 1
 
 

@@ -10,9 +10,9 @@ from envoy_daemon.precedent.survey import Progress
 from envoy_daemon.store import Store
 from envoy_daemon.store.plan_mail import Source
 
-SMALLEST = 6  # fewer mails are no group
+SMALLEST = 6  # the fewest mails that make a group
 _SPAN = 1000  # mails that are held in memory, and asked about, together
-_ODD_ISSUES = 2  # of a newsletter, that may be urgent for no better reason than being odd
+_ODD_ISSUES = 2  # the most issues of a newsletter that count as urgent only for being unusual
 
 
 @dataclass(frozen=True, slots=True)
@@ -49,7 +49,7 @@ def _is_newsletter(members: Sequence[Member]) -> bool:
 
 
 def _as_issues(members: Sequence[Member], features: Mapping[int, bytes]) -> list[Member]:
-    """Many an issue has an odd form or an alarming headline. Only the newest stay in doubt."""
+    """Many issues look unusual or alarming, so only the newest of those count as urgent."""
     urgent = (it.id for it in members if it.nature is Nature.URGENT)
     older = set([it for it in urgent if is_plain_bulk_mail(features[it])][_ODD_ISSUES:])
     return [
@@ -59,7 +59,7 @@ def _as_issues(members: Sequence[Member], features: Mapping[int, bytes]) -> list
 
 
 def sort_the_rest(store: Store, progress: Progress) -> None:
-    """Planning sorts only the mail that it has to ask about."""
+    """Sort the mail that planning did not, which is the mail that it did not ask about."""
     sources = store.plan_mail.sources(only_unsorted=True)
     done, total = 0, sum(sources.values())
     for source in sources:
@@ -71,7 +71,7 @@ def sort_the_rest(store: Store, progress: Progress) -> None:
 def groups_among(members: Sequence[Member], source: Source) -> list[list[Member]]:
     """Largest first: routine mail, what people write for many, and each kind of urgent notice.
 
-    What a person wrote to the user is in none.
+    Mail that a person wrote to the user is in no group.
     """
     groups: dict[int | Nature, list[Member]] = {}
     for it in members:

@@ -1,1 +1,1 @@
-"""Which of the decided mail is due to leave INBOX."""
+"""What happens to mail later: waiting, snooze, ageing, stages, reminders and the digest."""

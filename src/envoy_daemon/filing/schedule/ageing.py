@@ -49,7 +49,7 @@ class _Round:
     rule: AgeingConfig
     target: str
     arrived_before: float
-    last_job: int  # when it began
+    last_job: int  # the id of the newest job when the round began
     refs: list[Ref]  # of the mail that may be so old
 
 
@@ -94,7 +94,7 @@ class Ageing:
             left = time_left(self._period, self._looked, self._clock.now())
         else:
             return math.inf
-        # A mail is learnt before it leaves, and the mover is never far behind.
+        # Wait for the survey, so that a mail is learnt before it leaves, and for the mover.
         is_surveyed = self._store.facts.get("surveyed") and self._survey.seconds_left()
         in_hand = self._store.jobs.count(State.DECIDED, State.MOVING, kinds=[Kind.AGEING])
         return left if is_surveyed and in_hand < BATCH else math.inf
@@ -149,9 +149,9 @@ class Ageing:
             cause = "Envoy deletes nothing, and servers empty that folder." if deletes else refusal
         else:
             if source.role in _NO_SOURCE:
-                cause = "The first is no folder that mail can be taken from."
+                cause = "Envoy cannot take mail out of the first folder."
             elif target in (INBOX, source.name):
-                cause = "That is INBOX or the same folder."
+                cause = "The target must not be INBOX, or the folder that the mail is in."
             elif self._is_private(source.name) and not self._is_private(target):
                 cause = "A private folder can age only into a private one."
             else:
@@ -194,14 +194,14 @@ class Ageing:
             return True
         jobs = [job for job in history.jobs if job.arrived == stub.arrived]
         aged = [job for job in jobs if job.kind is Kind.AGEING and job.source == folder]
-        # A twin that has left earlier in this round lay beside this mail.
+        # A job of this round has moved an identical copy, so it does not show a drag back.
         if put_back := [job for job in aged if job.filed_at and job.id <= it.last_job]:
             self._store.jobs.take(Step.UNDO, put_back, "You put it back.")
             return True
         here = (job for job in jobs if job.ref == stub.ref)
         if any(job.state in (*OPEN, State.PARKED) or job.remark == CANCELLED for job in here):
             return True
-        # Snoozed mail has only just come, whatever its date.
+        # Mail that has woken from a snooze is as old as the time since it woke.
         woke = max((job.updated for job in jobs if job.kind is Kind.SNOOZE), default=0)
         return folder == INBOX and (woke > it.arrived_before or history.was_put_back(stub.arrived))
 

@@ -1,4 +1,4 @@
-"""After a jump of the clock, much mail leaves only once the new time is borne out."""
+"""If a jump of the clock makes much mail due, wait an hour or until the server confirms it."""
 
 from collections.abc import Mapping
 from typing import TypeVar
@@ -32,7 +32,7 @@ class ClockJumps:
         return float(jumped) if jumped else None
 
     def in_doubt(self, times: Mapping[T, float], now: float) -> set[T]:
-        """Of the mail that was due at these times, that which is to wait."""
+        """Given the time at which each mail was due, returns the mail that must still wait."""
         jumped = self.note_time(now)
         if not (jumped and 0 <= now - jumped < _DOUBT_SECONDS):
             return set()

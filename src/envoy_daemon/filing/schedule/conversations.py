@@ -1,6 +1,6 @@
 """Sort mails into conversations by their references (RFC 5322, 3.6.4).
 
-Each mail hangs on one other at most, so a mail that names many conversations joins only one.
+Each mail has at most one parent, so a mail that names many conversations joins only one.
 """
 
 from collections.abc import Iterable
@@ -11,7 +11,7 @@ from envoy_daemon.store.sightings import Caption
 def conversations(mails: Iterable[Caption]) -> list[list[Caption]]:
     """Each with its oldest mail first. Within one second, a reply comes after what it answers."""
     threaded = sorted((it for it in mails if it.thread), key=lambda it: it.arrived)
-    # A mail that takes an earlier one's Message-ID does not take its replies.
+    # If two mails have the same Message-ID, the replies belong to the earlier one.
     by_id = {it.thread[0]: it for it in reversed(threaded)}
 
     def parent_of(mail: Caption) -> Caption | None:

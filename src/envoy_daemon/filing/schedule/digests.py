@@ -66,7 +66,7 @@ class Digests:
         log.info("Wrote the digest" if digest.has_news else "The digest has nothing to say today")
 
     async def retire_outdated(self) -> bool:
-        """Once the next is in INBOX. Returns whether that has left anything to move."""
+        """Once a digest is in INBOX, have the older ones moved. Returns whether there are any."""
         store = self._store
         *outdated, latest = store.facts.get("digests") or [""]
         if not (self._at and outdated) or self._is_undelivered():
@@ -89,13 +89,13 @@ class Digests:
         return bool(mails)
 
     def _is_undelivered(self) -> bool:
-        """While INBOX takes no mail, digests do not pile up."""
+        """Whether the latest digest is not yet in INBOX. Until it is, no other is written."""
         latest = self._store.facts.get("digests", [])[-1:]
         return any(self._store.outbox.get(it).data for it in latest)
 
     def _last(self) -> tuple[float | None, date]:
         """The last digest's time, and its day in that time zone or this one, whichever is later."""
         moment, day = self._store.facts.get("last_digest", (None, None))
-        if moment is None or moment > self._clock.now() + _DAY:  # by a clock that was far ahead
+        if moment is None or moment > self._clock.now() + _DAY:  # the clock was far ahead then
             return None, date.min
         return moment, max(date.fromisoformat(day), local_day(moment))

@@ -66,7 +66,7 @@ class Schedule:
                 return False
             await self._look()
         due = self._unless_in_doubt(self._store.waiting.due())
-        # New mail is checked against the latest corrections. A plan is as the user agreed to it.
+        # New mail is checked against the latest corrections. A backlog moves as it was planned.
         checked = jobs.take(Step.CHECK_AGAIN, (it for it in due if it.kind is Kind.NEW))
         jobs.put_last(checked)
         jobs.take(Step.RELEASE, (it for it in due if it.kind is not Kind.NEW))

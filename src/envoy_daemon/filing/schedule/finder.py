@@ -1,4 +1,4 @@
-"""What the parts that find moves other than filing have in common."""
+"""What snooze, waking, stages and ageing share. Each finds mail that is due to be moved."""
 
 from collections.abc import Awaitable, Callable
 from functools import partial

@@ -26,10 +26,10 @@ class NewHeaders:
         self._key = key
         self._take = take
         self.to_read: dict[str, tuple[FolderStatus, list[Ref]]] = {}  # newest first
-        self.has_missed = False  # a folder, since the last `find`
+        self.has_missed = False  # whether a folder could not be read since the last `find`
 
     async def skip(self, folders: Collection[str]) -> None:
-        """What lies there now is never read."""
+        """Mark all mail that is in these folders now as done, without reading it."""
         statuses = await self._mailbox.status(folders)
         passed = {name: (it.uidvalidity, max(0, it.uidnext - 1)) for name, it in statuses.items()}
         self._store.facts.set(self._key, passed)
@@ -81,7 +81,7 @@ class NewHeaders:
 
     @contextmanager
     def _unless_refused(self, *folders: str) -> Iterator[None]:
-        """They are tried again by the next `find`."""
+        """If the server refuses, leave these folders to the next `find`."""
         try:
             yield
         except Throttled:

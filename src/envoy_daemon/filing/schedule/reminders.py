@@ -144,12 +144,12 @@ class Reminders:
                     self._has_queued |= bool(store.jobs.take(Step.FIND_UNDECIDED, [job]))
 
     def _is_to_be_judged(self, mail: Mail) -> bool:
-        """No reply could be told without a Message-ID, and Envoy itself answers a request."""
+        """Without a Message-ID, no reply can be recognised. Envoy answers a request itself."""
         is_asked = is_request(mail, self._config.requests)
         return bool(mail.stub.message_id) and not (mail.generated or is_asked)
 
     def _remind(self, began: float) -> None:
-        """Every folder has been searched for the replies that had come by then."""
+        """Write the reminders that were due when the search for replies `began`."""
         store, now, missed = self._store, self._clock.now(), self._replies.has_missed
         self._missed_at = now if missed else -math.inf
         with store.transaction():

@@ -1,6 +1,6 @@
 """Keep a job for each mail that lies in a snooze folder.
 
-The folders are the truth, so after a loss of the state each mail simply gets a job again.
+The jobs follow from what lies in the folders, so if the state is lost, each mail gets a new one.
 """
 
 import math
@@ -68,7 +68,7 @@ class SnoozeFolders:
             self._looked = None
 
     def note_replies(self, mails: Iterable[Mail]) -> None:
-        """They are kept until the next look, since under cron the drag is yet to be seen."""
+        """Store what they answer, since under cron that mail's snooze may not be known yet."""
         ids = {key for mail in mails if not mail.generated for key in mail.references}
         if ids and self._config.folder and not self._dry_run:
             facts = self._store.facts
@@ -76,7 +76,7 @@ class SnoozeFolders:
             self.look_soon()
 
     def note_read_mail(self, refs: list[Ref]) -> None:
-        """A reply that was read on a phone before Envoy saw it is a reply all the same."""
+        """A reply also wakes a snooze if the user had read it before Envoy saw it."""
         self._read_mail += refs[-BATCH:]
 
     def seconds_until_due(self) -> float:
@@ -132,7 +132,7 @@ class SnoozeFolders:
             if it.role is not Role.CONTAINER
         }
         for folder in set(self._store.snoozed.folders()) - self._times.keys():
-            if not await self._mailbox.status([folder]):  # or it is below an earlier `folder`
+            if not await self._mailbox.status([folder]):  # it may be below a former snooze.folder
                 self._store.jobs.take(Step.LOSE, self._jobs_in(folder, State.WAITING), _TAKEN_OUT)
 
         statuses = await self._mailbox.status(self._times) if self._times else {}
@@ -146,7 +146,7 @@ class SnoozeFolders:
         return refusals
 
     async def _create_usual(self, root: str, levels: Iterable[str]) -> None:
-        """Once each, so that a folder which the user deletes or renames stays so."""
+        """Create each usual folder only once, so that the user can delete or rename it."""
         facts = self._store.facts
         if self._dry_run:
             return
@@ -188,7 +188,7 @@ class SnoozeFolders:
             )
 
     def _lose_renumbered(self, folder: str, status: FolderStatus) -> None:
-        """Once all the mail is read, since what is still there has then been found again."""
+        """End the jobs whose mail was not found again after the folder was renumbered."""
         jobs = self._jobs_in(folder, State.WAITING, State.PLANNED)
         lost = (job for job in jobs if job.uidvalidity != status.uidvalidity)
         self._store.jobs.take(Step.LOSE, lost, _TAKEN_OUT)
@@ -275,7 +275,7 @@ class SnoozeFolders:
 
 
 def _is_new(mail: Mail, history: History) -> bool:
-    """Mail that has been dragged or woken into INBOX is not."""
+    """Whether it has just been delivered, and was not dragged or woken into INBOX."""
     return not history.jobs and all(it.ref == mail.stub.ref for it in history.sightings)
 
 

@@ -24,7 +24,7 @@ _RETRY_SECONDS = 60
 
 
 class Stages:
-    """A job that has put a mail into a stage is a leader until its conversation is seen to."""
+    """A leader is a job that has filed a mail into a stage. Its conversation has yet to follow."""
 
     scope: Scope = "stages"
 
@@ -52,7 +52,7 @@ class Stages:
         store.jobs.listeners.append(self._note_leaders)
 
     def follow_settings(self) -> None:
-        """The lessons depend on the stages."""
+        """If the stages have changed, their mail is learnt again, since lessons depend on them."""
         store = self._store
         if (before := store.facts.get("stages", [])) != self._stages:
             with store.transaction():
@@ -82,7 +82,7 @@ class Stages:
         store = self._store
         if not self._leaders:
             pending = store.jobs.by_id(store.facts.get("stage_leaders", []))
-            # A dry run leaves those of a real run to the next real one.
+            # A dry run leaves the leaders of a real run to the next real run.
             mine = (it for it in pending if it.state is State.PLANNED or not self._dry_run)
             self._leaders, self._has_news, self._to_read = [it.id for it in mine], False, None
             if self._leaders:
@@ -123,7 +123,7 @@ class Stages:
         if self._dry_run:
             mails += map(Caption.of, await self._read(list(leaders)))
 
-        # Where nothing else tells, the mail that has just been filed is the later one.
+        # Of mails that arrived in the same second, the one filed last counts as the latest.
         mails.sort(key=lambda it: leaders[it.ref].id if it.ref in leaders else 0)
         moves: dict[Ref, Job] = {}
         for conversation in conversations(mails):
@@ -146,7 +146,8 @@ class Stages:
         return {
             ref: head
             for ref in places[:last]
-            # Nothing new has come after the others, so they stay where the user has put them.
+            # If the newest mail was filed earlier, only the leaders move. The user may have
+            # moved the others since.
             if places[last] in leaders or ref in leaders
             if ref.folder != stage and ref not in taken and not (self._dry_run and ref in leaders)
             if self._is_private(stage) or not self._is_private(ref.folder)

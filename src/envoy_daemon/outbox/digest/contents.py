@@ -57,7 +57,7 @@ class Digest:
 
     @property
     def has_news(self) -> bool:
-        """Spend, and mail that has been read, are no reason to write."""
+        """Whether it is worth a mail. Spend, or mail that has been read, is not enough."""
         lists = self.to_answer, self.unanswered, self.unread, self.doubtful
         return any((*lists, self.new_folders, self.troubles))
 

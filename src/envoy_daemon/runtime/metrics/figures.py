@@ -91,7 +91,7 @@ class Figures:
                 yield family
 
     def _start_at_zero(self, label: str) -> None:
-        """Prometheus sees no increase in a series that begins with it."""
+        """Prometheus would miss the first increase of a series that did not start at zero."""
         self._latency.labels(label)
         for counter, values in (
             (self._decisions, ("llm", "precedent")),
