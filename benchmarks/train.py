@@ -14,6 +14,7 @@ from envoy_daemon.precedent.learner.arrays import Bools, Floats, Ints
 from envoy_daemon.precedent.learner.combiner import Combiner, Team, softmax
 from envoy_daemon.precedent.learner.evidence import CIRCUMSTANCES, SHORTLIST, EvidenceFinder
 from envoy_daemon.precedent.learner.index import Index
+from envoy_daemon.precedent.learner.table import Table
 
 SEED = 1
 NETWORKS = 3
@@ -110,7 +111,7 @@ def _refiled(history: Sequence[Example], rng: random.Random) -> list[Example]:
 def _drills(episodes: Iterable[Episode]) -> Drills:
     columns, present, answers, plainness = [], [], [], []
     for past, coming in episodes:
-        index = Index(past)
+        index = Index(Table.of(past))
         finder = EvidenceFinder(index)
         plainness.append(np.full(len(coming), finder.plainness))
         found = [

@@ -40,7 +40,7 @@ def _surveyed(rig, examples):
             rig.server.deliver(account.user, mails, folder=folder, seen=True, arrived=arrived)
     once(envoy)
     with envoy.store() as store:
-        assert len(store.sightings.example_ids(time.time(), examples + 1)) == examples
+        assert len(store.examples.ids(time.time(), examples + 1)) == examples
     return account, envoy
 
 

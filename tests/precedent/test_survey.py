@@ -186,4 +186,4 @@ def test_past_its_daily_download_it_goes_on_tomorrow(server, user, envoy, relay,
     envoy.clock.skip(DAY)
     envoy.run_once()
     with envoy.store() as store:
-        assert len(store.sightings.example_ids(envoy.clock.now(), 100)) == 81
+        assert len(store.examples.ids(envoy.clock.now(), 100)) == 81

@@ -42,9 +42,9 @@ def assert_whole(home):
         assert store.inbox.unread()
 
         now = journal[-1].time
-        ids = store.sightings.example_ids(now, 100)
+        ids = store.examples.ids(now, 100)
         captions = store.sightings.captions(ids)
-        taught = store.sightings.examples(ids, now, left_in_inbox=True)
+        taught = store.examples.whole(ids, now)
         lessons = [[captions[it.id].subject, it.folder, it.corrected_from] for it in taught]
         assert sorted(lessons, key=str) == sorted(expected["examples"], key=str)
         private = [it.fingerprint for it in captions.values() if it.ref.folder == "Health"]

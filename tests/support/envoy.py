@@ -219,9 +219,9 @@ class Envoy:
         """What the learner is taught: (subject, folder, corrected from)."""
         with self.store() as store:
             now = self.clock.now()
-            ids = store.sightings.example_ids(now, 10**6)
+            ids = store.examples.ids(now, 10**6)
             captions = store.sightings.captions(ids)
-            examples = store.sightings.examples(ids, now, left_in_inbox=True)
+            examples = store.examples.whole(ids, now)
         return {(captions[it.id].subject, it.folder, it.corrected_from) for it in examples}
 
 

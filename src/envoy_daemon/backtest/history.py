@@ -45,8 +45,8 @@ def examples(store: Store, now: float, skip: Collection[str]) -> list[Example]:
     for root in skip:
         if not any(lies_in(name, root) for name in store.folders.known()):
             raise ConfigError(f'There is no folder "{root}" to skip; see `envoyd folders`.')
-    ids = store.sightings.example_ids(now, MAX_EXAMPLES)
-    taught = store.sightings.examples(ids, now, left_in_inbox=True)
+    ids = store.examples.ids(now, MAX_EXAMPLES)
+    taught = store.examples.whole(ids, now)
     skipped = {name for name in store.folders.known() if any(lies_in(name, it) for it in skip)}
     lying = store.sightings.captions(ids) if skipped else {}
     return [

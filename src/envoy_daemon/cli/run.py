@@ -10,6 +10,7 @@ from envoy_daemon.cli import signals
 from envoy_daemon.cli.options import config_of
 from envoy_daemon.cli.progress import Bars
 from envoy_daemon.config import Config
+from envoy_daemon.core import memory
 from envoy_daemon.core.errors import EnvoyError
 from envoy_daemon.core.tasks import task_group
 from envoy_daemon.runtime import supervisor
@@ -19,6 +20,7 @@ from envoy_daemon.runtime.reload import Reload
 def run(context: typer.Context, *, once: bool) -> None:
     config = config_of(context)
     if not once:
+        memory.use_one_arena()
         raise typer.Exit(asyncio.run(_serve(config, context)))
     began = time.time()
     errors = asyncio.run(_once(config))

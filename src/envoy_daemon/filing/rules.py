@@ -64,8 +64,8 @@ def _alike(store: Store, now: float) -> list[tuple[list[Example], Precedent]]:
     """The drags that hold together, with what the learner says of one more mail like them."""
     from envoy_daemon.precedent.learner.learner import Learner  # and with it numpy
 
-    ids = set(store.sightings.example_ids(now, MAX_EXAMPLES)) - store.sightings.forgotten()
-    examples = {it.id: it for it in store.sightings.examples(ids, now, left_in_inbox=True)}
+    ids = set(store.examples.ids(now, MAX_EXAMPLES)) - store.examples.forgotten()
+    examples = {it.id: it for it in store.examples.whole(ids, now)}
     dragged = [it for it in examples.values() if it.corrected_from not in (None, INBOX)]
     dragged.sort(key=lambda it: (it.arrived, it.id))
     learner = Learner()

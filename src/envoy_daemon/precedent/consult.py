@@ -1,29 +1,37 @@
 """Keep the learner in step with the store, and consult it."""
 
-from collections.abc import Sequence
-from typing import TYPE_CHECKING
+from collections.abc import Iterator, Sequence
+from functools import partial
+from itertools import chain
+from typing import TYPE_CHECKING, Any
 
+from envoy_daemon.core import memory
 from envoy_daemon.core.dated_names import own_day
-from envoy_daemon.core.errors import PrecedentLost
+from envoy_daemon.core.errors import PrecedentLost, StateError
 from envoy_daemon.core.ports import Clock
-from envoy_daemon.core.values import Example, Mail, Precedent
-from envoy_daemon.precedent.learner.features import DamagedFeatures, extract
+from envoy_daemon.core.values import Mail, Precedent
+from envoy_daemon.precedent.learner import features
 from envoy_daemon.store import Store
 
 if TYPE_CHECKING:
-    from envoy_daemon.precedent.learner.learner import Learner
+    from envoy_daemon.precedent.learner.learner import LeanLearner
 
 MAX_EXAMPLES = 30_000
 _RELOAD_AT = MAX_EXAMPLES + MAX_EXAMPLES // 10
 _IDLE_SECONDS = 600
 
 
+class _ExampleGone(StateError):
+    """Another process has removed an example since the learner took it in."""
+
+
 class Precedents:
-    def __init__(self, store: Store, clock: Clock) -> None:
+    def __init__(self, store: Store, clock: Clock, threshold: float = 0.0) -> None:
+        """A new mail's nature matters only if precedent is sure, so only from `threshold` up."""
         self._store = store
         self._clock = clock
-        self._learner: Learner | None = None
-        self._learnt: set[int] = set()
+        self._threshold = threshold
+        self._learner: LeanLearner | None = None
         self._synced = 0.0
         self._for_backlog = False
 
@@ -31,63 +39,83 @@ class Precedents:
         """For a `backlog`, mail that lies in INBOX is in question, so it is no precedent."""
         if not mails:
             return []
-        examples, outdated = self._changes(backlog)
-        if not (self._learnt or outdated):
-            return [Precedent()] * len(mails)
         try:
-            return self._consult(examples, outdated, mails)
-        except BaseException as error:
-            self.unload()  # it may have learnt only a part
-            if isinstance(error, PrecedentLost):
-                self._forget_survey()
-            raise
+            return self._consult(mails, backlog)
+        except _ExampleGone:
+            return self._consult(mails, backlog)
 
     def unload_if_idle(self) -> None:
         """An idle account holds no learner, so that one process can watch hundreds."""
         if abs(self._clock.now() - self._synced) > _IDLE_SECONDS:
-            self.unload()
+            was_loaded = self._learner is not None
+            self._unload()
+            if was_loaded:
+                memory.give_back()
 
-    def unload(self) -> None:
+    def _unload(self) -> None:
         self._learner = None
-        self._learnt = set()
         self._store.sightings.changed = None
 
-    def _changes(self, backlog: bool) -> tuple[list[Example], set[int]]:
-        sightings, now = self._store.sightings, self._clock.now()
-        if backlog != self._for_backlog or len(self._learnt) > _RELOAD_AT:
-            self.unload()
-        if sightings.changed is None or len(sightings.changed) > MAX_EXAMPLES // 10:
-            self.unload()
-            ids = set(sightings.example_ids(now, MAX_EXAMPLES))
-        else:
-            ids = sightings.changed.union(sightings.ripened(self._synced, now))
-        examples = sightings.examples(ids, now, left_in_inbox=not backlog)
-        counting = {example.id for example in examples}
-        outdated = (ids - counting) & self._learnt
-        self._learnt -= outdated
-        self._learnt |= counting
-        sightings.changed, self._synced, self._for_backlog = set(), now, backlog
-        return examples, outdated
-
-    def _consult(
-        self, examples: list[Example], outdated: set[int], mails: Sequence[Mail]
-    ) -> list[Precedent]:
-        from envoy_daemon.precedent.learner.learner import Learner  # and with it numpy
-
-        learner = self._learner = self._learner or Learner()
+    def _consult(self, mails: Sequence[Mail], backlog: bool) -> list[Precedent]:
         try:
-            learner.forget(outdated)
-            learner.learn(examples)
-            asked = [(extract(mail), mail.stub.arrived) for mail in mails]
-            return learner.consult(asked, list(map(own_day, mails)))
-        except DamagedFeatures:
+            if (learner := self._up_to_date(backlog)) is None:
+                return [Precedent()] * len(mails)
+            asked = [(features.extract(mail), mail.stub.arrived) for mail in mails]
+            nature_from = 0.0 if backlog else self._threshold
+            return learner.consult(asked, list(map(own_day, mails)), nature_from)
+        except BaseException as error:
+            self._unload()  # it may have missed some changes
+            if not isinstance(error, features.DamagedFeatures):
+                raise
+            self._forget_survey()
             raise PrecedentLost(
                 "What Envoy had learnt is damaged or outdated, and is being rebuilt from your "
                 "folders; no mail is harmed."
             ) from None
+
+    def _up_to_date(self, backlog: bool) -> "LeanLearner | None":
+        """None while there is nothing to learn, which spares the import of numpy."""
+        store, now = self._store, self._clock.now()
+        changed = store.sightings.changed
+        if (
+            changed is None
+            or len(changed) > MAX_EXAMPLES // 10
+            or len(self._learner or ()) > _RELOAD_AT
+            or backlog != self._for_backlog
+        ):
+            self._unload()
+            ids = set(store.examples.ids(now, MAX_EXAMPLES))
+        else:
+            ids = changed.union(store.examples.ripened(self._synced, now))
+        store.sightings.changed, self._synced, self._for_backlog = set(), now, backlog
+
+        def batches() -> Iterator[Sequence[Sequence[Any]]]:
+            for batch in filter(None, store.examples.batches(ids, now, left_in_inbox=not backlog)):
+                ids.difference_update([example[0] for example in batch])
+                yield batch
+
+        coming = batches()
+        first = next(coming, [])
+        if self._learner is None:
+            if not first:
+                return None
+            from envoy_daemon.precedent.learner.learner import LeanLearner  # and with it numpy
+
+            self._learner = LeanLearner(partial(_stored_features, store))
+        self._learner.take_in(chain([first], coming))
+        self._learner.forget(ids)  # those that are left no longer count
+        return self._learner
 
     def _forget_survey(self) -> None:
         with self._store.transaction():
             self._store.sightings.drop_features()
             self._store.folders.forget_surveys()
             self._store.facts.set("surveyed", False)
+
+
+def _stored_features(store: Store, ids: list[int]) -> dict[int, bytes]:
+    found = store.examples.features(ids)
+    if len(found) < len(set(ids)):
+        raise _ExampleGone("What Envoy has learnt changed while it was being read; try again.")
+    features.check(found.values())
+    return found

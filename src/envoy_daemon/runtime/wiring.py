@@ -106,7 +106,7 @@ def _wire(
     wakeup = Wakeup(clock)
     notices = Notices(config, account, store, clock)
     surprises = Surprises(filing, _login_of(account), store, notices, clock)
-    precedents = Precedents(store, clock)
+    precedents = Precedents(store, clock, filing.threshold)
     screen = Screen(config.privacy_of(account), store)
     lookup = ScreenedLookup(screen, mailbox, store, precedents)
     budget = DailyBudget(config, account, store, clock)

@@ -9,6 +9,7 @@ from envoy_daemon.core.ports import Clock
 from envoy_daemon.store.bookmark import Bookmark
 from envoy_daemon.store.corrections import Corrections
 from envoy_daemon.store.database import Database
+from envoy_daemon.store.examples import Examples
 from envoy_daemon.store.facts import Facts, Failures
 from envoy_daemon.store.failures import FailureLedger
 from envoy_daemon.store.folders import Folders
@@ -37,6 +38,7 @@ class Store:
         self._db = db
         self.spend = spend
         self.corrections = Corrections(db, clock)
+        self.examples = Examples(db)
         self.facts = Facts(db)
         self.folders = Folders(db)
         self.follow_ups = FollowUps(db, clock)

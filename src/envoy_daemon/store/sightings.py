@@ -4,7 +4,7 @@ from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import astuple, dataclass
 from typing import Self
 
-from envoy_daemon.core.values import INBOX, Example, Mail, Ref, Stub
+from envoy_daemon.core.values import INBOX, Mail, Ref, Stub
 from envoy_daemon.store.database import EACH, Database, each
 
 REMEMBER_LEFT_DAYS = 30
@@ -272,34 +272,6 @@ class Sightings:
             ),
         )
         self._note(lessons)
-
-    def example_ids(self, now: float, limit: int) -> list[int]:
-        """Past `limit`, each folder keeps the same number of its newest examples."""
-        counting = "FROM sightings WHERE teaches IS NOT NULL AND counts_from <= ?"
-        ids = self._db.column(f"SELECT id {counting} LIMIT ?", now, limit + 1)
-        if len(ids) <= limit:
-            return ids
-        rank = "row_number() OVER (PARTITION BY teaches ORDER BY arrived DESC)"
-        return self._db.column(f"SELECT id {counting} ORDER BY {rank} LIMIT ?", now, limit)
-
-    def forgotten(self) -> set[int]:
-        return set(self._db.column("SELECT id FROM sightings WHERE forgotten"))
-
-    def ripened(self, since: float, now: float) -> list[int]:
-        """Examples that have begun to count, by being left alone, between these times."""
-        sql = "SELECT id FROM sightings WHERE teaches IS NOT NULL AND counts_from BETWEEN ? AND ?"
-        return self._db.column(sql, since, now)
-
-    def examples(self, ids: Iterable[int], now: float, *, left_in_inbox: bool) -> list[Example]:
-        """Those of `ids` that count, with or without the mail that was merely left in INBOX."""
-        rows = self._db.rows(
-            f"""SELECT id, teaches, arrived, CAST(features AS BLOB), corrected_from, left_read,
-                coalesce(noticed, 0) FROM sightings LEFT JOIN corrections USING (fingerprint)
-                WHERE id IN {EACH} AND +teaches IS NOT NULL AND +counts_from <= ?
-                AND (? OR folder != ? OR corrected_from IS NOT NULL)""",
-            *(each(ids), now, left_in_inbox, INBOX),
-        )
-        return [Example(*row) for row in rows]
 
     def captions(self, ids: Iterable[int]) -> dict[int, Caption]:
         rows = self._db.rows(

@@ -54,7 +54,7 @@ def test_apart_from_its_signs_a_blob_is_what_version_0_1_stored():
         "ecfd2f85a04c6a8c4043f38cd8fafb8e44b6999345b699a31131e9ac999329a53de016a1ddd53ca9"
     )
     first = replace(receipt(0), stub=replace(receipt(0).stub, message_id="<1@shop.example>"))
-    features.check(stored)
+    features.check([stored])
     assert without_signs(example("Receipts", first)).features == stored
 
 
@@ -66,7 +66,7 @@ def test_a_blob_holds_none_of_the_mails_words():
 
 @given(st.text(st.characters()), st.text(st.characters()), st.text(st.characters()))
 def test_any_text_gives_sound_features(sender, subject, text):
-    features.check(features.extract(mail(sender, subject + "\ud800", text)))
+    features.check([features.extract(mail(sender, subject + "\ud800", text))])
 
 
 @pytest.mark.parametrize(
@@ -87,11 +87,11 @@ def test_every_damaged_byte_and_every_cut_is_noticed():
     flipped = [blob[:i] + bytes([blob[i] ^ 1]) + blob[i + 1 :] for i in range(len(blob))]
     for damaged in (*flipped, *(blob[:i] for i in range(len(blob))), None, "some text"):
         with pytest.raises(features.DamagedFeatures):
-            features.check(damaged)
+            features.check([damaged])
 
 
 def test_features_of_another_version_are_refused(monkeypatch):
     blob = features.extract(bill(1))
     monkeypatch.setattr(features, "VERSION", features.VERSION + 1)
     with pytest.raises(features.DamagedFeatures, match="another version"):
-        features.check(blob)
+        features.check([blob])

@@ -18,11 +18,16 @@ def ranges(starts: Ints, lengths: Ints) -> Ints:
     return positions
 
 
-def runs(values: Ints) -> tuple[Ints, Ints]:
-    """Where each run of equal values starts, and how long it is."""
+def changes(values: Ints) -> Bools:
+    """Marks the start of each run of equal values, and the position after the last value."""
     edges = np.ones(len(values) + 1, bool)
     np.not_equal(values[1:], values[:-1], out=edges[1:-1])
-    bounds = np.flatnonzero(edges)
+    return edges
+
+
+def runs(values: Ints) -> tuple[Ints, Ints]:
+    """Where each run of equal values starts, and how long it is."""
+    bounds = np.flatnonzero(changes(values))
     return bounds[:-1], bounds[1:] - bounds[:-1]
 
 

@@ -37,9 +37,11 @@ def play(
     by_owner: deque[Example] = deque()
     by_envoy: deque[Example] = deque()
     for batch in batches:
+        lessons = []
         for waiting, delay in (by_owner, owner_delay), (by_envoy, settle_delay):
             while waiting and waiting[0].arrived + delay <= batch[0].arrived:
-                learner.learn([waiting.popleft()])
+                lessons.append(waiting.popleft())
+        learner.learn(lessons)
         precedents = learner.consult([(example.features, example.arrived) for example in batch])
         for trial in map(Trial, batch, precedents):
             time = trial.leaves(threshold, when)

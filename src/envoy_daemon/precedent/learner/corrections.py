@@ -26,15 +26,18 @@ _LATEST = 4  # corrections that are also compared with each other
 class Corrections:
     def __init__(self, index: Index) -> None:
         self._index = index
+        records = index.table.records
         self._rows = np.flatnonzero(
-            [example.corrected_from not in (None, example.folder) for example in index.examples]
+            (records["origin"] > 0) & (records["origin"] != records["folder"])
         )
 
     def apply(
         self, probabilities: Floats, blob: bytes, kin: Bools, likeness: Floats
     ) -> dict[str, list[Example]]:
         """Shift one mail's probabilities, in place. Returns the folders ruled out, and by what."""
-        related = [self._index.examples[row] for row in self._rows[kin[self._rows]]]
+        if not len(self._rows) or not (is_related := kin[self._rows]).any():
+            return {}
+        related = self._index.table.examples(self._rows[is_related])
         in_force = standing(blob, related, lambda origin: self.stayed(origin, kin, likeness))
         # Oldest first, so that mail corrected from X to Y and then from Y to Z ends in Z.
         for origin in sorted(in_force, key=lambda origin: in_force[origin][-1].arrived):
@@ -47,7 +50,7 @@ class Corrections:
         there = kin & (index.folder == index.number.get(origin, -1))
         in_core = np.flatnonzero(there[index.in_core])
         likest = index.in_core[in_core[np.argsort(likeness[in_core], kind="stable")[-2:]]]
-        return [index.examples[row] for row in (*np.flatnonzero(there)[-_COMPARED:], *likest)]
+        return index.table.examples(np.concatenate((np.flatnonzero(there)[-_COMPARED:], likest)))
 
     def _shift(self, probabilities: Floats, origin: str, left: list[Example], kin: Bools) -> None:
         index = self._index

@@ -1,11 +1,13 @@
 """What the user's drags say of when mail may leave INBOX, as opposed to where it belongs."""
 
 from collections import defaultdict
-from collections.abc import Callable, Collection, Iterable
-from heapq import nlargest
+from collections.abc import Callable, Iterable
+
+import numpy as np
 
 from envoy_daemon.core.values import INBOX, Example
 from envoy_daemon.precedent.learner import corrections, sketch
+from envoy_daemon.precedent.learner.table import Table
 
 _LATELY_MAILS = 20
 _LATELY_SECONDS = 90 * 86_400
@@ -28,18 +30,17 @@ class DragsBack:
         return [it for drags in corrections.standing(blob, kin, stayed).values() for it in drags]
 
 
-def often_corrected_until(examples: Collection[Example]) -> dict[str, float]:
+def often_corrected_until(table: Table) -> dict[str, float]:
     """The folders that the user took many of their latest mails out of, and when that lapses."""
-    went_to: dict[str, list[Example]] = {
-        it.corrected_from: [] for it in examples if it.corrected_from and it.corrected_from != INBOX
-    }
-    for example in examples:
-        if (folder := example.corrected_from or example.folder) in went_to:
-            went_to[folder].append(example)
+    origins = table.records["origin"]
+    went_to = np.where(origins > 0, origins, table.records["folder"])
     until = {}
-    for origin, mails in went_to.items():
-        latest = nlargest(_LATELY_MAILS, mails, key=lambda example: (example.arrived, example.id))
-        moved = [example.arrived for example in latest if example.folder != origin]
+    for origin in np.flatnonzero(np.bincount(origins) >= _OFTEN).tolist():
+        if table.names[origin] in ("", INBOX):
+            continue
+        mails = table.records[went_to == origin]
+        latest = mails[np.lexsort((mails["id"], mails["arrived"]))[::-1][:_LATELY_MAILS]]
+        moved = latest["arrived"][latest["folder"] != origin]
         if len(moved) >= _OFTEN:
-            until[origin] = moved[_OFTEN - 1] + _LATELY_SECONDS
+            until[table.names[origin]] = float(moved[_OFTEN - 1]) + _LATELY_SECONDS
     return until

@@ -12,9 +12,10 @@ import numpy as np
 
 from envoy_daemon.core.values import INBOX
 from envoy_daemon.precedent.learner import features
-from envoy_daemon.precedent.learner.arrays import Bools, Floats, Ints, peaks, ranges, runs, sums
+from envoy_daemon.precedent.learner.arrays import Bools, Floats, Ints, changes, peaks, ranges, sums
 from envoy_daemon.precedent.learner.features import Field
-from envoy_daemon.precedent.learner.index import BAGS, KEYS, Index, Terms, sane_times
+from envoy_daemon.precedent.learner.index import BAGS, Index, sane_times
+from envoy_daemon.precedent.learner.postings import Terms
 from envoy_daemon.precedent.learner.recency import Recency, Timeline
 from envoy_daemon.precedent.learner.ridge import MIX, Ridge
 from envoy_daemon.precedent.learner.words import words
@@ -29,6 +30,7 @@ _TINY = np.float32(1e-9)
 class Findings:
     """The evidence on a batch of mails."""
 
+    mails: Sequence[tuple[bytes, float]]
     shortlist: Ints  # mail, place -> folder
     columns: Floats  # mail, place, column
     from_sender: Floats  # mail, folder
@@ -70,14 +72,16 @@ class EvidenceFinder:
 
     def _gather(self, mails: Sequence[tuple[bytes, float]]) -> Findings:
         index, count = self._index, len(mails)
-        terms = index.find([blob for blob, _ in mails])
+        blobs = [blob for blob, _ in mails]
+        terms, matches = index.shared_terms(blobs), index.same_keys(blobs)
         recency = Recency(self._timeline, sane_times([arrived for _, arrived in mails]))
-        matches = {key: self._matches(terms[key], count) for key in KEYS}
-        kin = np.logical_or.reduce([matches[key] for key in features.KINSHIP])
+        kin = np.zeros((count, index.size), bool)
+        for key in features.KINSHIP:
+            kin.put(matches[key], True)
         # A stored blob may have cut the domain by another edition of the Public Suffix List.
-        matches[Field.DOMAIN] |= matches[Field.SENDER]
+        matches[Field.DOMAIN] = _union(matches[Field.DOMAIN], matches[Field.SENDER])
         # As one column, so that what training mail teaches of subjects holds for references too.
-        matches[Field.THREAD] |= matches.pop(Field.TITLE)
+        matches[Field.THREAD] = _union(matches[Field.THREAD], matches.pop(Field.TITLE))
         people, subject, body = (self._cosines(terms[bag], count) for bag in BAGS)
         likeness = (
             MIX[Field.PEOPLE] * people + MIX[Field.SUBJECT] * subject + MIX[Field.BODY] * body
@@ -117,15 +121,10 @@ class EvidenceFinder:
             layer[:] = column
         columns = stacked.transpose(1, 2, 0)[np.arange(count)[:, None], shortlist]
 
-        sender, width = terms[Field.SENDER], len(index.folders)
-        cells = np.repeat(sender.mail, sender.spread) * width + index.folder[sender.rows]
-        from_sender = sums(cells, None, count, width)
-        return Findings(shortlist, columns, from_sender, likeness, kin)
-
-    def _matches(self, terms: Terms, count: int) -> Bools:
-        matched = np.zeros((count, self._index.size), bool)
-        matched[np.repeat(terms.mail, terms.spread), terms.rows] = True
-        return matched
+        mail, row = np.divmod(matches[Field.SENDER], index.size)
+        width = len(index.folders)
+        from_sender = sums(mail * width + index.folder[row], None, count, width)
+        return Findings(mails, shortlist, columns, from_sender, likeness, kin)
 
     def _cosines(self, terms: Terms, count: int) -> Floats:
         size = self._index.core.size
@@ -134,13 +133,12 @@ class EvidenceFinder:
         products = np.repeat(terms.weight / norms[terms.mail], terms.spread) * terms.row_weights
         return sums(cells, products, count, size)
 
-    def _history(self, matched: Bools, recency: Recency) -> Iterator[Floats]:
+    def _history(self, matched: Ints, recency: Recency) -> Iterator[Floats]:
         """Where the examples with the same key went: how often, and how lately."""
         index = self._index
-        shape = len(matched), len(index.folders)
-        flat = np.flatnonzero(matched)
-        mail = flat // index.size
-        row = flat - mail * index.size
+        shape = len(recency.gap), len(index.folders)
+        mail = matched // index.size
+        row = matched - mail * index.size
         cells = mail * shape[1] + index.folder[row]
         by_days, by_mails = recency.of(mail, row)
         here = sums(cells, None, *shape)
@@ -173,21 +171,21 @@ class EvidenceFinder:
         """Each term votes for the folders that hold it, and louder the more it keeps to one."""
         core = self._index.core
         shape = len(recency.gap), len(core.support)
-        term = np.repeat(np.arange(len(terms.mail)), terms.spread)
-        folders = core.folder[terms.rows]
-        starts, here = runs(term * shape[1] + folders)
-        term, folder = term[starts], folders[starts]
-        mail, spread, weight = terms.mail[term], terms.spread[term], terms.weight[term]
+        term, newest = terms.shares.term, terms.shares.newest.astype(np.intp)
+        here, folder = terms.shares.count.astype(np.float32), core.folder.take(newest)
+        mail, weight = terms.mail.take(term), terms.weight.take(term)
+        spread = terms.spread.astype(np.float32).take(term)
         cells = mail * shape[1] + folder
         mass = sums(terms.mail, terms.weight, shape[0], 1) + _TINY
         share = here / (spread + 1)
-        latest = recency.by_days.ravel()[mail * core.size + terms.rows[starts + here - 1]]
-        lift = here / (core.support[folder] + 5) * (core.size + 5) / (spread + 1)
-        loud = sums(cells, weight * share**2, *shape) / mass
+        latest = recency.by_days.take(mail * core.size + newest)
+        lift = share * ((core.size + 5) / (core.support + 5)).astype(np.float32).take(folder)
+        voice = weight * share**2
+        loud = sums(cells, voice, *shape) / mass
         lifted = sums(cells, weight * np.log1p(lift), *shape) / mass
         yield _share(loud)
         yield np.sqrt(loud)
-        yield _share(sums(cells, weight * share**2 * latest, *shape))
+        yield _share(sums(cells, voice * latest, *shape))
         yield peaks(cells, here / (spread + 2), *shape)
         yield sums(cells, weight, *shape) / mass
         yield lifted
@@ -220,10 +218,9 @@ class EvidenceFinder:
             forms = [form for w in named for form in (w, w[:-1] if w[-1:] == b"s" else w + b"s")]
             found += [(value, number, len(named)) for value in features.hashed(field, forms, 16)]
         values, folder, lengths = np.array(sorted(found), np.intp).reshape(-1, 3).T
-        postings = index.postings[field]
-        starts, spread = postings.locate(values.astype(np.uint32))
-        term = np.repeat(np.arange(len(values)), spread)
-        at_home = index.core.folder[postings.rows[ranges(starts, spread)]] == folder[term]
+        term, rows = index.bags[field].holding(values.astype(np.uint32))
+        at_home = index.core.folder[rows] == folder[term]
+        spread = np.bincount(term, minlength=len(values))
         record = (sums(term[at_home], None, len(values)) + 0.5) / (spread + 1)
         return _Names(values, folder, 1 / lengths, record)
 
@@ -246,10 +243,16 @@ class EvidenceFinder:
     def _agreement(self, key: Field) -> tuple[Floats, Floats]:
         """For each folder, the examples that others with their key point to, out of how many."""
         index = self._index
-        starts, here, spread = index.by_folder(key)
-        folder, width = index.folder[index.postings[key].rows[starts]], len(index.folders)
+        shares = index.keys[key].shares()
+        here, spread = shares.count.astype(np.intp), index.keys[key].spread[shares.term]
+        folder, width = index.folder[shares.newest], len(index.folders)
         agreed = sums(folder, here * (here - 1) / np.maximum(spread - 1, 1), width)
         return agreed, sums(folder, here * (spread > 1), width)
+
+
+def _union(pairs: Ints, others: Ints) -> Ints:
+    both = np.sort(np.concatenate((pairs, others)))
+    return both[changes(both)[:-1]]
 
 
 def _share(values: Floats) -> Floats:

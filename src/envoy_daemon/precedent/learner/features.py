@@ -25,8 +25,12 @@ FIELD_SHIFT = 28
 STRENGTH_MASK = 3
 HASH_MASK = (1 << FIELD_SHIFT) - 1 - STRENGTH_MASK
 STRENGTHS = (1.0, 1.6, 2.5, 3.6)  # a word is stronger for coming early, and for coming often
+MOST_KEYS = 13  # six for the thread, and one for each other field
+KEYS_END_AT = 6  # the byte of the header that says where the keys end
 
 _HEADER = struct.Struct("<IHBB")
+HEAD_BYTES = _HEADER.size + 4 * MOST_KEYS
+_CHECKED = struct.Struct("<IH")
 _TEXT_CHARS = 3000
 _LINE_CHARS = 300
 _BODY_WORDS = 180
@@ -98,26 +102,27 @@ def extract(mail: Mail) -> bytes:
     return crc32(rest).to_bytes(4, "little") + rest
 
 
-def check(blob: bytes) -> None:
-    """Raise DamagedFeatures unless this version's `extract` wrote the blob."""
-    if (
-        not isinstance(blob, bytes)  # a damaged SQLite column can hold any type
-        or len(blob) < _HEADER.size
-        or len(blob) % 4
-        or _HEADER.unpack_from(blob)[:2] != (crc32(blob[4:]), VERSION)
-    ):
-        raise DamagedFeatures(
-            "The stored precedent is damaged or from another version; "
-            "it must be rebuilt from the folders."
-        )
+def check(blobs: Iterable[bytes]) -> None:
+    """Raise DamagedFeatures unless this version's `extract` wrote all the blobs."""
+    for blob in blobs:
+        if (
+            not isinstance(blob, bytes)  # a damaged SQLite column can hold any type
+            or len(blob) < _HEADER.size
+            or len(blob) % 4
+            or _CHECKED.unpack_from(blob) != (crc32(blob[4:]), VERSION)
+        ):
+            raise DamagedFeatures(
+                "The stored precedent is damaged or from another version; "
+                "it must be rebuilt from the folders."
+            )
 
 
 def packed_keys(blobs: Iterable[bytes]) -> list[bytes]:
-    return [blob[8 : blob[6]] for blob in blobs]
+    return [blob[_HEADER.size : blob[KEYS_END_AT]] for blob in blobs]
 
 
 def packed_bags(blobs: Iterable[bytes]) -> list[bytes]:
-    return [blob[blob[6] : len(blob) - 4 * blob[7]] for blob in blobs]
+    return [blob[blob[KEYS_END_AT] : len(blob) - 4 * blob[7]] for blob in blobs]
 
 
 def packed_signs(blob: bytes) -> bytes:

@@ -107,6 +107,7 @@ def _natures(mails: Sequence[Example], sketches: Sequence[Sketch]) -> list[Natur
     from envoy_daemon.precedent.learner.index import Index
     from envoy_daemon.precedent.learner.nature import nature_of
     from envoy_daemon.precedent.learner.senders import Senders
+    from envoy_daemon.precedent.learner.table import Table
 
     folds: list[list[int]] = [[] for _ in range(_FOLDS)]
     for turn, at in enumerate(sorted(range(len(mails)), key=lambda it: crc32(b"%d" % it))):
@@ -114,7 +115,7 @@ def _natures(mails: Sequence[Example], sketches: Sequence[Sketch]) -> list[Natur
     natures = {}
     for fold in filter(None, folds):
         others = [mails[at] for other in folds if other is not fold for at in other]
-        senders = Senders(Index(others)) if len(others) >= ENOUGH else None
+        senders = Senders(Index(Table.of(others))) if len(others) >= ENOUGH else None
         for at in sorted(fold):
             sender = senders.of(sketches[at], mails[at].arrived) if senders else None
             natures[at] = nature_of(sketches[at], sender)

@@ -11,7 +11,8 @@ import numpy as np
 
 from envoy_daemon.precedent.learner.arrays import Floats, Ints, later_in_run, ranges, runs, sums
 from envoy_daemon.precedent.learner.features import Field
-from envoy_daemon.precedent.learner.index import Index, Postings
+from envoy_daemon.precedent.learner.index import Index
+from envoy_daemon.precedent.learner.postings import BagPostings
 
 MIX = {Field.PEOPLE: 0.2, Field.SUBJECT: 0.15, Field.BODY: 0.65}  # a mail's likeness to another
 _GROUPS = 320
@@ -31,7 +32,7 @@ class Ridge:
         self._times = core.arrived[self._starts + self._sizes // 2]
         count = len(self._starts)
         group = np.repeat(np.arange(count), self._sizes)
-        gram = sum(part * _gram(index.postings[f], group, count) for f, part in MIX.items())
+        gram = sum(part * _gram(index.bags[f], group, count) for f, part in MIX.items())
         gram = gram / np.outer(self._sizes, self._sizes)
         wanted = core.folder[self._starts, None] == np.arange(len(index.folders))
         fading = _faded(gram, self._times[:, None] - self._times)
@@ -63,7 +64,7 @@ def _groups(folder: Ints) -> tuple[Ints, Ints]:
         fineness *= 0.8
 
 
-def _gram(postings: Postings, group: Ints, count: int) -> Floats:
+def _gram(postings: BagPostings, group: Ints, count: int) -> Floats:
     """The dot products of the groups' summed vectors."""
     groups = group[postings.rows]
     term = np.repeat(np.arange(len(postings.terms)), postings.spread)

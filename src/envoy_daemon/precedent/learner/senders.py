@@ -31,6 +31,8 @@ class Sender:
 
 
 class Senders:
+    """It remembers the latest senders, who take much memory, so keep it for one batch only."""
+
     def __init__(self, index: Index) -> None:
         self._index = index
         self._found: dict[tuple[int, int], Sender] = {}  # the last used comes last
@@ -43,9 +45,8 @@ class Senders:
             # Without a list, the address also finds what the sender has sent through lists.
             if value is None or (field is Field.SOURCE and value == mail.key.get(Field.SENDER)):
                 continue
-            term, postings = field << FIELD_SHIFT | value, self._index.postings[field]
-            (start,), (count,) = postings.locate(np.array([term], np.uint32))
-            found.append((term, postings.rows[start : start + count], field))
+            term = field << FIELD_SHIFT | value
+            found.append((term, self._index.keys[field].rows_of(term), field))
         for needed in ENOUGH, 2:
             for term, rows, field in found:
                 if len(rows) >= needed:
@@ -64,8 +65,7 @@ class Senders:
 
     def _read(self, rows: Ints, skipped: int, field: Field) -> Sender:
         newest_first = rows[np.argsort(self._index.arrived[rows], kind="stable")][::-1]
-        compared = newest_first[skipped : skipped + _COMPARED].tolist()
-        examples = [self._index.examples[row] for row in compared]
+        examples = self._index.table.examples(newest_first[skipped : skipped + _COMPARED])
         [(folder, _)] = Counter(example.folder for example in examples).most_common(1)
         mails = [sketch.read(example.features) for example in examples]
         authors = {mail.key.get(Field.SENDER) for mail in mails}
@@ -83,6 +83,6 @@ class Senders:
         # It must have kept that up, or mail that was imported in one day would pass.
         if np.ptp(self._index.arrived[rows]) < _BUSY_SECONDS:
             return frozenset()
-        patterns = self._index.postings[Field.PATTERN]
-        used = np.add.reduceat(np.isin(patterns.rows, rows).astype(int), patterns.starts)
+        patterns = self._index.keys[Field.PATTERN]
+        used = np.add.reduceat(np.isin(patterns.rows, rows).astype(int), patterns.bounds[:-1])
         return frozenset((patterns.terms[used >= _STREAM_MAILS] & HASH_MASK).tolist())

@@ -1,14 +1,16 @@
 """Folders by year or month are learnt as one folder, and the mail's date then picks among them."""
 
 from collections import defaultdict
-from collections.abc import Collection
 from dataclasses import dataclass, replace
 from datetime import date
 from math import inf
-from statistics import median_low
+
+import numpy as np
 
 from envoy_daemon.core.dated_names import Pattern, Reading, readings
-from envoy_daemon.core.values import Candidate, Example, Precedent
+from envoy_daemon.core.values import Candidate, Precedent
+from envoy_daemon.precedent.learner.arrays import Bools, Floats, Ints
+from envoy_daemon.precedent.learner.table import Table
 
 _SLACK = 2 * 86_400
 
@@ -17,48 +19,41 @@ _SLACK = 2 * 86_400
 class _Member:
     name: str
     reading: Reading
-    examples: list[Example]
+    arrived: Floats  # for each of its examples
+    origin: Ints
 
     @property
     def usual_arrival(self) -> float:
-        return median_low(it.arrived for it in self.examples)
+        return float(np.sort(self.arrived)[(len(self.arrived) - 1) // 2])
 
     @property
-    def in_their_time(self) -> list[Example]:
+    def in_their_time(self) -> Bools:
         start, end = self.reading.start - _SLACK, self.reading.end + _SLACK
-        return [it for it in self.examples if start <= it.arrived < end]
+        return (start <= self.arrived) & (self.arrived < end)
 
     @property
     def goes_by_date(self) -> bool:
-        return 3 * len(self.in_their_time) >= 2 * len(self.examples)
+        return 3 * int(self.in_their_time.sum()) >= 2 * len(self.arrived)
 
 
 class Series:
     """The series among the folders of these examples. Each is learnt as its newest folder."""
 
-    def __init__(self, examples: Collection[Example]) -> None:
-        by_folder = defaultdict(list)
-        for example in examples:
-            by_folder[example.folder].append(example)
+    def __init__(self, table: Table) -> None:
         families: dict[Pattern, list[_Member]] = defaultdict(list)
-        for name in sorted(by_folder):
+        for number, name in sorted(enumerate(table.names), key=lambda it: it[1]):
             for reading in readings(name):
-                families[reading.pattern].append(_Member(name, reading, by_folder[name]))
+                if len(its := table.records[table.records["folder"] == number]):
+                    member = _Member(name, reading, its["arrived"], its["origin"])
+                    families[reading.pattern].append(member)
         self._members: dict[Pattern, tuple[str, ...]] = {}  # newest first
         self._pattern_of: dict[str, Pattern] = {}
         for pattern, family in sorted(families.items(), key=lambda it: -len(it[1])):
             members = [it for it in family if it.name not in self._pattern_of]
-            if members and _is_series(members) and not _is_overruled(pattern, members):
+            if members and _is_series(members) and not _is_overruled(pattern, members, table):
                 members.sort(key=lambda it: -it.reading.start)
                 self._members[pattern] = tuple(it.name for it in members)
                 self._pattern_of |= dict.fromkeys(self._members[pattern], pattern)
-
-    def merged(self, example: Example) -> Example:
-        folder = self._newest(example.folder)
-        origin = example.corrected_from and self._newest(example.corrected_from)
-        if (folder, origin) == (example.folder, example.corrected_from):
-            return example
-        return replace(example, folder=folder, corrected_from=origin)
 
     def dated(self, precedent: Precedent, day: date | None) -> Precedent:
         """With each series named by its folder for that day, which need not exist."""
@@ -83,8 +78,8 @@ class Series:
             ),
         )
 
-    def _newest(self, folder: str) -> str:
-        """A folder that the user's corrections have emptied is still one of its series."""
+    def learnt_as(self, folder: str) -> str:
+        """The newest folder of its series, even if corrections have emptied it; or else itself."""
         if not self._members:
             return folder
         patterns = (self._pattern_of.get(folder), *(it.pattern for it in readings(folder)))
@@ -104,14 +99,13 @@ def _is_series(members: list[_Member]) -> bool:
     return 2 * against < len(members)
 
 
-def _is_overruled(pattern: Pattern, members: list[_Member]) -> bool:
+def _is_overruled(pattern: Pattern, members: list[_Member], table: Table) -> bool:
     """Whether the user has moved two mails within the series since one was last filed by date."""
-    by_date = (it for member in members for it in member.in_their_time if not it.corrected_from)
-    latest = max((it.arrived for it in by_date), default=-inf)
+    by_date = (it.arrived[it.in_their_time & (it.origin == 0)] for it in members)
+    latest = max(it.max(initial=-inf) for it in by_date)
     moved = sum(
-        any(reading.pattern == pattern for reading in readings(it.corrected_from))
-        for member in members
-        for it in member.examples
-        if it.corrected_from and it.arrived >= latest
+        any(reading.pattern == pattern for reading in readings(table.names[origin]))
+        for it in members
+        for origin in it.origin[(it.origin > 0) & (it.arrived >= latest)].tolist()
     )
     return moved >= 2

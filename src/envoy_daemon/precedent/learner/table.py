@@ -1,0 +1,130 @@
+"""The examples as arrays, without their words.
+
+The words are most of an example's size and few of them are needed at any time, so they stay
+wherever the examples are kept and are fetched by id.
+"""
+
+from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
+from dataclasses import dataclass, fields, replace
+from operator import attrgetter
+from typing import Any, Self
+
+import numpy as np
+from numpy.typing import NDArray
+
+from envoy_daemon.core.values import INBOX, Example
+from envoy_daemon.precedent.learner import features
+from envoy_daemon.precedent.learner.arrays import Bools, Ints
+
+Values = Sequence[Any]  # the fields of an `Example`, in their order, which are quicker to load
+Fetch = Callable[[list[int]], Mapping[int, bytes]]  # the features of the examples with these ids
+Records = NDArray[np.void]
+
+values_of = attrgetter(*(field.name for field in fields(Example)))
+
+_RECORD = np.dtype(
+    [
+        ("id", np.int64),
+        ("arrived", np.float64),
+        ("corrected_at", np.float64),
+        ("folder", np.int32),  # a position in `names`
+        ("origin", np.int32),  # likewise for `corrected_from`, or 0
+        ("head", f"S{features.HEAD_BYTES}"),  # the start of its features, which has the keys
+        ("left_read", np.bool_),
+    ],
+    align=True,
+)
+
+
+@dataclass(frozen=True, slots=True, eq=False)
+class Table:
+    fetch: Fetch
+    records: Records
+    names: tuple[str, ...] = ("",)  # of folders; the first stands for none
+
+    @classmethod
+    def empty(cls, fetch: Fetch) -> Self:
+        return cls(fetch, np.empty(0, _RECORD))
+
+    @classmethod
+    def of(cls, examples: Collection[Example]) -> Self:
+        blobs = {example.id: example.features for example in examples}
+        return cls.empty(lambda _: blobs).adding([list(map(values_of, examples))])
+
+    def __len__(self) -> int:
+        return len(self.records)
+
+    def __getitem__(self, rows: Ints | Bools) -> Self:
+        return replace(self, records=self.records[rows])
+
+    def adding(self, batches: Iterable[Sequence[Values]]) -> Self:
+        """With these examples, in place of any of the same id. Itself, if it has them already."""
+        numbers = {name: number for number, name in enumerate(self.names)}
+        new = np.concatenate([self.records[:0], *(_records(it, numbers) for it in batches if it)])
+        replaced = np.isin(self.records["id"], new["id"])
+        if replaced.sum() == len(new) and (_by_id(self.records[replaced]) == _by_id(new)).all():
+            return self
+        records = np.concatenate((self.records[~replaced], new)) if len(self) else new
+        return replace(self, records=records, names=tuple(numbers))
+
+    def without(self, ids: Iterable[int]) -> Self:
+        """Itself, if it has none of them."""
+        dropped = np.isin(self.records["id"], list(ids))
+        return self[~dropped] if dropped.any() else self
+
+    def renamed(self, rename: Callable[[str], str]) -> Self:
+        """Folders that get the same name become one."""
+        new = ("", *map(rename, self.names[1:]))
+        if new == self.names:
+            return self
+        names, numbers = np.unique(np.array(new, object), return_inverse=True)
+        records = self.records.copy()
+        for column in "folder", "origin":
+            records[column] = numbers[records[column]]
+        return replace(self, records=records, names=tuple(names))
+
+    def are_put_back(self) -> Bools:
+        """`Example.is_put_back`, for each row."""
+        inbox = self.names.index(INBOX) if INBOX in self.names else -1
+        folder, origin = self.records["folder"], self.records["origin"]
+        put_back: Bools = (folder == inbox) & (origin != inbox) & (origin > 0)
+        return put_back
+
+    def keys(self) -> tuple[Ints, Ints]:
+        """All examples' keys, and the row of each."""
+        heads = self.records["head"].copy().view("<u4").reshape(-1, features.HEAD_BYTES // 4)
+        counts = heads.view(np.uint8)[:, features.KEYS_END_AT] // 4 - 2  # less the header's words
+        is_key = np.arange(features.MOST_KEYS) < counts[:, None]
+        return heads[:, -features.MOST_KEYS :][is_key], np.repeat(np.arange(len(self)), counts)
+
+    def features(self, rows: Ints | Bools) -> list[bytes]:
+        ids = self.records["id"][rows].tolist()
+        found = self.fetch(ids) if ids else {}
+        return [found[it] for it in ids]
+
+    def examples(self, rows: Ints | Bools) -> list[Example]:
+        names, whole = (
+            self.names,
+            zip(self.records[rows].tolist(), self.features(rows), strict=True),
+        )
+        return [
+            Example(id_, names[folder], arrived, blob, names[origin] or None, left_read, at)
+            for (id_, arrived, at, folder, origin, _, left_read), blob in whole
+        ]
+
+
+def _records(examples: Sequence[Values], numbers: dict[str, int]) -> Records:
+    """Folders that are new to `numbers` are added to it."""
+    ids, folders, arrived, blobs, origins, left_read, corrected_at = zip(*examples, strict=True)
+    features.check(blobs)
+    records = np.empty(len(ids), _RECORD)
+    records["id"], records["arrived"], records["head"] = ids, arrived, blobs
+    records["left_read"], records["corrected_at"] = left_read, corrected_at
+    for column, names in ("folder", folders), ("origin", origins):
+        number = {it: numbers.setdefault(it or "", len(numbers)) for it in dict.fromkeys(names)}
+        records[column] = list(map(number.__getitem__, names))
+    return records
+
+
+def _by_id(records: Records) -> Records:
+    return records[np.argsort(records["id"])]
