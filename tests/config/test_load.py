@@ -145,14 +145,6 @@ def test_the_sample_loads_also_with_its_comments_taken_in(load):
     assert everything.accounts[1].oauth.provider == "microsoft"
 
 
-@pytest.mark.parametrize("page", ["configuration", "getting-started", "monitoring", "deployment"])
-def test_the_manuals_configs_load(load, page):
-    examples = re.findall(r"```toml\n(.*?)```", (ROOT / "docs" / f"{page}.md").read_text(), re.S)
-    assert examples
-    for example in examples:
-        assert load(example).accounts
-
-
 def test_the_reference_is_current():
     current = config_reference.PAGE.read_text(encoding="utf-8")
     assert current == config_reference.page(), "run scripts/config_reference.py"

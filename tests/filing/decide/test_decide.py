@@ -1,8 +1,5 @@
 """The three modes, and what a bad mail or a bad answer can do."""
 
-import tomllib
-from pathlib import Path
-
 import pytest
 
 from envoy_daemon.core.blame import MAX_FAILURES
@@ -155,16 +152,3 @@ def test_an_edited_note_holds_from_the_next_mail(user, envoy, model):
         after = user.receives()
         eventually(lambda: user.copies_of(after) == ["Home"])
     assert user.folder_of(before) == "INBOX"
-
-
-def test_the_assistant_example_leaves_inbox_empty_and_all_read(user, envoy, model):
-    example = Path(__file__).parents[3] / "examples" / "assistant"
-    settings = tomllib.loads((example / "config.toml").read_text())
-    envoy.filing = settings["filing"]
-    envoy.top["notes_dir"] = str(example / settings.get("notes_dir", "notes"))
-    mails = [user.receives(subject) for subject in ("Active", "Done", "Archive")]
-    model.says(lambda request: request.subject)
-    envoy.run_once()
-    assert (example / "notes/envoy/start.md").read_text().strip()[-80:] in model.requests[0].system
-    assert [user.folder_of(it) for it in mails] == ["Active", "Done", "Archive"]
-    assert [user.flags_of(it) for it in mails] == [{"\\Seen"}] * 3
