@@ -108,6 +108,7 @@ def test_one_config_serves_systemd_and_the_shell(load, tmp_path, monkeypatch, pa
         (f"llm = 1\n{ACCOUNT}", "llm must be a section"),
         (f"{ACCOUNT}password = hunter2", "line 3: not valid TOML"),
         (f"{ACCOUNT}user = “ann”\n", "straight quotes"),
+        (f"```toml\n{ACCOUNT}```\n", "remove the lines of backticks"),
         (f'{ACCOUNT}ca_file = "C:\\Users"\n', "single quotes"),
         (ACCOUNT.encode("utf-16"), "save it again as UTF-8"),
         (ACCOUNT.encode("utf-16-le"), "save it again as UTF-8"),

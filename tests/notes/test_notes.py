@@ -62,6 +62,7 @@ def test_the_notes_folder_may_itself_be_a_link(folder, tmp_path):
     ("make", "cause"),
     [
         (lambda path: path.write_text("Büro", "utf-16"), "UTF-8"),
+        (lambda path: path.write_text("Bills", "utf-16-le"), "UTF-8"),
         (lambda path: path.write_text("x" * (MAX_NOTE_BYTES + 1)), "64,000 bytes"),
         (lambda path: path.symlink_to("gone.md"), "not a file"),
         (lambda path: path.symlink_to(path.name), "not a file"),

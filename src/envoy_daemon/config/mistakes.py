@@ -45,6 +45,8 @@ def in_syntax(error: TOMLDecodeError, content: str, if_repeated: str = _ONCE) ->
         remedy = 'type straight quotes (") in place of the curly ones'
     elif re.search("[\xa0\u200b\u202f\u3000\ufeff]", line):
         remedy = "type the line again, since it holds an invisible or non-breaking space"
+    elif line.lstrip().startswith("```"):
+        remedy = "remove the lines of backticks, which only frame an example"
     elif "\\" in line:
         remedy = "put text that has a backslash in 'single quotes'"
     elif cause.startswith("Cannot"):

@@ -140,10 +140,10 @@ class Notes:
             raise Refusal(f"{note} cannot be read ({error.strerror}); check the file.") from None
         if len(data) > MAX_NOTE_BYTES:
             raise Refusal(f"{note} is larger than {MAX_NOTE_BYTES:,} bytes; split it in two.")
-        try:
-            return "\n".join(data.decode("utf-8-sig").splitlines()).strip()
-        except UnicodeDecodeError:
-            raise Refusal(f"{note} is not UTF-8 text; save it as UTF-8.") from None
+        with suppress(UnicodeDecodeError):
+            if b"\0" not in data:  # UTF-16 without a byte order mark would pass for UTF-8
+                return "\n".join(data.decode("utf-8-sig").splitlines()).strip()
+        raise Refusal(f"{note} is not UTF-8 text; save it as UTF-8.")
 
     def _is_unedited(self, name: str) -> bool:
         try:

@@ -82,7 +82,7 @@ def test_groups_are_renamed_merged_and_left_out_however_the_file_is_saved(
     edit(
         "put('brew', 'Caf\u00e9')",
         "put('tide', ' cafe\u0301 ')",
-        "put('kiln', 'inbox')",
+        "put('kiln', 'Inbox.')",
         r"'\ufeff' + text.replace('\n', '  \r\n').rstrip()",
     )
     assert "by you" in envoy.command("why", envoy.journal()[0]["id"]).out

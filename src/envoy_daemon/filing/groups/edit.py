@@ -6,6 +6,7 @@ from dataclasses import asdict, dataclass, replace
 from envoy_daemon.config import FilingConfig
 from envoy_daemon.core import text
 from envoy_daemon.core.errors import Refusal
+from envoy_daemon.core.folder_names import folder_key
 from envoy_daemon.core.values import INBOX, Nature, Ref, Stub
 from envoy_daemon.filing.decide.policy import Policy
 from envoy_daemon.filing.decide.timing import with_timing
@@ -39,8 +40,10 @@ def checked(choices: Sequence[Choice], policy: Policy) -> list[tuple[Group, str]
             raise Mistake(
                 f'line {choice.line}: name a folder, or "INBOX" to leave the group alone.'
             )
+        # With a stray full stop, "INBOX." would become a new folder and take the group's mail.
+        means_inbox = folder_key(choice.folder).strip(". ") == folder_key(INBOX)
         try:
-            folder = policy.review(choice.folder)
+            folder = INBOX if means_inbox else policy.review(choice.folder)
         except Refusal as refusal:
             raise Mistake(f"line {choice.line}: {refusal}") from None
         intended.add(folder)
