@@ -78,7 +78,7 @@ def test_a_newsletters_odd_issues_follow_but_for_the_newest_and_a_warning(user, 
     assert (user.count("News"), user.folder_of(warning)) == (46, "INBOX")
     asked = [it.subject for it in model.requests]
     assert (asked[5:].count("Why nerves fail"), len(asked)) == (1, 8)
-    assert "--replan takes in" in envoy.command("backlog").out
+    assert "--replan also plans" in envoy.command("backlog").out
 
 
 def test_followers_wait_as_their_samples_would_have_unread(user, envoy, model):
