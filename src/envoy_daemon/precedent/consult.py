@@ -62,7 +62,7 @@ class Precedents:
                 return [Precedent()] * len(mails)
             asked = [(features.extract(mail), mail.stub.arrived) for mail in mails]
             nature_from = 0.0 if backlog else self._threshold
-            return learner.consult(asked, list(map(own_day, mails)), nature_from)
+            return learner.consult(asked, map(own_day, mails), nature_from)
         except BaseException as error:
             self._unload()  # it may have missed some changes
             if not isinstance(error, features.DamagedFeatures):

@@ -1,6 +1,8 @@
 """The sightings that teach something, as the learner reads them."""
 
+import json
 from collections.abc import Iterable, Iterator, Sequence
+from itertools import chain, islice, zip_longest
 from typing import Any
 
 from envoy_daemon.core.values import INBOX, Example
@@ -16,11 +18,17 @@ class Examples:
     def ids(self, now: float, limit: int) -> list[int]:
         """Past `limit`, each folder keeps the same number of its newest examples."""
         counting = "FROM sightings WHERE teaches IS NOT NULL AND counts_from <= ?"
-        ids = self._db.column(f"SELECT id {counting} LIMIT ?", now, limit + 1)
-        if len(ids) <= limit:
-            return ids
-        rank = "row_number() OVER (PARTITION BY teaches ORDER BY arrived DESC)"
-        return self._db.column(f"SELECT id {counting} ORDER BY {rank} LIMIT ?", now, limit)
+        # Lists come as JSON, which is several times quicker than a row for each id.
+        if self._db.value(f"SELECT count(*) {counting}", now) <= limit:
+            return list(json.loads(self._db.value(f"SELECT json_group_array(id) {counting}", now)))
+        folders = self._db.rows(
+            f"""SELECT json_group_array(CAST(arrived AS INTEGER)), json_group_array(id)
+                {counting} GROUP BY teaches ORDER BY teaches""",
+            now,
+        )
+        newest_first = (_by_arrival(*map(json.loads, it)) for it in folders)
+        in_turns = chain.from_iterable(zip_longest(*newest_first))
+        return list(islice(filter(None, in_turns), limit))
 
     def forgotten(self) -> set[int]:
         return set(self._db.column("SELECT id FROM sightings WHERE forgotten"))
@@ -54,3 +62,8 @@ class Examples:
         sql = f"""SELECT id, CAST(features AS BLOB) FROM sightings
                   WHERE id IN {EACH} AND length(features)"""
         return {key: blob for key, blob in self._db.rows(sql, each(ids))}  # noqa: C416
+
+
+def _by_arrival(arrivals: list[int], ids: list[int]) -> list[int]:
+    """The newest comes first."""
+    return [ids[at] for at in sorted(range(len(ids)), key=arrivals.__getitem__, reverse=True)]

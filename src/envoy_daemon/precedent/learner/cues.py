@@ -4,9 +4,9 @@ import tomllib
 from collections import defaultdict
 from collections.abc import Iterator
 from enum import IntEnum
-from functools import cache, lru_cache
+from functools import cache
 from importlib.resources import files
-from itertools import compress, count, filterfalse
+from itertools import compress, count, filterfalse, islice
 from typing import NamedTuple
 
 from envoy_daemon.precedent.learner.words import FILLER, tokens
@@ -14,6 +14,7 @@ from envoy_daemon.precedent.learner.words import FILLER, tokens
 OPENING = 50  # words: what is urgent is said early
 _SEARCHED = 140
 _CALM_REACH = 8  # words
+_CACHED_WORDS = 32_768
 
 
 class Kind(IntEnum):
@@ -45,35 +46,45 @@ class Place(IntEnum):
 class _Entry(NamedTuple):
     kind: Kind
     following: list[bytes]  # the rest of a phrase
-    is_stem: bool  # its last word is
+    is_stem: bool  # whether its last word may go on, as "fail*" does
+
+
+# The kinds that a word is by itself, and the phrases that it starts, by their next byte.
+_Meaning = tuple[tuple[Kind, ...], dict[bytes, list[_Entry]]] | None
 
 
 def in_mail(subject: list[bytes], text: list[bytes]) -> Iterator[tuple[Kind, bytes, Place]]:
     """The cues to store. Each is named by a word that the body's terms hold too."""
     for found in subject, text[:_SEARCHED]:
-        for kind, at in _in_earnest(list(find(found))):
-            if kind <= Kind.ACCOUNT:
-                word = next(filterfalse(FILLER.__contains__, found[at : at + 5]), found[at])
-                in_text = Place.OPENING if at < OPENING else Place.LATER
-                yield kind, word, Place.SUBJECT if found is subject else in_text
+        cues = list(find(found))
+        calm = [at for kind, at in cues if kind is Kind.CALM]
+        for kind, at in cues:
+            if kind > Kind.ACCOUNT or (calm and _is_calmed(kind, at, calm)):
+                continue
+            word = next(filterfalse(FILLER.__contains__, found[at : at + 5]), found[at])
+            in_text = Place.OPENING if at < OPENING else Place.LATER
+            yield kind, word, Place.SUBJECT if found is subject else in_text
 
 
-def _in_earnest(cues: list[tuple[Kind, int]]) -> Iterator[tuple[Kind, int]]:
-    calm = [at for kind, at in cues if kind is Kind.CALM]
-    for kind, at in cues:
-        reach = _CALM_REACH if kind is Kind.HASTE else 0
-        if not any(abs(at - other) <= reach for other in calm):
-            yield kind, at
+def _is_calmed(kind: Kind, at: int, calm: list[int]) -> bool:
+    reach = _CALM_REACH if kind is Kind.HASTE else 0
+    return any(abs(at - other) <= reach for other in calm)
 
 
 def kinds(found: list[bytes]) -> list[Kind]:
     return [kind for kind, _ in find(found)]
 
 
+def has_at_least(least: int, wanted: Kind, found: list[bytes]) -> bool:
+    """It stops as soon as it knows."""
+    matches = (at for kind, at in find(found) if kind is wanted)
+    return next(islice(matches, least - 1, None), None) is not None
+
+
 def find(found: list[bytes]) -> Iterator[tuple[Kind, int]]:
     """The kind of each cue among these words, and the position at which it starts."""
-    for at in compress(count(), map(_entries, found)):
-        alone, phrases = _entries(found[at]) or ((), {})
+    for at in compress(count(), map(_meanings.__getitem__, found)):
+        alone, phrases = _meanings[found[at]] or ((), {})
         for kind in alone:
             yield kind, at
         if phrases and at + 1 < len(found):
@@ -88,9 +99,20 @@ def _continues(entry: _Entry, coming: list[bytes]) -> bool:
     return coming == entry.following
 
 
-@lru_cache(maxsize=16_384)
-def _entries(word: bytes) -> tuple[tuple[Kind, ...], dict[bytes, list[_Entry]]] | None:
-    """The kinds that a word is by itself, and the phrases that it starts, by their next byte."""
+class _Meanings(dict[bytes, _Meaning]):
+    """A cache that every word of every mail passes through. `lru_cache` takes longer."""
+
+    def __missing__(self, word: bytes) -> _Meaning:
+        if len(self) >= _CACHED_WORDS:
+            self.clear()
+        meaning = self[word] = _meaning_of(word)
+        return meaning
+
+
+_meanings = _Meanings()
+
+
+def _meaning_of(word: bytes) -> _Meaning:
     starts, stems = _lists()
     alone = [kind for stem, kind in stems.get(word[:3], ()) if word.startswith(stem)]
     phrases: dict[bytes, list[_Entry]] = {}

@@ -12,11 +12,12 @@ def organisation(address: str) -> str:
     host = address.rpartition("@")[2]
     if host.count(".") < 2:  # there is no host to cut off
         return host
-    return _suffixes().privatesuffix(host) or host
+    return _suffixes(with_punycode="xn--" in host.lower()).privatesuffix(host) or host
 
 
 @cache
-def _suffixes() -> "PublicSuffixList":
+def _suffixes(*, with_punycode: bool) -> "PublicSuffixList":
+    """Encoding each suffix takes most of the time to load the list, and few hosts need it."""
     from publicsuffixlist import PublicSuffixList  # a run with no new mail must not pay for it
 
-    return PublicSuffixList()
+    return PublicSuffixList(accept_encoded_idn=with_punycode)

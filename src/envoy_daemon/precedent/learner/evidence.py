@@ -129,8 +129,10 @@ class EvidenceFinder:
     def _cosines(self, terms: Terms, count: int) -> Floats:
         size = self._index.core.size
         norms = np.sqrt(sums(terms.mail, terms.weight**2, count)) + _TINY
-        cells = np.repeat(terms.mail * size, terms.spread) + terms.rows
-        products = np.repeat(terms.weight / norms[terms.mail], terms.spread) * terms.row_weights
+        cells = np.repeat(terms.mail * size, terms.spread)
+        cells += terms.rows
+        products = np.repeat(terms.weight / norms[terms.mail], terms.spread)
+        products *= terms.row_weights
         return sums(cells, products, count, size)
 
     def _history(self, matched: Ints, recency: Recency) -> Iterator[Floats]:

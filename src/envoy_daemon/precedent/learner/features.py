@@ -26,10 +26,8 @@ STRENGTH_MASK = 3
 HASH_MASK = (1 << FIELD_SHIFT) - 1 - STRENGTH_MASK
 STRENGTHS = (1.0, 1.6, 2.5, 3.6)  # a word is stronger for coming early, and for coming often
 MOST_KEYS = 13  # six for the thread, and one for each other field
-KEYS_END_AT = 6  # the byte of the header that says where the keys end
+KEYS_START = 8  # bytes
 
-_HEADER = struct.Struct("<IHBB")
-HEAD_BYTES = _HEADER.size + 4 * MOST_KEYS
 _CHECKED = struct.Struct("<IH")
 _TEXT_CHARS = 3000
 _LINE_CHARS = 300
@@ -61,6 +59,12 @@ KINSHIP = (Field.SENDER, Field.SOURCE, Field.THREAD)  # mails that share one of 
 class DamagedFeatures(StateError):
     """A blob is corrupt, or another version of Envoy wrote it."""
 
+    def __init__(self) -> None:
+        super().__init__(
+            "The stored precedent is damaged or from another version; "
+            "it must be rebuilt from the folders."
+        )
+
 
 _URL_PATH = re.compile(r"://([^\s/]*)\S*")
 _DIGITS = re.compile(r"\d+")
@@ -75,16 +79,17 @@ def extract(mail: Mail) -> bytes:
     thread = (mail.stub.message_id, *mail.references[:1], *mail.references[-4:])
     text = _URL_PATH.sub(r" \1", mail.text[:_TEXT_CHARS])
     names = " ".join(mail.attachments)[:_LINE_CHARS]
-    keys = [
-        *_keys(Field.SENDER, mail.sender),
-        *_keys(Field.SOURCE, source),
-        *_keys(Field.DOMAIN, organisation(mail.sender)),
-        *_keys(Field.RECIPIENTS, audience),
-        *_keys(Field.ROUTE, source and f"{source} {audience}"),
-        *_keys(Field.PATTERN, _DIGITS.sub("#", subject)),
-        *_keys(Field.THREAD, *thread),
-        *_keys(Field.TITLE, subject),
-    ]
+    keyed = (
+        (Field.SENDER, mail.sender),
+        (Field.SOURCE, source),
+        (Field.DOMAIN, organisation(mail.sender)),
+        (Field.RECIPIENTS, audience),
+        (Field.ROUTE, source and f"{source} {audience}"),
+        (Field.PATTERN, _DIGITS.sub("#", subject)),
+        *((Field.THREAD, it) for it in thread),
+        (Field.TITLE, subject),
+    )
+    keys = sorted({crc32(encoded(it)) & HASH_MASK | key << FIELD_SHIFT for key, it in keyed if it})
     in_subject, in_text = tokens(subject), tokens(text)
     subject_words = telling(in_subject)
     terms = [
@@ -97,7 +102,7 @@ def extract(mail: Mail) -> bytes:
         signs.of(mail, text, in_subject, in_text, cut=len(mail.text) > _TEXT_CHARS),
         *_cues(in_subject, in_text),
     ]
-    header = VERSION, _HEADER.size + 4 * len(keys), len(tail)
+    header = VERSION, KEYS_START + 4 * len(keys), len(tail)
     rest = struct.pack(f"<HBB{len(terms) + len(tail)}I", *header, *terms, *tail)
     return crc32(rest).to_bytes(4, "little") + rest
 
@@ -107,22 +112,19 @@ def check(blobs: Iterable[bytes]) -> None:
     for blob in blobs:
         if (
             not isinstance(blob, bytes)  # a damaged SQLite column can hold any type
-            or len(blob) < _HEADER.size
+            or len(blob) < KEYS_START
             or len(blob) % 4
             or _CHECKED.unpack_from(blob) != (crc32(blob[4:]), VERSION)
         ):
-            raise DamagedFeatures(
-                "The stored precedent is damaged or from another version; "
-                "it must be rebuilt from the folders."
-            )
+            raise DamagedFeatures
 
 
 def packed_keys(blobs: Iterable[bytes]) -> list[bytes]:
-    return [blob[_HEADER.size : blob[KEYS_END_AT]] for blob in blobs]
+    return [blob[KEYS_START : blob[6]] for blob in blobs]
 
 
 def packed_bags(blobs: Iterable[bytes]) -> list[bytes]:
-    return [blob[blob[KEYS_END_AT] : len(blob) - 4 * blob[7]] for blob in blobs]
+    return [blob[blob[6] : len(blob) - 4 * blob[7]] for blob in blobs]
 
 
 def packed_signs(blob: bytes) -> bytes:
@@ -152,10 +154,6 @@ def _cues(in_subject: list[bytes], in_text: list[bytes]) -> Iterable[int]:
     return dict.fromkeys(
         kind << FIELD_SHIFT | crc32(word) & HASH_MASK | place for kind, word, place in found
     )
-
-
-def _keys(field: Field, *texts: str) -> list[int]:
-    return hashed(field, [encoded(text) for text in texts if text], len(texts))
 
 
 def _people(mail: Mail, recipients: list[str]) -> list[bytes]:

@@ -36,6 +36,7 @@ class Fitted:
         self._combiner = combiner
         self._finder = EvidenceFinder(index)
         self._corrections = Corrections(index)
+        self._senders = Senders(index)
         until = often_corrected_until(table)
         self._often_corrected_until = np.array([until.get(it, -np.inf) for it in index.folders])
         self._ceiling = np.where(index.support < MIN_SUPPORT, _THIN_CEILING, 1.0)
@@ -47,7 +48,7 @@ class Fitted:
             for blob, _ in mails:
                 yield self._with_drags_back(Precedent(), blob, lambda _: [])
             return
-        senders, corrections = Senders(self._index), self._corrections
+        senders, corrections = self._senders, self._corrections
         for findings in self._finder.gather(mails):
             table = np.zeros(findings.from_sender.shape)
             shortlisted = self._combiner.probabilities(findings.columns, self._finder.plainness)
@@ -69,6 +70,7 @@ class Fitted:
                 precedent = Precedent(candidates, tuple(ruled_out), nature, drags=drags)
                 stayed = partial(corrections.stayed, kin=kin, likeness=likeness)
                 yield self._with_drags_back(precedent, blob, stayed)
+        senders.end_batch()
 
     def _with_drags_back(
         self, precedent: Precedent, blob: bytes, stayed: Callable[[str], list[Example]]

@@ -14,7 +14,7 @@ from envoy_daemon.precedent.learner.table import Fetch, Table, Values, values_of
 class LeanLearner:
     """It leaves the examples' features with its owner, and uses `fetch` to get those it needs.
 
-    Its answers depend on its present examples alone. It takes one call at a time.
+    `fetch` must check them for damage. The learner's answers depend on the present examples alone.
     """
 
     def __init__(self, fetch: Fetch, combiner: Combiner | None = None) -> None:
@@ -26,7 +26,7 @@ class LeanLearner:
         return len(self._table)
 
     def take_in(self, batches: Iterable[Sequence[Values]]) -> None:
-        """Add examples, or replace those of the same id. If one is damaged, none is learnt."""
+        """Add examples, or replace those of the same id."""
         self._use(self._table.adding(batches))
 
     def forget(self, ids: Iterable[int]) -> None:
@@ -35,7 +35,7 @@ class LeanLearner:
     def consult(
         self,
         mails: Sequence[tuple[bytes, float]],
-        days: Sequence[date | None] = (),
+        days: Iterable[date | None] = (),
         nature_from: float = 0.0,
     ) -> list[Precedent]:
         """The precedent for each mail, given as its features and its time of arrival.
@@ -48,8 +48,11 @@ class LeanLearner:
         if not mails:
             return []
         self._fitted = fitted = self._fitted or Fitted(self._table, self._combiner)
-        days = days or [day_of(arrived) for _, arrived in mails]
-        return list(map(fitted.series.dated, fitted.consult(mails, nature_from), days))
+        precedents = list(fitted.consult(mails, nature_from))
+        if not fitted.series:
+            return precedents
+        dates = days or (day_of(arrived) for _, arrived in mails)
+        return list(map(fitted.series.dated, precedents, dates))
 
     def _use(self, table: Table) -> None:
         if table is not self._table:
@@ -65,7 +68,9 @@ class Learner(LeanLearner):
         super().__init__(lambda _: blobs, combiner)
 
     def learn(self, examples: Iterable[Example]) -> None:
+        """If one of them is damaged, none is learnt."""
         given = {example.id: example for example in examples}
+        features.check(example.features for example in given.values())
         self.take_in([list(map(values_of, given.values()))])
         self._blobs.update((id_, example.features) for id_, example in given.items())
 

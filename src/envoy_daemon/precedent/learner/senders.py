@@ -17,7 +17,8 @@ from envoy_daemon.precedent.learner.words import tokens
 
 _COMPARED = 48
 _STRIDE = 16  # mails of nearly one age share their examples, which are then read once
-_REMEMBERED = 16  # senders, of up to 2 MB each
+_REMEMBERED = 16  # senders, of up to 2 MB each, while a batch is decided
+_KEPT = 4  # of them, between batches
 _BUSY_SECONDS = 7 * 86_400  # within which a busy sender wrote the compared examples
 _STREAM_MAILS = 30
 
@@ -31,8 +32,6 @@ class Sender:
 
 
 class Senders:
-    """It remembers the latest senders, who take much memory, so keep it for one batch only."""
-
     def __init__(self, index: Index) -> None:
         self._index = index
         self._found: dict[tuple[int, int], Sender] = {}  # the last used comes last
@@ -52,6 +51,9 @@ class Senders:
                 if len(rows) >= needed:
                     return self._around(arrived, term, rows, field)
         return None
+
+    def end_batch(self) -> None:
+        self._found = dict(list(self._found.items())[-_KEPT:])
 
     def _around(self, arrived: float, term: int, rows: Ints, field: Field) -> Sender:
         """Templates change over the years, so old mail is held against examples of its own age."""

@@ -55,10 +55,11 @@ class Series:
                 self._members[pattern] = tuple(it.name for it in members)
                 self._pattern_of |= dict.fromkeys(self._members[pattern], pattern)
 
+    def __bool__(self) -> bool:
+        return bool(self._members)
+
     def dated(self, precedent: Precedent, day: date | None) -> Precedent:
         """With each series named by its folder for that day, which need not exist."""
-        if not self._members:
-            return precedent
 
         def name(folder: str) -> str:
             pattern = self._pattern_of.get(folder)

@@ -2,6 +2,7 @@
 
 import re
 from enum import IntEnum
+from functools import lru_cache
 
 from envoy_daemon.core.values import Mail
 from envoy_daemon.precedent.learner import cues
@@ -53,7 +54,7 @@ def of(mail: Mail, text: str, in_subject: list[bytes], in_text: list[bytes], cut
     head = f"{subject}\n{text[:_CODE_CHARS]}"
     footer = tokens(mail.text[-400:]) if cut else in_text[-_FOOTER_WORDS:]
     opening = in_subject + in_text[:_BRIEF_WORDS]
-    common = cues.kinds(opening).count(Kind.COMMON)
+    common_words = 1 if len(opening) <= _NOTE_WORDS else 2
     return (
         Sign.LISTED * bool(mail.list_id or mail.unsubscribe)
         | Sign.AUTOMATIC * mail.automatic
@@ -64,7 +65,7 @@ def of(mail: Mail, text: str, in_subject: list[bytes], in_text: list[bytes], cut
         | Sign.BULK * (Kind.BULK in cues.kinds(footer))
         | _of_sender(mail.sender[:200], mail.sender_name[:80])
         | Sign.SHOUTS * ("!!" in subject or "！！" in subject)
-        | Sign.UNDERSTOOD * (common >= (1 if len(opening) <= _NOTE_WORDS else 2))
+        | Sign.UNDERSTOOD * cues.has_at_least(common_words, Kind.COMMON, opening)
         | Sign.CUT * (cut or not mail.complete)
         | Sign.UNSPACED * is_unspaced(head)
     )
@@ -125,6 +126,7 @@ def _has_a_line(head: str, found: re.Match[str]) -> bool:
     return not (before + after.partition("\n")[0]).strip()
 
 
+@lru_cache(maxsize=1024)
 def _of_sender(address: str, display_name: str) -> int:
     """NAMED, or ROLE and perhaps PUBLISHER, or none of these."""
     local, _, domain = address.partition("@")

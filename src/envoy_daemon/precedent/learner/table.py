@@ -22,6 +22,16 @@ Records = NDArray[np.void]
 
 values_of = attrgetter(*(field.name for field in fields(Example)))
 
+# The start of an example's features, as `features` lays it out.
+_HEAD = np.dtype(
+    [
+        ("checksum", "<u4"),
+        ("version", "<u2"),
+        ("keys_end", "u1"),
+        ("signs", "u1"),
+        ("keys", "<u4", features.MOST_KEYS),
+    ]
+)
 _RECORD = np.dtype(
     [
         ("id", np.int64),
@@ -29,7 +39,7 @@ _RECORD = np.dtype(
         ("corrected_at", np.float64),
         ("folder", np.int32),  # a position in `names`
         ("origin", np.int32),  # likewise for `corrected_from`, or 0
-        ("head", f"S{features.HEAD_BYTES}"),  # the start of its features, which has the keys
+        ("head", f"S{_HEAD.itemsize}"),
         ("left_read", np.bool_),
     ],
     align=True,
@@ -92,10 +102,10 @@ class Table:
 
     def keys(self) -> tuple[Ints, Ints]:
         """All examples' keys, and the row of each."""
-        heads = self.records["head"].copy().view("<u4").reshape(-1, features.HEAD_BYTES // 4)
-        counts = heads.view(np.uint8)[:, features.KEYS_END_AT] // 4 - 2  # less the header's words
+        _, counts = _header(self.records)
         is_key = np.arange(features.MOST_KEYS) < counts[:, None]
-        return heads[:, -features.MOST_KEYS :][is_key], np.repeat(np.arange(len(self)), counts)
+        keys = self.records["head"].view(_HEAD)["keys"][is_key]
+        return keys, np.repeat(np.arange(len(self)), counts)
 
     def features(self, rows: Ints | Bools) -> list[bytes]:
         ids = self.records["id"][rows].tolist()
@@ -114,16 +124,28 @@ class Table:
 
 
 def _records(examples: Sequence[Values], numbers: dict[str, int]) -> Records:
-    """Folders that are new to `numbers` are added to it."""
+    """Folders that are new to `numbers` are added to it.
+
+    Of the features, only the header is checked. Damage to a key just makes it match nothing, and
+    the checksum is tested when the rest is fetched.
+    """
     ids, folders, arrived, blobs, origins, left_read, corrected_at = zip(*examples, strict=True)
-    features.check(blobs)
     records = np.empty(len(ids), _RECORD)
     records["id"], records["arrived"], records["head"] = ids, arrived, blobs
+    version, counts = _header(records)
+    if ((version != features.VERSION) | (counts < 0) | (counts > features.MOST_KEYS)).any():
+        raise features.DamagedFeatures
     records["left_read"], records["corrected_at"] = left_read, corrected_at
     for column, names in ("folder", folders), ("origin", origins):
         number = {it: numbers.setdefault(it or "", len(numbers)) for it in dict.fromkeys(names)}
         records[column] = list(map(number.__getitem__, names))
     return records
+
+
+def _header(records: Records) -> tuple[Ints, Ints]:
+    """The version of each example's features, and how many keys it has."""
+    heads = records["head"].view(_HEAD)
+    return heads["version"], (heads["keys_end"].astype(np.intp) - features.KEYS_START) // 4
 
 
 def _by_id(records: Records) -> Records:
