@@ -3,6 +3,8 @@
 import json
 import shutil
 import sqlite3
+import time
+import tomllib
 from contextlib import closing
 from datetime import date
 from pathlib import Path
@@ -13,8 +15,11 @@ from envoy_daemon import load_config
 from envoy_daemon.notes import Notes
 from envoy_daemon.runtime.log_line import log_line
 from envoy_daemon.store import Store, database
-from envoy_daemon.store.job import OPEN, State
+from envoy_daemon.store.job import UNDER_WAY, State
 from envoy_daemon.store.spend import Spend
+from tests.support.envoy import DAY, Envoy
+from tests.support.saved_mailbox import restore_mailbox
+from tests.support.user import Letter, User
 
 RELEASED = sorted(Path(__file__).with_name("released").iterdir())
 
@@ -33,7 +38,7 @@ def assert_whole(home):
         journal = store.journal.latest(100)[::-1]
         for entry, job in zip(expected["log"], journal, strict=True):
             assert entry.items() <= log_line("main", job).items()
-        assert store.jobs.count(*OPEN) == expected["status"]["queue"] > 0
+        assert store.jobs.count(*UNDER_WAY) == expected["status"]["queue"] > 0
         assert store.journal.corrections() == expected["status"]["corrections"] > 0
 
         (undone,) = (job for job in journal if job.state is State.UNDONE)
@@ -65,6 +70,22 @@ def next_migration(tmp_path, monkeypatch):
     return scripts / "999_account.sql"
 
 
+def test_an_upgrade_that_stops_after_any_migration_goes_on_from_there(tmp_path, monkeypatch, home):
+    scripts = sorted(database._MIGRATIONS.glob("*_account.sql"))
+    (path,) = home.glob("state/main-*.db")
+    with closing(sqlite3.connect(path)) as db:
+        (version,) = db.execute("PRAGMA user_version").fetchone()
+    (so_far := tmp_path / "so far").mkdir()
+    with monkeypatch.context() as patch:
+        patch.setattr(database, "_MIGRATIONS", so_far)
+        for number, script in enumerate(scripts, 1):
+            shutil.copy(script, so_far)
+            if number >= version:
+                with closing(database.Database(path, "account")) as db:
+                    assert db.value("PRAGMA user_version") == number
+    assert_whole(home)
+
+
 def tables(home):
     (path,) = home.glob("state/main-*.db")
     with closing(sqlite3.connect(path)) as db:
@@ -85,3 +106,44 @@ def test_a_migration_that_fails_changes_nothing(home, next_migration):
     next_migration.unlink()
     assert_whole(home)
     assert "later" not in tables(home)
+
+
+@pytest.mark.parametrize(
+    "home",
+    [it for it in RELEASED if (it / "mailbox.json").exists()],
+    ids=lambda path: path.name,
+    indirect=True,
+)
+def test_work_goes_on_where_a_release_left_it(home, account_on, model):
+    account = account_on("dovecot")
+    restore_mailbox(account, home / "mailbox.json")
+    settings = tomllib.loads((home / "config.toml").read_text())
+    envoy = Envoy(home, account, model.url)
+    for table in ("filing", "privacy", "follow_up", "snooze", "ageing"):
+        setattr(envoy, table, settings[table])
+    expected = json.loads((home / "expected.json").read_text())
+    envoy.clock.skip(expected["time"] - time.time())
+    mails = {it["subject"]: Letter(b"", it["message_id"]) for it in expected["log"]}
+
+    with closing(User(account)) as user:
+        user.creates("Home")
+        user.reads(mails["A parcel"])
+        envoy.run_once()
+        assert user.folder_of(mails["Call back"]) == "Later/3 days"
+        envoy.clock.skip(5 * DAY)
+        envoy.run_once()
+        assert envoy.command("undo", envoy.entry(mails["Old news"])["id"]).code == 0
+        assert envoy.command("backlog", "--apply", "--yes").code == 0
+        folders = {
+            "Rent": "Home",  # it was decided, and its folder was missing
+            "A parcel": "Travel",
+            "A question": "INBOX",  # it waits to be answered
+            "Call back": "INBOX",
+            "Old news": "News",
+            "A request": "Done",
+            "An old ticket": "Travel",
+            "Your electricity bill 21": "INBOX",  # its filing was undone
+        }
+        assert {subject: user.folder_of(mails[subject]) for subject in folders} == folders
+        assert "Re: Lunch?" in [it["Subject"] for it in user.notices()]
+    assert not model.requests
