@@ -115,6 +115,7 @@ def large_learners(rig):
         settle(process)
         unloaded = resident_mb(process)
     del envoy.accounts[1:]
+    later.unlink()
 
     each = (loaded - alone) / len(copies)
     yield Row(

@@ -1,9 +1,9 @@
 """Keep the learner in step with the store, and consult it."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from functools import partial
 from itertools import chain
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
 from envoy_daemon.core import memory
 from envoy_daemon.core.dated_names import own_day
@@ -84,26 +84,20 @@ class Precedents:
             or backlog != self._for_backlog
         ):
             self._unload()
-            ids = set(store.examples.ids(now, MAX_EXAMPLES))
+            ids = store.examples.ids(now, MAX_EXAMPLES)
         else:
-            ids = changed.union(store.examples.ripened(self._synced, now))
+            ids = list(changed.union(store.examples.ripened(self._synced, now)))
         store.sightings.changed, self._synced, self._for_backlog = set(), now, backlog
 
-        def batches() -> Iterator[Sequence[Sequence[Any]]]:
-            for batch in filter(None, store.examples.batches(ids, now, left_in_inbox=not backlog)):
-                ids.difference_update([example[0] for example in batch])
-                yield batch
-
-        coming = batches()
-        first = next(coming, [])
+        batches = filter(None, store.examples.batches(ids, now, left_in_inbox=not backlog))
+        first = next(batches, [])
         if self._learner is None:
             if not first:
                 return None
             from envoy_daemon.precedent.learner.learner import LeanLearner  # and with it numpy
 
             self._learner = LeanLearner(partial(_stored_features, store))
-        self._learner.take_in(chain([first], coming))
-        self._learner.forget(ids)  # those that are left no longer count
+        self._learner.replace(ids, chain([first], batches))
         return self._learner
 
     def _forget_survey(self) -> None:

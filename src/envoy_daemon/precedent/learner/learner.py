@@ -1,6 +1,6 @@
 """Learns examples, and says where precedent would put a mail and what kind of mail it is."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Collection, Iterable, Sequence
 from datetime import date
 
 from envoy_daemon.core.dated_names import day_of
@@ -25,12 +25,10 @@ class LeanLearner:
     def __len__(self) -> int:
         return len(self._table)
 
-    def take_in(self, batches: Iterable[Sequence[Values]]) -> None:
-        """Add examples, or replace those of the same id."""
-        self._use(self._table.adding(batches))
-
-    def forget(self, ids: Iterable[int]) -> None:
-        self._use(self._table.without(ids))
+    def replace(self, ids: Collection[int], batches: Iterable[Sequence[Values]]) -> None:
+        """Forget the examples with these `ids`, and learn those of them that are in `batches`."""
+        if (table := self._table.replacing(ids, batches)) is not self._table:
+            self._table, self._fitted = table, None
 
     def consult(
         self,
@@ -54,10 +52,6 @@ class LeanLearner:
         dates = days or (day_of(arrived) for _, arrived in mails)
         return list(map(fitted.series.dated, precedents, dates))
 
-    def _use(self, table: Table) -> None:
-        if table is not self._table:
-            self._table, self._fitted = table, None
-
 
 class Learner(LeanLearner):
     """It keeps the features itself."""
@@ -68,11 +62,11 @@ class Learner(LeanLearner):
         super().__init__(lambda _: blobs, combiner)
 
     def learn(self, examples: Iterable[Example]) -> None:
-        """If one of them is damaged, none is learnt."""
+        """Add examples, or replace those of the same id. If one is damaged, none is learnt."""
         given = {example.id: example for example in examples}
         features.check(example.features for example in given.values())
-        self.take_in([list(map(values_of, given.values()))])
+        self.replace(given, [list(map(values_of, given.values()))])
         self._blobs.update((id_, example.features) for id_, example in given.items())
 
     def forget(self, ids: Iterable[int]) -> None:
-        super().forget([id_ for id_ in ids if self._blobs.pop(id_, None)])
+        self.replace([id_ for id_ in ids if self._blobs.pop(id_, None)], [])

@@ -59,28 +59,24 @@ class Table:
     @classmethod
     def of(cls, examples: Collection[Example]) -> Self:
         blobs = {example.id: example.features for example in examples}
-        return cls.empty(lambda _: blobs).adding([list(map(values_of, examples))])
+        return cls.empty(lambda _: blobs).replacing((), [list(map(values_of, examples))])
 
     def __len__(self) -> int:
         return len(self.records)
 
     def __getitem__(self, rows: Ints | Bools) -> Self:
-        return replace(self, records=self.records[rows])
+        return replace(self, records=_picked(self.records, rows))
 
-    def adding(self, batches: Iterable[Sequence[Values]]) -> Self:
-        """With these examples, in place of any of the same id. Itself, if it has them already."""
+    def replacing(self, ids: Collection[int], batches: Iterable[Sequence[Values]]) -> Self:
+        """With these examples in place of those with the `ids`. Itself, if that changes nothing."""
         numbers = {name: number for number, name in enumerate(self.names)}
         new = np.concatenate([self.records[:0], *(_records(it, numbers) for it in batches if it)])
-        replaced = np.isin(self.records["id"], new["id"])
-        if replaced.sum() == len(new) and (_by_id(self.records[replaced]) == _by_id(new)).all():
-            return self
-        records = np.concatenate((self.records[~replaced], new)) if len(self) else new
-        return replace(self, records=records, names=tuple(numbers))
-
-    def without(self, ids: Iterable[int]) -> Self:
-        """Itself, if it has none of them."""
-        dropped = np.isin(self.records["id"], list(ids))
-        return self[~dropped] if dropped.any() else self
+        if len(self):
+            replaced = np.isin(self.records["id"], list(ids))
+            if np.array_equal(_by_id(self.records[replaced]), _by_id(new)):
+                return self
+            new = np.concatenate((self[~replaced].records, new))
+        return replace(self, records=new, names=tuple(numbers))
 
     def renamed(self, rename: Callable[[str], str]) -> Self:
         """Folders that get the same name become one."""
@@ -146,6 +142,11 @@ def _header(records: Records) -> tuple[Ints, Ints]:
     """The version of each example's features, and how many keys it has."""
     heads = records["head"].view(_HEAD)
     return heads["version"], (heads["keys_end"].astype(np.intp) - features.KEYS_START) // 4
+
+
+def _picked(records: Records, rows: Ints | Bools) -> Records:
+    """As plain bytes, since numpy would copy the records one field at a time."""
+    return records.view(f"V{_RECORD.itemsize}")[rows].view(_RECORD)
 
 
 def _by_id(records: Records) -> Records:
