@@ -13,6 +13,7 @@ from benchmarks.speed.rig import (
     once,
     resident_mb,
     settle,
+    turn_features_on,
 )
 from envoy_daemon.filing.survey_schedule import CHECK_SECONDS
 from tests.support.envoy import eventually
@@ -103,7 +104,14 @@ def ageing(rig):
 
 
 def idle_accounts(rig):
-    _, envoy = rig.envoy(mode="local")
+    for features in ("", ", every feature on"):
+        _, envoy = rig.envoy(mode="local")
+        if features:
+            turn_features_on(envoy)
+        yield from _idle_accounts(rig, envoy, features)
+
+
+def _idle_accounts(rig, envoy, features):
     with daemon(envoy) as process:
         alone = resident_mb(process)
     for number in range(199):
@@ -119,7 +127,7 @@ def idle_accounts(rig):
         load, together = (cpu_seconds(process) - before) / seconds, resident_mb(process)
     each = (together - alone) / 199
     yield Row(
-        "200 idle accounts",
+        f"200 idle accounts{features}",
         f"{together:.0f} MB",
         f"1 account: {alone:.0f} MB",
         f"{each:.2f} MB each",

@@ -10,7 +10,7 @@ from envoy_daemon.core.folder_names import lies_in
 from envoy_daemon.core.values import Example, RawMail, Ref
 from envoy_daemon.precedent.consult import MAX_EXAMPLES
 from envoy_daemon.precedent.lessons import draw_lessons
-from envoy_daemon.precedent.survey import digest
+from envoy_daemon.precedent.recorder import with_features
 from envoy_daemon.privacy.screen import marks_of
 from envoy_daemon.store import Store
 
@@ -29,7 +29,7 @@ def survey_maildir(root: Path, store: Store, now: float, is_private: Callable[[s
                 marks = (mark for raw in chunk for mark in marks_of(raw.stub))
                 store.marks.add(folder.name, marks)
             if folder.role.takes_filing:
-                store.sightings.add(digest(chunk))
+                store.sightings.add(with_features(chunk))
     while draw_lessons(store, is_private):
         pass
 

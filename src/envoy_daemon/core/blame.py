@@ -9,6 +9,7 @@ from collections.abc import Awaitable, Callable, Collection, Iterable, Iterator,
 from contextlib import contextmanager
 from dataclasses import dataclass
 from enum import StrEnum
+from functools import partial
 from typing import Protocol, TypeVar
 
 from envoy_daemon.core.errors import (
@@ -120,6 +121,25 @@ class Blame:
             if self.failed(refs, error) is Verdict.UNCLEAR and service_works:
                 self.service_works(refs[0], error)
             raise
+        return result
+
+    async def attempt_next(
+        self,
+        wanted: list[Ref],
+        most: int,
+        work: Callable[[list[Ref]], Awaitable[T]],
+        control: Callable[[Ref], Awaitable[bool]],
+    ) -> T | None:
+        """Attempt the next batch of `wanted`, and take it off that list if it succeeds.
+
+        Mail that has been given up is taken off untried. The result is None if there was no other.
+        """
+        chunk, result = wanted[:most], None
+        ended = set(filter(self.reason_to_give_up, chunk))
+        for refs in self.batches(chunk)[:1]:
+            result = await self.attempt(refs, partial(work, refs), control)
+            ended.update(refs)
+        wanted[:most] = [ref for ref in chunk if ref not in ended]
         return result
 
     @contextmanager

@@ -1,4 +1,4 @@
-"""Compare one folder with what was seen of it: what has left, been read, or is yet to be read."""
+"""Compare one folder with what was seen of it: what has left, been read, or is yet to fetch."""
 
 import math
 from collections.abc import Iterable

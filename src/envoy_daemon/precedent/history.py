@@ -63,7 +63,7 @@ class History:
                 it.ref.folder != INBOX and (it.arrived == arrived or not elsewhere)
                 for it in self.left
             )
-            # So does a restore.
+            # A restore gives it a new arrival time too.
             or any(it.arrived in self.pins for it in self.left)
         )
 

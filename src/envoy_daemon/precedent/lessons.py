@@ -24,7 +24,7 @@ _BATCH = 1000
 
 @dataclass(frozen=True, slots=True)
 class Story:
-    """One mail's history, and where it lies now. Trash and Junk are nowhere."""
+    """One mail's history, and where it lies now. Its copies in Trash and Junk do not count."""
 
     history: History
     present: list[Sighting]
@@ -109,7 +109,7 @@ def draw_lessons(store: Store, is_private: Callable[[str], bool]) -> bool:
                 it: lesson
                 for it in story.present
                 if it.learnable
-                and (is_private(it.ref.folder) or not it.forgotten)  # privacy rests on precedent
+                and (is_private(it.ref.folder) or not it.forgotten)  # needed to spot private mail
                 and (lesson := lesson_of(it, roles[it.ref.folder], story, first_run))
             }
             lessons |= dict.fromkeys(it.id for it in sightings)

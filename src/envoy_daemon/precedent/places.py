@@ -1,4 +1,4 @@
-"""Where a mail lies, as far as precedent is concerned. Time and progress change no lesson."""
+"""Where a mail lies, as far as precedent is concerned. Ageing and stages change no lesson."""
 
 from collections.abc import Iterator, Mapping
 from dataclasses import replace
@@ -12,9 +12,9 @@ from envoy_daemon.store.sightings import Sighting
 def places_that_teach(
     history: History, roles: Mapping[str, Role], stages: list[str]
 ) -> list[Sighting]:
-    """Mail lies where it did before it aged, and in the stage in which it began.
+    """A mail counts as lying where it did before it aged, and in the stage in which it began.
 
-    Woken mail is nowhere, like mail in Trash and Junk.
+    Mail that has woken from a snooze teaches nothing, and neither does mail in Trash and Junk.
     """
     places = []
     for it in history.sightings:

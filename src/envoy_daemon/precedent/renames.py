@@ -1,4 +1,4 @@
-"""Find out whether a folder that has vanished was renamed or deleted.
+"""Notice folders that come and go, and tell a rename from a deletion.
 
 IMAP reports neither. A folder was renamed if most of its mail now lies in one that is new.
 """
@@ -8,11 +8,30 @@ from collections.abc import Sequence
 
 import structlog
 
-from envoy_daemon.core.values import INBOX, Stub
+from envoy_daemon.core.values import INBOX, Folder, Stub
 from envoy_daemon.store import Store
 from envoy_daemon.store.job import State
 
 log = structlog.get_logger()
+
+
+def note_folders(store: Store, folders: list[Folder], now: float) -> bool:
+    """Store which folders the server lists. Returns whether any has come or gone."""
+    before, listed = store.folders.known(), {folder.name: folder for folder in folders}
+    new = [
+        it
+        for name, it in listed.items()
+        if name not in before or not before[name].exists or before[name].role != it.role
+    ]
+    gone = [name for name, it in before.items() if it.exists and name not in listed]
+    if new or gone:
+        with store.transaction():
+            store.folders.appear(new, now)
+            for name in gone:
+                store.folders.vanish(name, now)
+            for name in gone + [it.name for it in new if not it.role.takes_filing]:
+                store.sightings.leave(store.sightings.in_folder(name), now)
+    return bool(new or gone)
 
 
 def trace_renames(store: Store) -> None:

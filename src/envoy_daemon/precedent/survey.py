@@ -15,19 +15,17 @@ from functools import partial
 
 import structlog
 
-from envoy_daemon import message
 from envoy_daemon.core import text
 from envoy_daemon.core.errors import CommandRefused, Throttled
 from envoy_daemon.core.ports import Clock, Mailbox
-from envoy_daemon.core.values import INBOX, Folder, FolderStatus, Mail, RawMail, Ref, Role, Stub
+from envoy_daemon.core.values import INBOX, FolderStatus, Ref, Role, Stub
 from envoy_daemon.lookup.control import delivers_other_mail
-from envoy_daemon.lookup.read import SURVEY_BYTES
 from envoy_daemon.precedent.compare import Unsurveyed, compare
-from envoy_daemon.precedent.downloads import Downloads, size_of
-from envoy_daemon.precedent.learner.features import extract
+from envoy_daemon.precedent.downloads import Downloads
 from envoy_daemon.precedent.lessons import draw_lessons
 from envoy_daemon.precedent.likely import LikelyFolders, Occasion
-from envoy_daemon.precedent.renames import still_as_filed, trace_renames
+from envoy_daemon.precedent.recorder import Recorder
+from envoy_daemon.precedent.renames import note_folders, trace_renames
 from envoy_daemon.precedent.strays import InboxBalance, any_is_nowhere
 from envoy_daemon.store import Store
 
@@ -72,8 +70,9 @@ class Survey:
         self._likely = LikelyFolders(store, clock)
         self._inbox = InboxBalance(store)
         self._downloads = Downloads(store.facts, clock)
-        self._pass: AsyncIterator[tuple[int, int]] | None = None
-        self._now = _Pass(Occasion.NONE)
+        self._recorder = Recorder(mailbox, store, self._downloads)
+        self._paused: AsyncIterator[tuple[int, int]] | None = None  # the rest of the pass
+        self._pass = _Pass(Occasion.NONE)
         self._has_lost_folders = False
         self._current: set[str] = set()  # the folders counted since the latest mail came
         self._overlooked: set[str] = set()
@@ -82,12 +81,12 @@ class Survey:
 
     @property
     def under_way(self) -> Occasion:
-        return self._now.occasion if self._pass else Occasion.NONE
+        return self._pass.occasion if self._paused else Occasion.NONE
 
     def start_over(self) -> None:
         """The next pass begins now, so that it sees all that has happened until now."""
         self.wanted |= self.under_way
-        self._pass = None
+        self._paused = None
 
     def mail_has_come(self) -> None:
         self.wanted |= Occasion.NEW_MAIL
@@ -116,111 +115,92 @@ class Survey:
     async def advance(self, seconds: float, progress: Progress) -> bool:
         """Go on with the pass, or begin one, for about that long. Returns whether it is over."""
         began = self._clock.now()
-        steps, self._pass = self._pass or self._steps(), None
+        steps, self._paused = self._paused or self._steps(), None
         try:
             async for done, total in steps:
                 progress(done, total)
                 if abs(self._clock.now() - began) > seconds:
-                    self._pass = steps
+                    self._paused = steps
                     return False
         except BaseException:
-            self.wanted |= self._now.occasion | Occasion.EVERYTHING
+            self.wanted |= self._pass.occasion | Occasion.EVERYTHING
             raise
         return True
 
     async def _steps(self) -> AsyncIterator[tuple[int, int]]:
-        now = self._now = _Pass(self.wanted or Occasion.CHECK)
+        this = self._pass = _Pass(self.wanted or Occasion.CHECK)
         self.wanted = Occasion.NONE
         listed, free = await self._mailbox.overview()
-        tree_changed = self._take_in(listed)
+        tree_changed = note_folders(self._store, listed, self._clock.now())
+        known = self._store.folders.known().values()
+        self._has_lost_folders = any(it.vanished and not it.traced for it in known)
         names = [it.name for it in listed if it.role.takes_filing or it.role in _RESCUED_FROM]
         likely = set(names)
         if not (tree_changed or self._has_lost_folders or free):
-            likely = self._likely.among(likely, now.occasion) | self._overlooked
+            likely = self._likely.among(likely, this.occasion) | self._overlooked
         self._overlooked = set()
 
         async for step in self._survey(
             [n for n in names if n in likely or self._is_private(n)], free
         ):
             yield step
-        if (others := [it for it in names if it not in now.counted]) and self._has_strays():
+        if (others := [it for it in names if it not in this.counted]) and self._has_strays():
             async for step in self._survey(others, free):
                 yield step
 
-        if now.refusals:
-            raise Incomplete(str(now.refusals[0]))
-        if not now.skips_inbox:
+        if this.refusals:
+            raise Incomplete(str(this.refusals[0]))
+        if not this.skips_inbox:
             self._inbox.settle()
-        if complete := now.counted.issuperset(names):
+        if complete := this.counted.issuperset(names):
             trace_renames(self._store)
         while draw_lessons(self._store, self._is_private):
-            yield now.done, now.total
+            yield this.done, this.total
         self.was_complete = complete
 
-    def _take_in(self, folders: list[Folder]) -> bool:
-        """Returns whether any folder has come or gone."""
-        before, now = self._store.folders.known(), self._clock.now()
-        listed = {folder.name: folder for folder in folders}
-        new = [
-            it
-            for name, it in listed.items()
-            if name not in before or not before[name].exists or before[name].role != it.role
-        ]
-        gone = [name for name, it in before.items() if it.exists and name not in listed]
-        if new or gone:
-            with self._store.transaction():
-                self._store.folders.appear(new, now)
-                for name in gone:
-                    self._store.folders.vanish(name, now)
-                for name in gone + [it.name for it in new if not it.role.takes_filing]:
-                    self._store.sightings.leave(self._store.sightings.in_folder(name), now)
-        known = self._store.folders.known()
-        self._has_lost_folders = any(it.vanished and not it.traced for it in known.values())
-        return bool(new or gone)
-
     def _has_strays(self) -> bool:
-        now = self._now
+        this = self._pass
         return (
-            now.has_strays
-            or now.left_inbox > self._inbox.turned_up()
-            or any_is_nowhere(self._store, now.left)
+            this.has_strays
+            or this.left_inbox > self._inbox.turned_up()
+            or any_is_nowhere(self._store, this.left)
         )
 
     async def _survey(
         self, names: list[str], free: dict[str, FolderStatus]
     ) -> AsyncIterator[tuple[int, int]]:
-        now, known = self._now, self._store.folders.known
+        this, known = self._pass, self._store.folders.known
         changed = await self._changed_among(names, free)
         guessed = {name: it.total for name, it in changed.items() if not known()[name].surveyed}
-        now.total += sum(guessed.values())
+        this.total += sum(guessed.values())
         for name in sorted(changed, key=lambda it: not self._is_private(it)):
-            now.total -= guessed.get(name, 0)
+            this.total -= guessed.get(name, 0)
             async with self._reading(name):
                 part = await self._compare(name, changed[name])
-                now.total += len(part)
-                now.todo.append(part)
+                this.total += len(part)
+                this.todo.append(part)
                 # A small folder that is new is read while it is open.
                 small = name in guessed and len(part) <= self._share(len(changed))
                 if small and (self._is_private(name) or not self._private_parts()):
                     await self._take_turn(part, len(changed))
-            yield now.done, now.total
+            yield this.done, this.total
 
         # Folders take turns, so that each is known a little before any is known well.
-        while now.todo:
-            for part in (parts := self._private_parts() or list(now.todo)):
+        while this.todo:
+            for part in (parts := self._private_parts() or list(this.todo)):
                 async with self._reading(part.folder):
                     await self._take_turn(part, len(parts))
-                yield now.done, now.total
+                yield this.done, this.total
 
     def _private_parts(self) -> list[Unsurveyed]:
-        return [it for it in self._now.todo if self._is_private(it.folder)]
+        return [it for it in self._pass.todo if self._is_private(it.folder)]
 
     async def _changed_among(
         self, names: list[str], free: dict[str, FolderStatus]
     ) -> dict[str, FolderStatus]:
-        now = self._now
+        this = self._pass
         told = free | await self._mailbox.status([it for it in names if it not in free])
-        now.counted.update(names)
+        this.counted.update(names)
         self._current.update(names)
         for name in (it for it in names if it not in told):
             async with self._reading(name):
@@ -230,17 +210,17 @@ class Survey:
                 )
         known, statuses = self._store.folders.known(), {it: told[it] for it in names if it in told}
         changed = {name: it for name, it in statuses.items() if not known[name].unchanged(it)}
-        now.unsure |= {n: it for n, it in statuses.items() if n not in changed and not it.modseq}
+        this.unsure |= {n: it for n, it in statuses.items() if n not in changed and not it.modseq}
         self._likely.note(names, (it for it in changed if known[it].surveyed))
 
-        for_mail = now.occasion == Occasion.NEW_MAIL
+        for_mail = this.occasion == Occasion.NEW_MAIL
         if INBOX in changed:
             left = self._inbox.left(changed[INBOX])
-            now.left_inbox = left or 0
+            this.left_inbox = left or 0
             # Nothing else that happens in INBOX teaches at once, so the mail need not wait for it.
             if for_mail and left == self._inbox.turned_up():
-                now.skips_inbox, now.unsure[INBOX] = True, changed.pop(INBOX)
-        due = now.sources | (set() if for_mail else self._downloads.due())
+                this.skips_inbox, this.unsure[INBOX] = True, changed.pop(INBOX)
+        due = this.sources | (set() if for_mail else self._downloads.due())
         return changed | {name: it for name, it in statuses.items() if name in due}
 
     async def _compare(self, folder: str, status: FolderStatus) -> Unsurveyed:
@@ -249,27 +229,28 @@ class Survey:
             before = FolderStatus(status.uidvalidity, 1, 0, 0)  # it is new, and was not renamed
         before = None if folder == INBOX else before
         part = await compare(self._mailbox, self._store, folder, status, before, self._clock.now())
-        self._now.left += part.left
-        self._now.has_strays |= part.has_lost_unknown
+        self._pass.left += part.left
+        self._pass.has_strays |= part.has_lost_unknown
         return part
 
     def _share(self, folders: int) -> int:
         return min(_CHUNK, max(_LEAST_SHARE, self._downloads.share(folders)))
 
     async def _take_turn(self, part: Unsurveyed, folders: int) -> None:
-        now, mails = self._now, len(part)
-        now.todo.remove(part)
-        now.done += mails
+        this, mails = self._pass, len(part)
+        this.todo.remove(part)
+        this.done += mails
         if part.to_learn and (most := min(self._may_read(part), self._share(folders))):
             await self._fetch_some(part.to_learn, most, self._learn)
         elif part.to_learn:
             part.to_locate += (it for it in part.to_learn if it.uid not in part.located)
             part.to_learn, part.put_off = [], True
         else:
-            await self._fetch_some(part.to_locate, _CHUNK, partial(self._locate, part))
+            locate = partial(self._recorder.locate, with_known_features=part.put_off)
+            await self._fetch_some(part.to_locate, _CHUNK, locate)
         if part:
-            now.todo.append(part)
-            now.done -= len(part)
+            this.todo.append(part)
+            this.done -= len(part)
             return
         (self._downloads.put_off if part.put_off else self._downloads.caught_up)(part.folder)
         self._store.folders.mark_surveyed(part.folder, part.status)
@@ -278,7 +259,7 @@ class Survey:
     def _may_read(self, part: Unsurveyed) -> int:
         if self._is_private(part.folder):  # or the model would be held until tomorrow
             return _CHUNK
-        to_locate = self._now.total - self._now.done + len(part)
+        to_locate = self._pass.total - self._pass.done + len(part)
         fresh = sum(it.uid >= part.fresh_from for it in part.to_learn[:_CHUNK])
         return max(
             self._downloads.mails_left(to_locate=to_locate),
@@ -288,51 +269,25 @@ class Survey:
     async def _fetch_some(
         self, wanted: list[Ref], most: int, fetch: Callable[[list[Ref]], Awaitable[None]]
     ) -> None:
-        chunk = wanted[:most]
-        ended = set(filter(self._blame.reason_to_give_up, chunk))
-        for ref in ended:
+        for ref in filter(self._blame.reason_to_give_up, wanted[:most]):
             log.warning("A mail is left out of the survey", folder=ref.folder, uid=ref.uid)
-        for refs in self._blame.batches(chunk)[:1]:
-            await self._blame.attempt(refs, partial(fetch, refs), self._control)
-            ended.update(refs)
-        wanted[:most] = [ref for ref in chunk if ref not in ended]
+        await self._blame.attempt_next(wanted, most, fetch, self._control)
 
     async def _learn(self, refs: list[Ref]) -> None:
-        stubs = await self._mailbox.stubs(refs)
-        unknown = self._store.sightings.add_known(stubs)
-        # It teaches nothing until it is read.
-        if filed := set(still_as_filed(self._store, unknown)):
-            self._store.sightings.locate(filed)
-            unknown = [it for it in unknown if it not in filed]
-        # Charged first, since a download that breaks off counts for the provider too.
-        most = sum(min(it.size or SURVEY_BYTES, SURVEY_BYTES) for it in unknown)
-        self._downloads.charge(most + size_of(stubs))
-        fetched = await self._mailbox.read([it.ref for it in unknown], limit=SURVEY_BYTES)
-        self._downloads.note_sizes(sizes := [len(raw.data) for raw in fetched])
-        digested = digest(fetched, self._store.outbox.message_ids())
-        with self._store.transaction():
-            self._downloads.charge(sum(sizes) - most)
-            self._store.sightings.add(digested)
-        await self._look_behind(stubs)
+        await self._look_behind(await self._recorder.learn(refs))
         draw_lessons(self._store, self._is_private)
-
-    async def _locate(self, part: Unsurveyed, refs: list[Ref]) -> None:
-        stubs, sightings = await self._mailbox.stubs(refs), self._store.sightings
-        with self._store.transaction():
-            self._downloads.charge(size_of(stubs))
-            sightings.locate(sightings.add_known(stubs) if part.put_off else stubs)
 
     async def _look_behind(self, stubs: list[Stub]) -> None:
         """A drag may only flag its source \\Deleted, which without CONDSTORE no STATUS shows."""
-        now = self._now
+        this = self._pass
         known = self._store.sightings.of(it.fingerprint for it in stubs)
         folders = {it.ref.folder for found in known.values() for it in found if it.present}
-        if uncounted := folders - now.counted:
-            now.has_strays = True
-            now.sources |= uncounted
-        for name in folders & now.unsure.keys():
+        if uncounted := folders - this.counted:
+            this.has_strays = True
+            this.sources |= uncounted
+        for name in folders & this.unsure.keys():
             async with self._reading(name):
-                await self._compare(name, now.unsure.pop(name))
+                await self._compare(name, this.unsure.pop(name))
 
     @asynccontextmanager
     async def _reading(self, folder: str) -> AsyncIterator[None]:
@@ -351,20 +306,10 @@ class Survey:
             if self._blame.reason_to_give_up(whole):
                 log.warning("A folder is left out of the survey", folder=folder, cause=str(error))
             else:
-                self._now.refusals.append(error)
+                self._pass.refusals.append(error)
 
     async def _control(self, suspect: Ref) -> bool:
-        """It counts as a success, since a quiet mailbox gives the survey no other."""
+        """Reading another mail counts as a success, since a quiet mailbox offers no other."""
         if works := await delivers_other_mail(self._mailbox, self._store, suspect, if_none=True):
             self._blame.succeeded([])
         return works
-
-
-def digest(fetched: list[RawMail], own: Collection[str] = ()) -> list[tuple[Mail, bytes]]:
-    """Envoy's `own` mail is recorded, so that it is fetched only once, with nothing to learn."""
-    return [
-        (Mail(raw.stub), b"")
-        if raw.stub.message_id in own
-        else (mail := message.parse(raw), extract(mail))
-        for raw in fetched
-    ]

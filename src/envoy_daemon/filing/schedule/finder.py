@@ -34,14 +34,8 @@ async def fetch_next(
     fetch: Callable[[list[Ref]], Awaitable[list[T]]],
 ) -> list[T]:
     """Take a batch off `wanted`. A mail that has proved to be unreadable is left out."""
-    blame, chunk = store.blame("survey failures"), wanted[:BATCH]
-    ended, found = set(filter(blame.reason_to_give_up, chunk)), []
-    for some in blame.batches(chunk)[:1]:
-        control = partial(delivers_other_mail, mailbox, store)
-        found = await blame.attempt(some, partial(fetch, some), control)
-        ended.update(some)
-    wanted[:BATCH] = [ref for ref in chunk if ref not in ended]
-    return found
+    control = partial(delivers_other_mail, mailbox, store)
+    return await store.blame("survey failures").attempt_next(wanted, BATCH, fetch, control) or []
 
 
 async def next_headers(mailbox: Mailbox, store: Store, wanted: list[Ref]) -> list[Mail]:

@@ -1,4 +1,4 @@
-"""Whose an address is, by the copy of the Public Suffix List that its library ships."""
+"""The organisation behind an address, by the Public Suffix List that its library ships."""
 
 from functools import cache
 from typing import TYPE_CHECKING

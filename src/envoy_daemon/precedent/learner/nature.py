@@ -38,16 +38,16 @@ def nature_of(mail: Sketch, sender: Sender | None) -> Nature:
     template = habits.template_of(mail)
     if template and _keeps_to(mail, template, departure := template.departure(mail)):
         usual = Nature.PERSONAL if _is_form_letter(mail, template, sender) else Nature.ROUTINE
-        return _unless(_is_disquieting(mail, template, departure, habits), usual)
+        return _urgent_if(_is_disquieting(mail, template, departure, habits), usual)
     if _breaks_a_habit(mail, template, habits):
-        return _unless(not _is_harmless_note(mail, habits), Nature.PERSONAL)
+        return _urgent_if(not _is_harmless_note(mail, habits), Nature.PERSONAL)
     if not sender.is_known:
         return _of_stranger(mail)
     if _publishes(mail, sender):
-        return _unless(_is_no_ordinary_issue(mail, habits), Nature.ROUTINE)
+        return _urgent_if(_is_no_ordinary_issue(mail, habits), Nature.ROUTINE)
     presses = _is_notice(mail) or _presses(mail, habits.boilerplate)
     is_curt = _is_curt(mail, habits) and not _is_harmless_note(mail, habits)
-    return _unless(presses or is_curt, Nature.PERSONAL)
+    return _urgent_if(presses or is_curt, Nature.PERSONAL)
 
 
 def warns_of_an_account(mail: Sketch) -> bool:
@@ -59,7 +59,7 @@ def _is_account_trouble(kinds: set[int]) -> bool:
     return Kind.ACCOUNT in kinds and bool(kinds & {*_ALARMS, Kind.DENIAL})
 
 
-def _unless(may_be_urgent: bool, nature: Nature) -> Nature:
+def _urgent_if(may_be_urgent: bool, nature: Nature) -> Nature:
     return Nature.URGENT if may_be_urgent else nature
 
 
@@ -68,9 +68,9 @@ def _of_stranger(mail: Sketch) -> Nature:
         return Nature.URGENT
     if mail.has(Sign.LISTED | Sign.BULK) and not mail.has(Sign.REPLY):
         alarmed = bool(_kinds(mail, ()) & _ALARMS)
-        return _unless(alarmed, Nature.ROUTINE if mail.has(Sign.PUBLISHER) else Nature.PERSONAL)
+        return _urgent_if(alarmed, Nature.ROUTINE if mail.has(Sign.PUBLISHER) else Nature.PERSONAL)
     is_opaque = mail.has(Sign.ROLE) and not mail.has(Sign.UNDERSTOOD)
-    return _unless(is_opaque or _is_notice(mail) or _presses(mail, ()), Nature.PERSONAL)
+    return _urgent_if(is_opaque or _is_notice(mail) or _presses(mail, ()), Nature.PERSONAL)
 
 
 def _is_form_letter(mail: Sketch, template: Template, sender: Sender) -> bool:

@@ -109,10 +109,8 @@ class Table:
         return [found[it] for it in ids]
 
     def examples(self, rows: Ints | Bools) -> list[Example]:
-        names, whole = (
-            self.names,
-            zip(self.records[rows].tolist(), self.features(rows), strict=True),
-        )
+        names = self.names
+        whole = zip(self.records[rows].tolist(), self.features(rows), strict=True)
         return [
             Example(id_, names[folder], arrived, blob, names[origin] or None, left_read, at)
             for (id_, arrived, at, folder, origin, _, left_read), blob in whole
