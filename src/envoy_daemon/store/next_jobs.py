@@ -52,11 +52,13 @@ class NextJobs:
 
     def _due(self, state: State, kind: Kind, wait: Wait, limit: int) -> list[Job]:
         now = self._clock.now()
+        # With the state as a parameter, SQLite would compile the query anew at each call, to see
+        # whether a partial index applies.
         return select(
             self._db,
-            f"""state = ? AND kind = ? AND waits_for = ? AND {_DUE}
+            f"""state = '{state}' AND kind = ? AND waits_for = ? AND {_DUE}
                 AND (state = 'queued' OR {_FREE}) ORDER BY not_before, stranger, id LIMIT ?""",
-            *(state, kind, wait, now, now, limit),
+            *(kind, wait, now, now, limit),
         )
 
     def still_to_move(self, jobs: Iterable[Job]) -> list[Job]:
