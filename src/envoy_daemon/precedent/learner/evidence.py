@@ -253,7 +253,7 @@ class EvidenceFinder:
 
 
 def _union(pairs: Ints, others: Ints) -> Ints:
-    both = np.sort(np.concatenate((pairs, others)))
+    both = np.sort(np.concatenate((pairs, others)), kind="stable")  # it merges sorted runs
     return both[changes(both)[:-1]]
 
 
