@@ -3,6 +3,7 @@
 import asyncio
 from collections.abc import Callable
 from dataclasses import dataclass
+from importlib import import_module
 
 from envoy_daemon.config import AccountConfig, Config
 from envoy_daemon.core.errors import EnvoyError
@@ -88,8 +89,7 @@ class Fleet:
     async def _run(self, run: _Run, after: list[_Run]) -> None:
         while after:
             await after.pop().ended.wait()
-        is_local = run.shared.config.filing.mode == "local"
-        async with running(*[] if is_local else [run.shared.advisor.warm_up()]):
+        async with running(_warm_up(run.shared)):
             await in_own_thread(run.restarter.run())
         self._alive.remove(run)
         run.ended.set()
@@ -108,3 +108,10 @@ def _settings(config: Config, account: AccountConfig) -> object:
     own = config.of(account)
     tables = own.model_dump(exclude={"accounts", "metrics"})
     return account.model_dump(), tables, own.total_budget_usd
+
+
+async def _warm_up(shared: Shared) -> None:
+    """Do the slow imports before the first mail. In `local` mode, an idle daemon stays small."""
+    if shared.config.filing.mode != "local":
+        import_module("envoy_daemon.precedent.learner.learner")
+        await shared.advisor.warm_up()
