@@ -2,6 +2,7 @@
 
 import asyncio
 from collections.abc import Callable
+from contextlib import suppress
 from dataclasses import dataclass
 from importlib import import_module
 
@@ -113,5 +114,6 @@ def _settings(config: Config, account: AccountConfig) -> object:
 async def _warm_up(shared: Shared) -> None:
     """Do the slow imports before the first mail. In `local` mode, an idle daemon stays small."""
     if shared.config.filing.mode != "local":
-        import_module("envoy_daemon.precedent.learner.learner")
+        with suppress(Exception):  # the first mail that needs the learner reports it
+            import_module("envoy_daemon.precedent.learner.learner")
         await shared.advisor.warm_up()
