@@ -99,7 +99,7 @@ async def test_a_secret_that_the_server_echoes_is_not_shown(relay, connect, capl
     caplog.set_level(logging.DEBUG)
     relay.replace(b"AUTH=PLAIN", b"AUTH=PLAIN SASL-IR")
     for name in ("LOGIN", "AUTHENTICATE"):
-        relay.before(name, lambda it: it.answer(b"BAD Unknown: " + it.line.strip()[:end]))
+        relay.before(name, lambda it: it.answer(b"NO Unknown: " + it.line.strip()[:end]))
     with pytest.raises(AccountRefused, match="Unknown") as refusal:
         await connect(relay.account.but(**change))
     secret = max((it.line for it in relay.commands), key=len).split()[-1].decode().strip('"')

@@ -64,6 +64,11 @@ def test_no_line_spoils_the_next(garbage):
         assert (last.number, last.kind) == (7, "EXISTS")
 
 
+def test_words_for_people_announce_no_literal():
+    responses = Framer().feed(b"* OK You have mail {5}\r\n* 7 EXISTS\r\n")
+    assert [it.kind for it in responses] == ["OK", "EXISTS"]
+
+
 @pytest.mark.parametrize("before", [b"BODY[1]<0", b"~", b'"unclosed ', b'"a\\'])
 def test_a_literal_keeps_its_place_whatever_stands_before_it(before):
     [response] = Framer().feed(b"* 1 FETCH (%b{3}\r\none X {3}\r\ntwo)\r\n" % before)

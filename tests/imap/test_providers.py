@@ -190,10 +190,11 @@ async def test_a_copy_is_tried_again_without_mail_that_has_just_gone(relay, rela
     assert user.copies_of(kept) == ["Bills", "INBOX"]
 
 
-async def test_a_garbled_copyuid_confirms_nothing(relay, relayed, user):
+@pytest.mark.parametrize("copies", [b"1:4294967295", b"1:2"])
+async def test_a_garbled_copyuid_confirms_nothing(relay, relayed, user, copies):
     user.receives()
     user.creates("Bills")
-    relay.replace(rb"(COPYUID \d+ \d+) \d+", rb"\1 1:4294967295")
+    relay.replace(rb"(COPYUID \d+ \d+) \d+", rb"\1 " + copies)
     assert await relayed.move(await refs_in(relayed), "Bills") == {}
 
 
@@ -241,3 +242,33 @@ async def test_without_namespace_the_prefix_is_found_out(relay, connect, user, h
     await mailbox.copy(await refs_in(mailbox), "Bills")
     assert "Bills" in user.copies_of(letter)
     assert Folder("Bills") in await mailbox.folders()
+
+
+async def test_a_move_that_reports_no_expunge_confirms_nothing(relay, relayed, user):
+    user.receives()
+    user.creates("Bills")
+    refs = await refs_in(relayed)
+    relay.refuse("MOVE", b"OK [COPYUID 1 %d 1] Done" % refs[0].uid)
+    assert await relayed.move(refs, "Bills") == {}
+
+
+async def test_a_flag_is_set_again_without_mail_that_has_just_gone(relay, relayed, user):
+    gone, _ = user.receives(), user.receives()
+    refs = await refs_in(relayed)
+    relay.before("STORE", lambda _: user.deletes(gone), times=1)
+    relay.refuse("STORE", b"NO Some messages no longer exist", times=1)
+    await relayed.mark_seen(refs)
+    assert [it.seen for it in await relayed.stubs(refs)] == [True]
+
+
+async def test_an_outage_is_not_taken_for_vanished_folders(relay, relayed, user):
+    user.creates("Bills")
+    relay.refuse("STATUS", b"NO [UNAVAILABLE] Try again later")
+    with pytest.raises(TryLater):
+        await relayed.status(["Bills"])
+
+
+@pytest.mark.variant("cyrus")
+async def test_cyrus_takes_a_mail_with_bare_line_feeds(mailbox, user):
+    await mailbox.append("INBOX", b"Subject: Hello\n\nHello.\n")
+    assert user.count("INBOX") == 1

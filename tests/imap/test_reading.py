@@ -1,6 +1,7 @@
 """Large, odd and undeliverable mail."""
 
 import re
+from base64 import b64encode
 from contextlib import suppress
 from email import message_from_bytes, policy
 from email.message import EmailMessage
@@ -9,6 +10,7 @@ import pytest
 
 from envoy_daemon.core.errors import CommandRefused, ConnectionLost, TryLater
 from envoy_daemon.imap import reading
+from tests.support import quirks
 from tests.support.mailboxes import refs_in
 from tests.support.user import compose
 
@@ -71,6 +73,13 @@ async def test_a_forwarded_mail_keeps_its_headers_and_text(mailbox, user):
 
 
 @on_real_servers
+async def test_base64_is_cut_where_it_can_be_decoded(mailbox, user):
+    head = b"MIME-Version: 1.0\r\nContent-Transfer-Encoding: base64\r\n\r\n"
+    user.receives(raw=head + b64encode(b"Hello. " * 10_000))
+    [raw] = await read(mailbox, 10_001)
+    assert parsed(raw).get_content().startswith("Hello. " * 1000)
+
+
 async def test_a_short_text_leaves_its_share_to_a_long_one(mailbox, user):
     mail = EmailMessage(policy.SMTP)
     mail.set_content("View in a browser.")
@@ -107,8 +116,10 @@ async def test_without_a_usable_structure_the_start_is_read(relay, relayed, user
 async def test_an_understated_size_does_not_lift_the_limit(relay, relayed, user):
     user.receives(raw=with_attachment().as_bytes())
     relay.replace(rb"RFC822.SIZE \d+", b"RFC822.SIZE 100")
+    relay.bytes_down = 0
     [raw] = await read(relayed)
     assert len(raw.data) <= 10_000 and not raw.complete
+    assert relay.bytes_down < 15_000
 
 
 async def test_small_mail_comes_in_batches_of_bounded_size(relay, relayed, user, monkeypatch):
@@ -166,13 +177,22 @@ async def test_an_outage_is_not_taken_for_vanished_mail(relay, relayed, user):
         await relayed.stubs(await refs_in(relayed))
 
 
-async def test_a_refusal_is_not_taken_for_vanished_mail(relay, relayed, user):
+async def test_an_outage_is_not_taken_for_mail_without_text(relay, relayed, user):
+    user.receives(), user.receives()
+    quirks.refuses(relay, rb".*BODY\.PEEK\[\]", b"NO [UNAVAILABLE] Try again later")
+    with pytest.raises(TryLater):
+        await relayed.read((await refs_in(relayed))[:1], limit=10_000)
+
+
+@pytest.mark.parametrize("status", [b"BAD Unknown", b"OK Done"])
+async def test_a_refusal_is_not_taken_for_vanished_mail(relay, relayed, user, status):
     user.receives()
-    relay.refuse("FETCH", b"BAD Unknown")
+    relay.refuse("FETCH", status)
     with pytest.raises(CommandRefused):
         await relayed.stubs(await refs_in(relayed))
 
 
+@on_real_servers
 async def test_mail_that_goes_while_it_is_read_is_left_out(relay, relayed, user):
     gone, kept = user.receives(), user.receives()
     refs = await refs_in(relayed)
@@ -185,6 +205,7 @@ async def test_mail_that_goes_while_it_is_read_is_left_out(relay, relayed, user)
 async def test_news_of_other_mail_is_not_taken_for_the_answer(relay, relayed, user):
     letter = user.receives()
     news = b"* 7 FETCH (FLAGS (\\Seen))\r\n* 8 FETCH (UID 9999 FLAGS (\\Seen))\r\n"
+    news += b"* 1 FETCH (UID %d FLAGS ())\r\n" % (await refs_in(relayed))[0].uid
     relay.after("FETCH", lambda _: relay.inject(news))
     assert [(it.data, it.stub.seen) for it in await read(relayed)] == [(letter.raw, False)]
 

@@ -78,6 +78,19 @@ async def test_each_question_has_the_right_answer(relay, connect, user, fault):
     assert (listing.uids, listing.unread) == ({2, 3, 4}, {3})
 
 
+async def test_a_count_without_uids_is_not_taken_for_no_mail(relay, relayed, user):
+    user.receives()
+    quirks.esearch_counts_only(relay)
+    assert await relayed.may_be("INBOX", 1, 9, "UNFLAGGED") == {1}
+
+
+async def test_the_open_folders_total_follows_a_deletion(mailbox, user):
+    gone, _ = user.receives(), user.receives()
+    assert (await mailbox.flags("INBOX", range(1, 9))).total == 2
+    user.deletes(gone)
+    assert (await mailbox.flags("INBOX", range(1, 9))).total == 1
+
+
 def test_where_undeleted_is_ignored_deleted_mail_is_left_alone(user, envoy, model, relay):
     envoy.through(relay)
     quirks.ignores_in_search(relay, b"UNDELETED")

@@ -120,7 +120,7 @@ def test_precedent_from_before_the_private_survey_lets_no_mail_through(
 
     async def waiting_for_precedent(self, seconds, progress):
         await asyncio.sleep(0.01)
-        return (consulted.is_set() or not self._pass) and await advance(self, -1, progress)
+        return (consulted.is_set() or not self.under_way) and await advance(self, -1, progress)
 
     def noted(self, mails, **options):
         consulted.set()

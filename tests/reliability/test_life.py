@@ -163,6 +163,26 @@ def test_a_restore_while_the_model_thinks_is_no_second_decision(stage):
     assert stage.asked().total() == 1
 
 
+def test_a_backlog_that_is_being_filed_at_a_restore_goes_on(stage):
+    stage.user.receives("Bills 1", seen=True)
+    stage.relay.refuse("MOVE", b"NO [UNAVAILABLE] Restoring")
+    assert stage.envoy.command("backlog", "--apply", "--yes").code == 1
+    stage.heal()
+    stage.restore("INBOX")
+    stage.envoy.run_once()
+    stage.holds(("Bills 1", "Bills", "\\Seen"))
+
+
+def test_mail_that_was_dragged_back_long_before_a_restore_stays(stage):
+    stage.user.creates("Bills")
+    ending = settle_in(stage)
+    with stage.envoy.store() as store:
+        store.sightings.prune(time.time() + 365 * DAY)
+    RESTORES["appended in place"](stage)
+    stage.envoy.run_once()
+    stage.holds(*ending)
+
+
 def test_a_restore_does_not_make_a_drag_back_count_for_nothing(stage):
     mail = stage.user.receives("Bills 1")
     stage.model.queue(lambda _: stage.user.drags(mail, "Mine") or "Bills")

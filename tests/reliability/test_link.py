@@ -238,6 +238,18 @@ def test_a_mail_that_ends_the_link_in_the_survey_holds_up_nothing(stage):
     assert {subject for subject, *_ in stage.envoy.examples()} == {"Old 0", "Old 2"}
 
 
+def test_a_mail_whose_move_ends_the_link_holds_up_no_other_for_its_folder(stage):
+    stage.user.receives("Bills 1")
+    stage.user.receives("Bills 2")
+    stage.relay.refuse("MOVE", b"NO [UNAVAILABLE] Later")  # so that both are decided first
+    assert stage.envoy.try_once()
+    stage.heal()
+    stage.relay.before("MOVE", lambda it: b"MOVE 1" in it.line and it.link.cut())
+    for _ in range(3):
+        assert stage.envoy.try_once()
+    assert stage.census() == Counter([("Bills 1", "INBOX"), ("Bills 2", "Bills")])
+
+
 def test_a_move_that_always_ends_the_link_holds_up_no_other_and_is_reported(stage):
     stage.envoy.filing["workers"] = 1
     stage.user.receives("Odd 1")

@@ -6,6 +6,7 @@ from collections import Counter
 import pytest
 
 from tests.reliability.launcher import KILLED
+from tests.support import quirks
 from tests.support.envoy import eventually
 from tests.support.user import compose
 
@@ -129,6 +130,20 @@ def test_a_twin_that_the_user_drags_to_the_target_does_not_pass_for_the_copy(sta
 
 
 @without_move
+def test_one_copy_does_not_pass_for_two_twins(stage, crash):
+    user, raw, now = stage.user, compose(MAIL), time.time()
+    for _ in range(2):
+        user.receives(raw=raw, arrived=now, seen=True)
+    assert stage.envoy.command("backlog").code == 0
+    crash("after", "COPY", "backlog", "--apply", "--yes")
+    user.client.select_folder("Bills")
+    user.client.add_flags("2", ["\\Deleted"])
+    user.client.expunge()
+    stage.envoy.run_once()
+    stage.holds(*[(MAIL, "Bills", "\\Seen")] * 2)
+
+
+@without_move
 def test_a_twin_that_is_delivered_to_the_target_does_not_pass_for_the_copy(stage, crash):
     mail = stage.user.receives(MAIL, arrived=time.time() - 60)
     crash("before", "COPY")
@@ -168,12 +183,13 @@ def test_a_mail_that_two_jobs_would_move_is_copied_once(stage, crash):
 @without_move
 def test_a_source_that_the_server_will_not_remove_is_never_given_up_on(stage):
     stage.user.receives(MAIL)
-    stage.relay.refuse("STORE", b"NO [NOPERM] Not now")
+    quirks.refuses(stage.relay, rb".*STORE 1 ", b"NO [NOPERM] Not now")
     for _ in range(5):
+        stage.user.receives("Travel 1")  # as other mail passes, the first seems to be at fault
         assert "Not now" in str(stage.envoy.try_once()["main"])
     stage.heal()
     stage.envoy.run_once()
-    stage.holds((MAIL, "Bills"))
+    stage.holds((MAIL, "Bills"), *[("Travel 1", "Travel")] * 5)
 
 
 @without_move
@@ -184,3 +200,17 @@ def test_a_lost_state_in_the_middle_of_a_move_loses_no_mail(stage, crash):
         path.unlink()
     stage.envoy.run_once()
     assert stage.census() == Counter({(MAIL, "Bills"): 2})
+
+
+def test_no_mail_moves_once_the_state_has_been_deleted(stage):
+    """Its intent would go into a file that no later run can read."""
+
+    def delete_the_state(_):
+        for path in stage.envoy.state_dir.glob("main-*.db*"):
+            path.unlink()
+        return "Bills"
+
+    stage.user.receives(MAIL)
+    stage.model.says(delete_the_state)
+    assert "deleted or replaced" in str(stage.envoy.try_once()["main"])
+    assert stage.census() == Counter([(MAIL, "INBOX")])

@@ -87,8 +87,6 @@ class Fetcher:
                         log.warning("A mail breaks the connection", folder=visit.folder, uid=uid)
                 raise
         refusal = None if reply.ok else connection.refusal(reply, f"read mail in {visit.label}")
-        if isinstance(refusal, Throttled):
-            raise refusal
         return delivered_in(reply, uids, keys), refusal
 
 

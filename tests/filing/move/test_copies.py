@@ -1,5 +1,7 @@
 """Whatever COPYUID says, each mail is found, and no source goes on its word alone."""
 
+import time
+
 import pytest
 
 from tests.support import quirks
@@ -77,3 +79,16 @@ def test_a_mail_that_bore_the_label_already_is_filed(user, envoy, model, relay):
     model.says("Bills")
     envoy.run_once()
     assert envoy.entry(invoice)["state"] == "filed"
+
+
+@pytest.mark.variant("no-move")
+def test_an_older_twin_that_is_named_does_not_pass_for_the_copy(user, envoy, model, relay):
+    envoy.through(relay)
+    now = time.time()
+    mail = user.receives(arrived=now)
+    user.receives(raw=mail.raw, folder="Bills", arrived=now)
+    uidvalidity = user.client.folder_status("Bills")[b"UIDVALIDITY"]
+    relay.refuse("COPY", b"OK [COPYUID %d 1 1] Done" % uidvalidity)
+    model.says("Bills")
+    envoy.try_once()
+    assert user.copies_of(mail) == ["Bills", "INBOX"]

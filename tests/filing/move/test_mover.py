@@ -4,6 +4,7 @@ import pytest
 
 from envoy_daemon.filing import pipeline
 from envoy_daemon.filing.decide import queue
+from envoy_daemon.store.transitions import Step, Transitions
 from tests.support.envoy import DAY
 from tests.support.histories import has_filed, like
 
@@ -140,3 +141,18 @@ def test_mark_seen_marks_filed_and_kept_mail(any_server, user, envoy, model):
     envoy.run_once()
     assert [user.folder_of(it) for it in mails] == ["Done", "INBOX"]
     assert [user.flags_of(it) for it in mails] == [{"\\Seen"}] * 2
+
+
+def test_the_intent_to_move_would_survive_a_power_cut(user, envoy, model, monkeypatch):
+    take, settings = Transitions.take, []
+
+    def noted(self, step, *arguments, **columns):
+        if step is Step.BEGIN_MOVE:
+            settings.append(self._db.value("PRAGMA synchronous"))
+        return take(self, step, *arguments, **columns)
+
+    monkeypatch.setattr(Transitions, "take", noted)
+    user.receives()
+    model.says("Bills")
+    envoy.run_once()
+    assert settings == [2]  # FULL

@@ -60,7 +60,8 @@ class Mover:
             alone = self._blame.is_suspect(job.ref) and job.id
             key = job.kind, job.source, job.uidvalidity, job.folder, alone
             groups.setdefault(key, []).append(job)
-        for jobs in groups.values():
+        # A move that keeps ending the connection goes last, or those after it would never be made.
+        for jobs in sorted(groups.values(), key=lambda it: self._blame.record(it[0].ref).failures):
             self._store.check_in_place()
             try:
                 await self._carry_out(jobs)
