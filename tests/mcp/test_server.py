@@ -194,6 +194,18 @@ async def test_a_private_folder_is_named_neither_in_a_reason_nor_in_an_error(use
         assert "health" not in assistant.heard.lower()
 
 
+async def test_a_decision_for_a_private_folder_stays_hidden_after_a_drag(user, envoy, model):
+    mail = user.receives()
+    model.says("Health")
+    await run_once(envoy)
+    user.drags(mail, "Bills")
+    await run_once(envoy)
+    envoy.privacy["folders"] = ["Health"]
+    async with assisting(envoy) as assistant:
+        await assistant.uses("list_decisions")
+        assert "Health" not in assistant.heard
+
+
 async def test_a_private_mail_is_not_reached_through_its_conversation(user, envoy, model):
     envoy.filing["stages"] = ["Active", "Done"]
     first = user.receives("Question", folder="Active", seen=True)

@@ -181,6 +181,8 @@ def test_mail_that_was_dragged_back_long_before_a_restore_stays(stage):
     RESTORES["appended in place"](stage)
     stage.envoy.run_once()
     stage.holds(*ending)
+    assert stage.envoy.command("backlog", "--apply", "--yes").code == 0
+    assert stage.census()["Bills mine", "INBOX"] == 1
 
 
 def test_a_restore_does_not_make_a_drag_back_count_for_nothing(stage):

@@ -65,6 +65,17 @@ def test_a_shops_kinds_are_told_apart_and_what_may_be_urgent_follows_none(user, 
     assert len(model.requests) <= 20
 
 
+def test_no_unread_code_is_hidden_on_the_strength_of_other_codes(user, envoy, model):
+    codes = [
+        receipt(0) | {"subject": f"Your login code {it}", "body": f"Your login code is {it}."}
+        for it in range(481516, 481528)
+    ]
+    piled_up(user, codes)
+    model.says("Codes")
+    envoy.command("backlog")
+    assert [it["decided_by"] for it in envoy.journal()] == ["llm"] * 12
+
+
 def test_a_newsletters_odd_issues_follow_but_for_the_newest_and_a_warning(user, envoy, model):
     warning = issue("brew", 99) | {"subject": "Your payment failed", "body": "Update your card."}
     odd = [

@@ -9,6 +9,7 @@ from envoy_daemon import load_config, run_once
 from envoy_daemon.core.errors import ConfigError
 from envoy_daemon.filing.schedule import finder
 from envoy_daemon.precedent import compare
+from tests.support import quirks
 from tests.support.envoy import DAY, eventually
 from tests.support.histories import has_filed, like
 from tests.support.user import compose
@@ -215,3 +216,24 @@ def test_an_account_can_have_its_own_rules(user, envoy):
     config.write_text(general + own.format("Old"))
     assert asyncio.run(run_once(load_config(config))) == {}
     assert user.folder_of(mail) == "Old"
+
+
+@pytest.mark.variant("dovecot")
+def test_flagged_mail_gets_no_job_even_if_the_search_lists_it(user, envoy, relay):
+    envoy.through(relay)
+    quirks.ignores_in_search(relay, b"UNFLAGGED")
+    old(user, flagged=True)
+    envoy.run_once()
+    assert envoy.journal() == []
+
+
+def test_private_mail_does_not_age_into_a_folder_that_a_rename_has_made_public(user, envoy):
+    envoy.privacy["folders"] = ["Health"]
+    envoy.ageing = [rule("Health", "Health/Old")]
+    mail = old(user, 10, "Health", seen=True)
+    old(user, 99, "Health/Old", seen=True)
+    envoy.run_once()
+    user.renames("Health/Old", "Old")
+    envoy.clock.skip(5 * DAY)
+    assert "only into a private one" in str(envoy.try_once()["main"])
+    assert user.folder_of(mail) == "Health"

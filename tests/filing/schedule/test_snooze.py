@@ -198,7 +198,9 @@ def test_snooze_folders_are_neither_targets_nor_precedent(user, envoy, model):
 
 def test_private_mail_stays_private(user, envoy, model):
     envoy.privacy["folders"] = ["Health"]
-    envoy.filing["mode"] = "local"
+    user.receives("Rash", "desk@clinic.example", folder="Health", seen=True)
+    envoy.run_once()
+    envoy.filing["mode"] = "local"  # in which the private folders' mail is not marked
     secret = user.receives("Biopsy", folder="Health", seen=True)
     envoy.run_once()
     user.drags(secret, "Later/2h")

@@ -86,6 +86,7 @@ def test_a_mail_moves_one_conversation_and_no_flagged_or_private_mail(user, envo
     reply(user, "Done", *tasks, arrived=time.time() + 1)
     envoy.run_once()
     assert folders(user, *tasks, flagged, secret) == [*["Active"] * 2, "Done", "Active", "Review"]
+    assert len(envoy.journal()) == 2
 
 
 def test_progress_is_no_correction_and_teaches_the_first_stage(user, envoy):
