@@ -187,3 +187,21 @@ def test_past_its_daily_download_it_goes_on_tomorrow(server, user, envoy, relay,
     envoy.run_once()
     with envoy.store() as store:
         assert len(store.examples.ids(envoy.clock.now(), 100)) == 81
+
+
+@pytest.mark.variant("no-uidplus")
+def test_a_drag_that_no_count_shows_is_learnt_despite_an_interruption(user, envoy, model, relay):
+    envoy.through(relay)
+    mail = user.receives("Invoice")
+    model.says("Bills")
+    envoy.run_once()
+    user.reads(mail)
+    envoy.run_once()
+    user.receives(raw=mail.raw, folder="Mine", seen=True)
+    user.client.select_folder("Bills")
+    user.client.add_flags("1", ["\\Deleted"])
+    user.client.select_folder("INBOX")
+    cuts = iter([True])
+    relay.before("EXAMINE", lambda it: b"Bills" in it.line and next(cuts, False) and it.link.cut())
+    envoy.run_once()
+    assert envoy.examples() == {("Invoice", "Mine", "Bills")}

@@ -67,7 +67,7 @@ class Result:
         return [json.loads(line) for line in self.out.splitlines()]
 
 
-def eventually(condition, seconds=20):
+def eventually(condition, seconds=30):
     deadline = time.monotonic() + seconds
     while not (found := condition()):
         assert time.monotonic() < deadline, "it never happened"

@@ -18,9 +18,8 @@ class Recorder:
         self._store = store
         self._downloads = downloads
 
-    async def learn(self, refs: list[Ref]) -> list[Stub]:
+    async def learn(self, stubs: list[Stub]) -> None:
         """Store these mails with their features. A mail that is known is not downloaded again."""
-        stubs = await self._mailbox.stubs(refs)
         unknown = self._store.sightings.add_known(stubs)
         # What Envoy has filed teaches nothing until the user has read it.
         if filed := set(still_as_filed(self._store, unknown)):
@@ -35,7 +34,6 @@ class Recorder:
         with self._store.transaction():
             self._downloads.charge(sum(sizes) - most)
             self._store.sightings.add(mails)
-        return stubs
 
     async def locate(self, refs: list[Ref], *, with_known_features: bool) -> None:
         """Store where these mails lie, without downloading their text."""

@@ -274,7 +274,9 @@ class Survey:
         await self._blame.attempt_next(wanted, most, fetch, self._control)
 
     async def _learn(self, refs: list[Ref]) -> None:
-        await self._look_behind(await self._recorder.learn(refs))
+        stubs = await self._mailbox.stubs(refs)
+        await self._look_behind(stubs)  # first, since a later pass skips the mail once it is stored
+        await self._recorder.learn(stubs)
         draw_lessons(self._store, self._is_private)
 
     async def _look_behind(self, stubs: list[Stub]) -> None:
