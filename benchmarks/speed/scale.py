@@ -105,7 +105,7 @@ def ageing(rig):
 
 def idle_accounts(rig):
     for features in ("", ", every feature on"):
-        _, envoy = rig.envoy(mode="local")
+        _, envoy = rig.envoy(mode="hybrid" if features else "local")  # follow-ups need a model
         if features:
             turn_features_on(envoy)
         yield from _idle_accounts(rig, envoy, features)
@@ -121,7 +121,7 @@ def _idle_accounts(rig, envoy, features):
         envoy.add_account(f"account{number}", account)
     once(envoy)
     with daemon(envoy) as process:
-        time.sleep(5)
+        time.sleep(2 * CHECK_SECONDS if features else 5)  # until the polls have slowed down
         before, seconds = cpu_seconds(process), 2 * CHECK_SECONDS
         time.sleep(seconds)
         load, together = (cpu_seconds(process) - before) / seconds, resident_mb(process)

@@ -9,12 +9,14 @@ from collections.abc import Iterable
 import structlog
 
 from envoy_daemon.config import Config
+from envoy_daemon.core.backoff import pause_when_quiet
 from envoy_daemon.core.clock import time_left
 from envoy_daemon.core.durations import end_skipping_weekends, parse_duration
 from envoy_daemon.core.ports import Clock, Mailbox
 from envoy_daemon.core.values import Mail, Role
 from envoy_daemon.filing.schedule.new_headers import NewHeaders
 from envoy_daemon.filing.schedule.sent_mail import SentMail
+from envoy_daemon.filing.survey_schedule import CHECK_SECONDS
 from envoy_daemon.outbox.reminder import reminder
 from envoy_daemon.outbox.requests import is_request
 from envoy_daemon.store import Store
@@ -24,8 +26,8 @@ from envoy_daemon.store.transitions import Step
 
 log = structlog.get_logger()
 
-_SENT_SECONDS = 15  # between looks at Sent
-_CHECK_SECONDS = 900  # between looks at every folder, while no reminder is due
+_SENT_SECONDS = 15  # between looks at Sent while the user is sending mail
+_SEARCH_SECONDS = 900  # between looks at every folder, while no reminder is due
 _PATIENCE_SECONDS = 3600  # for which a reminder waits for a folder that cannot be read
 _SKEW_SECONDS = 3600  # a sent mail's time may come from another clock
 # All Mail is the only place of what Gmail has archived.
@@ -100,11 +102,12 @@ class Reminders:
         return min(self._seconds_until_sent(), self._seconds_until_check())
 
     def _seconds_until_sent(self) -> float:
-        return self._sent.seconds_until_due(self._period(_SENT_SECONDS))
+        pause = pause_when_quiet(self._sent.quiet_for, usual=_SENT_SECONDS, longest=CHECK_SECONDS)
+        return self._sent.seconds_until_due(self._period(pause))
 
     def _seconds_until_check(self) -> float:
         due = min((self._due(it.sent) for it in self._store.follow_ups.awaited()), default=math.inf)
-        period, now = self._period(_CHECK_SECONDS), self._clock.now()
+        period, now = self._period(_SEARCH_SECONDS), self._clock.now()
         return min(
             time_left(period, self._store.facts.get("replies_checked", 0), now),
             max(due - now, time_left(period, self._missed_at, now)),

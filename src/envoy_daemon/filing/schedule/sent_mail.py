@@ -20,11 +20,17 @@ class SentMail:
         self._headers = NewHeaders(mailbox, store, "sent", self._take)
         self._listed: list[str] = []
         self._read_at = -math.inf
+        self._changed = clock.now()  # when sent mail was last found
         self.listeners: list[Callable[[list[Mail]], None]] = []  # each gets every batch
 
     @property
     def is_behind(self) -> bool:
         return bool(self._headers.to_read)
+
+    @property
+    def quiet_for(self) -> float:
+        """For how long Sent had had no new mail when it was last read."""
+        return self._read_at - self._changed
 
     def folders(self) -> set[str]:
         known = self._store.folders.known().values()
@@ -54,6 +60,7 @@ class SentMail:
         self._read_at = self._clock.now()
 
     def _take(self, mails: list[Mail]) -> None:
+        self._changed = self._clock.now()
         self._store.sent.add(mails)
         for listener in self.listeners:
             listener(mails)

@@ -11,7 +11,8 @@ import structlog
 
 from envoy_daemon.config import Config
 from envoy_daemon.core import text
-from envoy_daemon.core.clock import local_day, time_left
+from envoy_daemon.core.backoff import pause_when_quiet
+from envoy_daemon.core.clock import local_day, next_midnight, time_left
 from envoy_daemon.core.errors import CommandRefused, ConfigError, Throttled
 from envoy_daemon.core.folder_names import find_folder
 from envoy_daemon.core.ports import Clock, Mailbox
@@ -31,6 +32,7 @@ from envoy_daemon.store.troubles import Scope
 log = structlog.get_logger()
 
 _SHORTEST_POLL_SECONDS = 2.0
+_LATENESS = 0.05  # the share of a snooze by which slower polling may delay it
 _CLOCK_SET_BACK_SECONDS = 86400
 _TAKEN_OUT = "You took it out of its snooze folder."
 
@@ -57,13 +59,14 @@ class SnoozeFolders:
         self._is_private = is_private
         self._poll_seconds = poll_seconds
         self._looked: float | None = None
+        self._changed = clock.now()  # when a look last found a change
         self._times: dict[str, float | date | None] = {}  # by folder, as of the last look
         self._statuses: dict[str, FolderStatus] = {}  # of the folders whose mail all has its job
         self._to_read: dict[str, tuple[FolderStatus, list[Ref]]] = {}
         self._read_mail: list[Ref] = []  # new in INBOX, and yet to be searched for replies
 
     def look_soon(self) -> None:
-        """INBOX has changed. IDLE tells of no other folder, so a drag from those is polled for."""
+        """INBOX is being scanned. IDLE tells of no other folder, so those are polled."""
         if self._config.folder:
             self._looked = None
 
@@ -84,9 +87,14 @@ class SnoozeFolders:
             return 0.0
         if not (self._config.folder and self._poll_seconds):
             return math.inf
-        halves = (it / 2 for it in self._times.values() if isinstance(it, float))
-        period = min(self._poll_seconds, max(_SHORTEST_POLL_SECONDS, min(halves, default=math.inf)))
-        return time_left(period, self._looked, self._clock.now())
+        shortest = min(
+            (it for it in self._times.values() if isinstance(it, float)), default=math.inf
+        )
+        usual = min(self._poll_seconds, max(_SHORTEST_POLL_SECONDS, shortest / 2))
+        # A drag must be seen on the day that it is made, or "Tomorrow" would be a day late.
+        longest = min(shortest * _LATENESS, next_midnight(self._looked) - self._looked - usual)
+        pause = pause_when_quiet(self._looked - self._changed, usual=usual, longest=longest)
+        return time_left(pause, self._looked, self._clock.now())
 
     async def find(self) -> None:
         await self._find_read_replies()
@@ -167,6 +175,7 @@ class SnoozeFolders:
             facts.set("snooze_folders", [*made, name])
 
     async def _compare(self, folder: str, status: FolderStatus) -> None:
+        self._changed = self._clock.now()
         jobs, blame = self._store.jobs, self._store.blame("survey failures")
         refs = (await self._mailbox.listing(folder)).refs(folder) if status.total else []
         here, waiting = set(refs), self._jobs_in(folder, State.WAITING, State.PLANNED)

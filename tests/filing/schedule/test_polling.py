@@ -1,0 +1,70 @@
+"""Folders that IDLE does not show are polled less often while nothing happens in them."""
+
+import time
+
+import pytest
+
+from envoy_daemon.core.clock import next_midnight
+from envoy_daemon.runtime.shared import Shared
+from envoy_daemon.runtime.wiring import pipeline_for
+
+HOUR = 3600
+
+
+class StillClock:
+    """Time passes only when the test says so."""
+
+    def __init__(self):
+        self.moment = next_midnight(time.time()) - 12 * HOUR
+
+    def now(self):
+        return self.moment
+
+
+@pytest.fixture
+async def pause_after(envoy):
+    """Gives a function that lets time pass, and tells how long the daemon would then sleep."""
+    envoy.filing["mode"] = "llm"
+    envoy.snooze["folder"] = "Later"
+    envoy.follow_up["after"] = "3d"
+    config, clock = envoy.config, StillClock()
+    shared = Shared(config, clock, daemon=True)
+    async with pipeline_for(config.accounts[0], shared) as (pipeline, _):
+        await pipeline.connect()
+
+        async def pause_after(seconds, part):
+            clock.moment += seconds
+            await pipeline.work_until_idle(lambda: None)
+            while pipeline.workers.in_hand:
+                await pipeline.wakeup.wait()
+                await pipeline.work_until_idle(lambda: None)
+            return getattr(pipeline, part).seconds_until_due()
+
+        await pause_after(0, "snooze")
+        yield pause_after
+
+
+async def test_quiet_snooze_folders_are_polled_ever_less_often_until_a_drag(user, pause_after):
+    await pause_after(10, "snooze")  # which finds the folders that the first look has created
+    assert [await pause_after(it, "snooze") for it in (10, 10, 20, 160)] == [10, 10, 20, 100]
+    user.drags(user.receives(folder="Bills", seen=True), "Later/Tomorrow")
+    assert await pause_after(100, "snooze") == 10
+
+
+@pytest.mark.parametrize(("name", "pause"), [("6s", 3), ("1m", 10), ("10m", 30)])
+async def test_slower_polling_does_not_make_a_short_snooze_late(user, pause_after, name, pause):
+    user.creates(f"Later/{name}")
+    await pause_after(10, "snooze")
+    assert await pause_after(HOUR, "snooze") == pause
+
+
+async def test_a_drag_is_seen_before_its_day_ends(pause_after):
+    await pause_after(10, "snooze")
+    assert await pause_after(12 * HOUR - 70, "snooze") == 50
+
+
+async def test_a_quiet_sent_folder_is_polled_less_often_until_mail_is_sent(user, pause_after):
+    assert [await pause_after(it, "reminders") for it in (15, 45, 300)] == [15, 30, 120]
+    user.sends("Lunch?")
+    await pause_after(120, "reminders")
+    assert await pause_after(15, "reminders") == 15
