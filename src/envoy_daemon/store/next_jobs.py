@@ -1,7 +1,6 @@
 """Which jobs are the next to be decided or moved."""
 
 from collections.abc import Collection, Iterable
-from itertools import product
 
 from envoy_daemon.core.ports import Clock
 from envoy_daemon.store.database import EACH, Database, each
@@ -32,6 +31,13 @@ class NextJobs:
         self._db = db
         self._clock = clock
 
+    def kinds_in(self, state: State, kinds: Collection[Kind]) -> list[Kind]:
+        """Those that have a job in this state. An idle account then needs no further query."""
+        sql = f"""SELECT value FROM json_each(?)
+                  WHERE EXISTS (SELECT 1 FROM jobs WHERE state = '{state}' AND kind = value)"""
+        found = self._db.column(sql, each(kinds))
+        return [kind for kind in _IN_TURN if kind in found]
+
     def to_decide(self, waits: Collection[Wait], kinds: Collection[Kind], limit: int) -> list[Job]:
         """Due jobs: new mail before backlog, known senders first, and what has failed last."""
         found: list[Job] = []
@@ -45,8 +51,8 @@ class NextJobs:
     def to_move(self, kinds: Collection[Kind], limit: int) -> list[Job]:
         """Due jobs: interrupted ones first, new mail before backlog, and what has failed last."""
         found: list[Job] = []
-        for state, kind in product((State.MOVING, State.DECIDED), _IN_TURN):
-            if kind in kinds:
+        for state in (State.MOVING, State.DECIDED):
+            for kind in self.kinds_in(state, kinds):
                 found += self._due(state, kind, Wait.NOTHING, limit)
         return sorted(found, key=lambda job: job.not_before)[:limit]
 

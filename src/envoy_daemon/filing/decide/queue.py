@@ -21,7 +21,7 @@ from envoy_daemon.filing.decide.workers import Workers
 from envoy_daemon.filing.retries import hold_for, park_hopeless, retry_alone
 from envoy_daemon.lookup.control import delivers_other_mail
 from envoy_daemon.store import Store
-from envoy_daemon.store.job import Job, Kind, Wait
+from envoy_daemon.store.job import Job, Kind, State, Wait
 
 BATCH = 250
 
@@ -47,6 +47,8 @@ class Queue:
 
     def next_jobs(self, kinds: Collection[Kind]) -> list[Job]:
         """Jobs of one kind and one UIDVALIDITY: a batch for precedent, or a few for the model."""
+        if not (kinds := self._store.next_jobs.kinds_in(State.QUEUED, kinds)):
+            return []
         for_model = self._access.open_to(kinds)
         # Mail that is bound for the model anyway is not fetched before a worker is near.
         # A backlog is read first, to be grouped.
