@@ -19,7 +19,7 @@ from envoy_daemon.precedent.learner import features, fitted, index, learner
 from envoy_daemon.store import Store
 from envoy_daemon.store.lock import account_file
 from envoy_daemon.store.sightings import Lesson
-from tests.precedent.learner.mailboxes import DAY, NOW, ask, bill, chat, mail, order, taught, trip
+from tests.precedent.learner.mailboxes import DAY, NOW, bill, chat, mail, order, taught, trip
 
 
 class Clock:
@@ -76,7 +76,8 @@ def test_it_answers_as_a_learner_that_holds_everything(store, clock):
     store.sightings.leave(store.sightings.in_folder("Family")[:2], NOW)
     whole = taught(store.examples.whole(store.examples.ids(NOW, 100), NOW))
     answers = precedents.consult(mails)
-    assert answers == [ask(whole, it) for it in mails]
+    # The same batch, because some processors round a product by the shape of its matrices.
+    assert answers == whole.consult([(features.extract(it), NOW) for it in mails])
     assert (answers[0].ruled_out, answers[1].put_back_after_reading) == (("Bills",), 1)
     assert [it.corrected_at for it in answers[0].drags] == [NOW, NOW]
 
