@@ -106,7 +106,7 @@ def workers(rig):
             f"500 mails, 1 s model, {count} workers",
             f"{rate:.1f}/s",
             f"ideal {count}/s",
-            f"{rate / count:.0%}",
+            f"{rate / count:.1%}",
             "90%",
             rate / count >= 0.9,
         )
