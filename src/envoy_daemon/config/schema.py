@@ -18,14 +18,14 @@ from pydantic import (
 
 from envoy_daemon.config import moves, own_settings, spellings
 from envoy_daemon.config.account import AccountConfig, OAuthConfig
+from envoy_daemon.config.llm import LlmConfig
+from envoy_daemon.config.privacy import PrivacyConfig
 from envoy_daemon.config.sections import (
     AgeingConfig,
     DigestConfig,
     FilingConfig,
     FollowUpConfig,
-    LlmConfig,
     MetricsConfig,
-    PrivacyConfig,
     RequestsConfig,
     Section,
     SnoozeConfig,

@@ -1,4 +1,4 @@
-"""The config's tables, other than the accounts. The descriptions are the manual's reference."""
+"""The config's tables on filing. The descriptions are the manual's reference."""
 
 from typing import Any, Literal, Self
 
@@ -7,13 +7,10 @@ from pydantic import BaseModel, ConfigDict, Field, field_validator, model_valida
 from envoy_daemon.config import moves, spellings
 from envoy_daemon.config.values import (
     Address,
-    Command,
     Duration,
     FolderName,
     Line,
-    SecretPath,
     TimeOfDay,
-    Url,
     Weekday,
 )
 from envoy_daemon.core.durations import parse_duration
@@ -21,7 +18,6 @@ from envoy_daemon.core.folder_names import folder_key
 from envoy_daemon.core.folder_roles import role_of
 from envoy_daemon.core.values import DIGEST_FOLDER, Role, When
 
-Api = Literal["anthropic", "openai"]
 Mode = Literal["llm", "hybrid", "local"]
 
 
@@ -49,58 +45,6 @@ class Section(BaseModel):
         given = [key for key in keys if getattr(self, key) is not None]
         if len(given) > 1:
             raise ValueError(f"has both {given[0]} and {given[1]}; keep one")
-
-
-class LlmConfig(Section):
-    model: Line = Field("claude-haiku-5-5", description="The model that files and answers.")
-    api: Api = Field("anthropic", description="The Messages API, or OpenAI's Chat Completions.")
-    base_url: Url | None = Field(
-        None, description="Any server that speaks that API. `openai` needs one. A key is optional."
-    )
-    api_key_file: SecretPath | None = Field(None, description="A file that holds the API key.")
-    api_key_command: Command | None = Field(
-        None,
-        description="A command that prints the API key. With neither: `$ANTHROPIC_API_KEY`, "
-        "or `$OPENAI_API_KEY` for `openai`.",
-    )
-    workspace_id: Line | None = Field(
-        None, description="The workspace to use, for an API key that is not tied to one."
-    )
-    daily_budget_usd: float = Field(
-        1.0, ge=0, description="The most to spend in a local day, over all accounts and commands."
-    )
-    input_usd_per_mtok: float | None = Field(
-        None, ge=0, description="The price of a million input tokens, if Envoy does not know it."
-    )
-    output_usd_per_mtok: float | None = Field(
-        None, ge=0, description="The price of a million output tokens, in the same case."
-    )
-    timeout_seconds: float = Field(
-        45.0, gt=0, description="How long a request may take, retries included."
-    )
-
-    @field_validator("workspace_id")
-    @classmethod
-    def _fits_a_header(cls, workspace_id: str | None) -> str | None:
-        if workspace_id and not workspace_id.isascii():
-            raise ValueError("must be the id from the Claude Console, which starts with wrkspc_")
-        return workspace_id
-
-    @model_validator(mode="after")
-    def _check(self) -> Self:
-        self._at_most_one("api_key_file", "api_key_command")
-        if (self.input_usd_per_mtok is None) != (self.output_usd_per_mtok is None):
-            raise ValueError("needs both input_usd_per_mtok and output_usd_per_mtok, or neither")
-        if self.api == "openai" and not self.base_url:
-            raise ValueError(
-                'needs base_url with api = "openai", such as "https://api.openai.com/v1" or, '
-                'for Ollama, "http://127.0.0.1:11434/v1"'
-            )
-        return self
-
-    @property
-    def key_variable(self) -> str:
-        return f"{self.api.upper()}_API_KEY"
 
 
 class FilingConfig(Section):
@@ -168,15 +112,6 @@ class AgeingConfig(Section):
     to: FolderName = Field(description="Where it goes. Never Trash or Junk.")
 
     _takes_filing = field_validator("to")(moves.check_target)
-
-
-class PrivacyConfig(Section):
-    folders: list[Line] = Field(
-        [], description="Folders, with their subfolders, that the model never sees."
-    )
-    senders: list[Line] = Field(
-        [], description="Addresses (globs, any letter case) whose mail the model never sees."
-    )
 
 
 class RequestsConfig(Section):

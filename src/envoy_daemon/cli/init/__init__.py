@@ -15,8 +15,9 @@ from envoy_daemon.cli.options import globals_of, program
 from envoy_daemon.cli.output import say
 from envoy_daemon.config import Config
 from envoy_daemon.config.account import Security
+from envoy_daemon.config.llm import Api
 from envoy_daemon.config.load import own_config
-from envoy_daemon.config.sections import Api, Mode
+from envoy_daemon.config.sections import Mode
 from envoy_daemon.config.starter import Starter
 from envoy_daemon.core.values import Folder, Role, When
 

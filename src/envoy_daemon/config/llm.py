@@ -1,0 +1,62 @@
+"""The table `[llm]`: which model, where it is, and what it may cost."""
+
+from typing import Literal, Self
+
+from pydantic import Field, field_validator, model_validator
+
+from envoy_daemon.config.sections import Section
+from envoy_daemon.config.values import Command, Line, SecretPath, Url
+
+Api = Literal["anthropic", "openai"]
+
+
+class LlmConfig(Section):
+    model: Line = Field("claude-haiku-5-5", description="The model that files and answers.")
+    api: Api = Field("anthropic", description="The Messages API, or OpenAI's Chat Completions.")
+    base_url: Url | None = Field(
+        None, description="Any server that speaks that API. `openai` needs one. A key is optional."
+    )
+    api_key_file: SecretPath | None = Field(None, description="A file that holds the API key.")
+    api_key_command: Command | None = Field(
+        None,
+        description="A command that prints the API key. With neither: `$ANTHROPIC_API_KEY`, "
+        "or `$OPENAI_API_KEY` for `openai`.",
+    )
+    workspace_id: Line | None = Field(
+        None, description="The workspace to use, for an API key that is not tied to one."
+    )
+    daily_budget_usd: float = Field(
+        1.0, ge=0, description="The most to spend in a local day, over all accounts and commands."
+    )
+    input_usd_per_mtok: float | None = Field(
+        None, ge=0, description="The price of a million input tokens, if Envoy does not know it."
+    )
+    output_usd_per_mtok: float | None = Field(
+        None, ge=0, description="The price of a million output tokens, in the same case."
+    )
+    timeout_seconds: float = Field(
+        45.0, gt=0, description="How long a request may take, retries included."
+    )
+
+    @field_validator("workspace_id")
+    @classmethod
+    def _fits_a_header(cls, workspace_id: str | None) -> str | None:
+        if workspace_id and not workspace_id.isascii():
+            raise ValueError("must be the id from the Claude Console, which starts with wrkspc_")
+        return workspace_id
+
+    @model_validator(mode="after")
+    def _check(self) -> Self:
+        self._at_most_one("api_key_file", "api_key_command")
+        if (self.input_usd_per_mtok is None) != (self.output_usd_per_mtok is None):
+            raise ValueError("needs both input_usd_per_mtok and output_usd_per_mtok, or neither")
+        if self.api == "openai" and not self.base_url:
+            raise ValueError(
+                'needs base_url with api = "openai", such as "https://api.openai.com/v1" or, '
+                'for Ollama, "http://127.0.0.1:11434/v1"'
+            )
+        return self
+
+    @property
+    def key_variable(self) -> str:
+        return f"{self.api.upper()}_API_KEY"
