@@ -9,6 +9,7 @@ from pydantic import ValidationError
 from envoy_daemon.config import mistakes
 from envoy_daemon.config.files import read_text
 from envoy_daemon.config.schema import Config
+from envoy_daemon.config.source import Source
 from envoy_daemon.core.errors import ConfigError
 
 SYSTEM_CONFIG = Path("/etc/envoyd/config.toml")
@@ -45,7 +46,9 @@ def find_config(path: str | Path | None = None) -> Path:
 def load_config(path: str | Path | None = None) -> Config:
     """Read and check the config. No password or key is looked at yet."""
     file = find_config(path)
-    return parse_config(read_text(file), file)
+    content = read_text(file)
+    source = Source(file if file.is_file() else None, content)
+    return parse_config(content, file).with_source(source)
 
 
 def parse_config(content: str, file: Path) -> Config:

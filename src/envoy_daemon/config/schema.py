@@ -3,6 +3,7 @@
 import os
 from collections import Counter
 from collections.abc import Collection
+from dataclasses import replace
 from pathlib import Path
 from typing import Any, Self
 
@@ -30,6 +31,7 @@ from envoy_daemon.config.sections import (
     Section,
     SnoozeConfig,
 )
+from envoy_daemon.config.source import Source
 from envoy_daemon.config.values import Command, FilePath
 from envoy_daemon.core.errors import ConfigError
 from envoy_daemon.core.folder_names import lies_in
@@ -64,6 +66,7 @@ class Config(Section):
     accounts: list[AccountConfig] = Field(min_length=1)
     ageing: list[AgeingConfig] = Field([])  # checked against the keys above
     _total_budget_usd: float | None = PrivateAttr(None)
+    _source: Source = PrivateAttr(Source())
 
     @field_validator("follow_up")
     @classmethod
@@ -156,6 +159,15 @@ class Config(Section):
         return self.model_copy(update=account._settings)
 
     @property
+    def source(self) -> Source:
+        return self._source
+
+    def with_source(self, source: Source) -> Self:
+        config = self.model_copy()
+        config._source = source
+        return config
+
+    @property
     def total_budget_usd(self) -> float:
         """For all accounts together. An account's own `daily_budget_usd` is a limit within it."""
         total = self._total_budget_usd
@@ -174,7 +186,8 @@ class Config(Section):
         accounts = [account.model_copy() for account in self.accounts]
         for account in accounts:
             account._settings = account._settings | dry(self.of(account))
-        return self.model_copy(update=dry(self) | {"accounts": accounts})
+        config = self.model_copy(update=dry(self) | {"accounts": accounts})
+        return config.with_source(replace(self.source, dry_run=True))
 
     def only(self, names: Collection[str]) -> Self:
         """This config with just the named accounts."""
@@ -183,7 +196,8 @@ class Config(Section):
             if name not in known:
                 raise ConfigError(f'There is no account "{name}"; choose from {", ".join(known)}.')
         chosen = [account for account in self.accounts if account.name in names]
-        return self.model_copy(update={"accounts": chosen})
+        config = self.model_copy(update={"accounts": chosen})
+        return config.with_source(replace(self.source, accounts=tuple(names)))
 
 
 # An account may have its own value for each of these.
