@@ -14,11 +14,11 @@ from sklearn.svm import LinearSVC
 
 from benchmarks import corpus, modern_mail, train, urgency
 from envoy_daemon.core.values import INBOX, Example, Mail
+from envoy_daemon.core.when import WHENS, When
 from envoy_daemon.precedent.learner import backtest, closed_loop
 from envoy_daemon.precedent.learner.backtest import STEP, Trial
 from envoy_daemon.precedent.learner.combiner import Combiner
 from envoy_daemon.precedent.learner.learner import Learner
-from envoy_daemon.precedent.learner.timing import WHENS, When
 
 THRESHOLD = 0.9
 DAY = 86_400

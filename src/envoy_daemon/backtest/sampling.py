@@ -65,11 +65,17 @@ async def sample(
     captions = store.sightings.captions({*similar, *(it.example.id for it in chosen)})
     mails = {it.stub.ref: it for it in await read([captions[it.example.id].ref for it in chosen])}
     return [
-        (trial, replace(brief, keeps_waiting_mail=True))  # flags and times would tell the answer
+        (trial, _as_delivered(brief))
         for trial in chosen
         if (mail := mails.get(captions[trial.example.id].ref))
         and (brief := screen.brief(mail, policy.targets(), trial.precedent, captions))
     ]
+
+
+def _as_delivered(brief: Brief) -> Brief:
+    """Unread, since the flags that the mail has now would hint at the answer."""
+    stub = replace(brief.mail.stub, seen=False, flags=())
+    return replace(brief, mail=replace(brief.mail, stub=stub))
 
 
 async def compare(

@@ -16,7 +16,8 @@ from envoy_daemon.config.values import (
 from envoy_daemon.core.durations import parse_duration
 from envoy_daemon.core.folder_names import folder_key
 from envoy_daemon.core.folder_roles import role_of
-from envoy_daemon.core.values import DIGEST_FOLDER, Role, When
+from envoy_daemon.core.values import DIGEST_FOLDER, Role
+from envoy_daemon.core.when import When
 
 Mode = Literal["llm", "hybrid", "local"]
 
@@ -55,9 +56,9 @@ class FilingConfig(Section):
         0.9, gt=0, le=1, description="Precedent acts alone from this probability up."
     )
     when: When = Field(
-        "arrival",
-        description="When mail leaves INBOX: at once or never, at the time that its decision "
-        "names, or likewise but never unread.",
+        "judged",
+        description="When mail leaves INBOX: at once or never (`arrival`), at the time that its "
+        "decision names (`judged`), or likewise but never unread (`read`).",
     )
     grace: Duration = Field(
         "15m", description="How long waiting mail stays after it was read or answered."
@@ -69,7 +70,8 @@ class FilingConfig(Section):
         7, ge=0, description="At the first run, older unread mail is left to `backlog`."
     )
     refile_when_marked_unread: bool = Field(
-        True, description="Marking a read mail in INBOX unread asks for a fresh decision."
+        True,
+        description="Mail in INBOX that you mark unread is decided again, and waits to be read.",
     )
     max_new_folders_per_day: int = Field(
         5, ge=0, description="After this many, mail that needs a new folder waits for the next day."

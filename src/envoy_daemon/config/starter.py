@@ -16,7 +16,7 @@ _REMARKS = {
     "dry_run": "while true, no mail is moved; `envoyd go-live` sets it to false",
     "mode": '"llm", "hybrid" or "local"',
     "when": '"judged", "read" (nothing leaves unread) or "arrival" (nothing waits)',
-    "refile_when_marked_unread": "you mark mail unread as a reminder",
+    "refile_when_marked_unread": "what you mark unread stays in INBOX",
 }
 
 

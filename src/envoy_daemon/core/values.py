@@ -10,7 +10,6 @@ DIGEST_FOLDER = "Envoy digests"  # for outdated ones, unless the user names anot
 DIGEST_ID_START = "<envoy-digest."  # of its Message-ID
 MIN_SUPPORT = 3  # precedent never acts alone for a folder with fewer mails
 
-When = Literal["arrival", "judged", "read"]  # the setting `filing.when`
 Time = Literal["now", "read", "answered"] | date  # when a mail leaves INBOX
 
 
@@ -256,7 +255,7 @@ class Brief:
     ruled_out: tuple[str, ...] = ()
     written_to: bool | None = None  # by the user, to this sender; None if unknown or not to be told
     put_back: int = 0  # how often the user dragged like mail back to INBOX, which means "not yet"
-    keeps_waiting_mail: bool = False  # mail whose time is not now is kept in INBOX for good
+    can_wait: bool = True  # False: mail whose time is not now is kept in INBOX for good
     owner: tuple[str, ...] = ()  # the user's addresses, each with or without a name
     conversation: tuple[str, ...] = ()  # folders that hold other mail of its conversation
 

@@ -7,7 +7,7 @@ from typing import Literal
 from envoy_daemon.config import Config
 from envoy_daemon.core.errors import PrecedentLost
 from envoy_daemon.core.values import INBOX, Example, Precedent
-from envoy_daemon.filing.decide.timing import is_twice_put_back
+from envoy_daemon.core.when import can_wait, is_to_stay
 from envoy_daemon.notes import Notes
 from envoy_daemon.precedent.consult import MAX_EXAMPLES
 from envoy_daemon.precedent.learner.features import DamagedFeatures
@@ -50,10 +50,10 @@ def _from_drags(config: Config, store: Store, now: float) -> Iterator[Rule]:
         kind: RuleKind
         if not newest.is_put_back:
             kind, lifted = "ruled_out", notes.allow(precedent, folder)
-        elif is_twice_put_back(precedent, when):
+        elif is_to_stay(precedent, when):
             kind, lifted = "stays", notes.release(precedent, folder)
         else:
-            kind, lifted = "put_back_once" if when == "arrival" else "waits", False
+            kind, lifted = "waits" if can_wait(when) else "put_back_once", False
         captions = store.sightings.captions(it.id for it in drags).values()
         mails = tuple(sorted(captions, key=lambda it: -it.arrived))
         lifted = lifted and config.filing.mode != "local"

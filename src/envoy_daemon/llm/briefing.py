@@ -13,17 +13,15 @@ _DAY = "%Y-%m-%d"
 
 
 def opening(brief: Brief, shown: ShownMail, now: float) -> str:
-    # Whoever has not chosen to let mail wait has not agreed to tell the model more, either.
-    in_detail = not brief.keeps_waiting_mail
     evidence = [it for it in brief.evidence if text.percent(it.probability)]
-    parts = [_mail(brief, shown), " ".join(_background(brief)) if in_detail else ""]
+    parts = [_mail(brief, shown), " ".join(_background(brief))]
     if evidence:
-        candidates = shown.fenced("\n".join(_candidate(it, in_detail) for it in evidence))
+        candidates = shown.fenced("\n".join(map(_candidate, evidence)))
         parts.append(f"Precedent, with similar mails by sender and subject:\n{candidates}")
     if any(it.folder == INBOX for it in evidence):
         parts.append(prompt("unfiled"))
     parts += _habits(brief)
-    if brief.keeps_waiting_mail:
+    if not brief.can_wait:
         parts.append(prompt("no-waiting"))
     parts.append(f"It is now {moment(now)}. Decide with move_emails.")
     return "\n\n".join(filter(None, parts))
@@ -65,15 +63,15 @@ def _habits(brief: Brief) -> Iterator[str]:
         )
 
 
-def _candidate(evidence: Evidence, in_detail: bool) -> str:
-    lines = [_title(evidence, in_detail)]
+def _candidate(evidence: Evidence) -> str:
+    lines = [_title(evidence)]
     for (who, what), arrived in zip_longest(evidence.similar, evidence.arrivals):
-        day = f" | {moment(arrived, _DAY)}" if in_detail and arrived else ""
+        day = f" | {moment(arrived, _DAY)}" if arrived else ""
         lines.append(f"  {field(who, 100)} | {field(what, 150)}{day}")
     return "\n".join(lines)
 
 
-def _title(evidence: Evidence, in_detail: bool) -> str:
+def _title(evidence: Evidence) -> str:
     from_sender = f"{text.count(evidence.from_sender)} from this sender"
     if evidence.folder == INBOX:  # a figure would pass for the owner's choice
         return f"Unfiled, in INBOX or the archive: {from_sender}"
@@ -84,8 +82,8 @@ def _title(evidence: Evidence, in_detail: bool) -> str:
             f"the series holds {from_sender}"
         )
     title += f"holds {from_sender}"
-    if in_detail and evidence.total is not None:
+    if evidence.total is not None:
         title += f", {evidence.total:,} in all"
-    if in_detail and evidence.last_used:
+    if evidence.last_used:
         title += f", last used {moment(evidence.last_used, _DAY)}"
     return title

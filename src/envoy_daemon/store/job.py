@@ -59,7 +59,7 @@ class Wait(StrEnum):
 class Timing:
     """What a mail waits for, and how far that has come. The fields are columns of its job."""
 
-    timed: bool = False  # False: reading or flagging the mail ends the job, as under "arrival"
+    timed: bool = False  # False: reading or flagging the mail ends the job
     until_read: bool = False
     until_answered: bool = False
     until_day: float = 0.0  # the start of that day, or the moment at which snoozed mail wakes

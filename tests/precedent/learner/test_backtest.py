@@ -1,9 +1,9 @@
 from dataclasses import replace
 
 from envoy_daemon.core.values import INBOX, Candidate, Precedent
+from envoy_daemon.core.when import WHENS
 from envoy_daemon.precedent.learner import backtest, closed_loop
 from envoy_daemon.precedent.learner.backtest import Confusion, Level, Trial
-from envoy_daemon.precedent.learner.timing import WHENS
 from tests.precedent.learner.mailboxes import (
     DAY,
     NOW,

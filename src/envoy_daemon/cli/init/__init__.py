@@ -19,7 +19,8 @@ from envoy_daemon.config.llm import Api
 from envoy_daemon.config.load import own_config
 from envoy_daemon.config.sections import Mode
 from envoy_daemon.config.starter import Starter
-from envoy_daemon.core.values import Folder, Role, When
+from envoy_daemon.core.values import Folder, Role
+from envoy_daemon.core.when import When
 
 
 def _flag(metavar: str, purpose: str) -> Any:
@@ -50,7 +51,7 @@ def init(
     ] = None,
     state_dir: Annotated[Path | None, _flag("DIR", "Where to keep the state.")] = None,
     unread_is_reminder: Annotated[
-        bool, typer.Option("--unread-is-reminder", help="You mark mail unread as a reminder.")
+        bool, typer.Option("--unread-is-reminder", help="Never file what you mark unread.")
     ] = False,
     snooze: Annotated[
         bool | None,
@@ -91,8 +92,7 @@ def init(
             model = model or ask.text("The model's name", "--model")
         draft.filing.update(dry_run=True, mode=filing.choose_mode(ask, draft, mode))
         draft.llm.setdefault("model", model)
-        ask.explain("Marking a read mail unread can ask Envoy to file it afresh.")
-        if unread_is_reminder or ask.yes("Do you mark mail unread as a reminder?", default=False):
+        if unread_is_reminder:
             draft.filing["refile_when_marked_unread"] = False
         draft.filing["when"] = when or filing.choose_when(ask)
         draft.snooze["folder"] = filing.snooze_folder(ask, snooze, folders or [])

@@ -9,7 +9,8 @@ from envoy_daemon.config import ollama
 from envoy_daemon.config.sections import Mode
 from envoy_daemon.config.starter import Starter
 from envoy_daemon.core.folder_names import lies_in
-from envoy_daemon.core.values import Folder, When
+from envoy_daemon.core.values import Folder
+from envoy_daemon.core.when import When
 
 
 def choose_mode(ask: Questions, draft: Starter, mode: Mode | None) -> Mode:

@@ -8,8 +8,6 @@ from envoy_daemon.store import Store
 
 
 def with_background(brief: Brief, login: str, store: Store, screen: Screen) -> Brief:
-    if brief.keeps_waiting_mail:  # the prompt of "arrival" has no place for any of this
-        return brief
     # Precedent weighs the thread, so its folder is among the candidates.
     likely = [name for it in brief.evidence for name in (it.folder, *it.series) if name != INBOX]
     related = store.sightings.captions(store.sightings.in_conversation(brief.mail, likely))

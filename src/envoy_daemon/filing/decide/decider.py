@@ -8,14 +8,14 @@ from envoy_daemon.config import Config
 from envoy_daemon.core import text
 from envoy_daemon.core.errors import Refusal
 from envoy_daemon.core.ports import Advisor, Budget, Clock, Lookup
-from envoy_daemon.core.values import INBOX, Advice, Candidate, Nature, Precedent, When
+from envoy_daemon.core.values import INBOX, Advice, Candidate, Nature, Precedent
+from envoy_daemon.core.when import When, can_wait, is_to_be_read_first, is_to_stay, time_for
 from envoy_daemon.filing.decide.background import with_background
 from envoy_daemon.filing.decide.cases import Case
 from envoy_daemon.filing.decide.policy import Policy, reviewer
-from envoy_daemon.filing.decide.timing import is_twice_put_back, must_wait, with_timing
+from envoy_daemon.filing.decide.timing import must_wait, with_timing
 from envoy_daemon.notes import Notes
 from envoy_daemon.outbox import requests
-from envoy_daemon.precedent.learner.timing import time_for
 from envoy_daemon.precedent.note_changes import NoteChanges
 from envoy_daemon.privacy.screen import Screen
 from envoy_daemon.store import Store
@@ -101,13 +101,13 @@ class Decider:
             return True
         if self._setting_for(case) != self._filing.when:
             return False
-        precedent = case.precedent
-        is_kept = self._filing.when == "arrival" and not time_for(precedent, sure, "arrival")
+        precedent, when = case.precedent, self._filing.when
+        is_kept = not (can_wait(when) or time_for(precedent, sure, when))
         return is_kept or precedent.nature is Nature.URGENT
 
     def _must_stay(self, precedent: Precedent, folder: str) -> bool:
         """Mail stays if the user has twice put such mail back, unless a newer note allows it."""
-        stays = is_twice_put_back(precedent, self._filing.when)
+        stays = is_to_stay(precedent, self._filing.when)
         return stays and not self._notes.release(precedent, folder)
 
     async def with_model(self, case: Case, budget: Budget) -> bool:
@@ -122,13 +122,11 @@ class Decider:
         if self._is_request(case):
             await self._answer(case, budget)
             return True
-        sender = case.mail.sender
-        nothing_waits = self._filing.when == "arrival"
         brief = replace(
             brief,
-            keeps_waiting_mail=nothing_waits,
-            put_back=0 if nothing_waits else case.precedent.put_back,
-            written_to=None if nothing_waits else self._has_written_to(sender),
+            can_wait=can_wait(self._filing.when),
+            put_back=case.precedent.put_back,
+            written_to=self._has_written_to(case.mail.sender),
         )
         advice = await self._advisor.advise(
             with_background(brief, self._login, self._store, self._screen),
@@ -154,7 +152,7 @@ class Decider:
         folder, when, reason = advice.folder, advice.when, advice.reason
         if folder != INBOX and self._must_stay(case.precedent, folder):
             folder, reason = INBOX, f"{reason} But you have twice put such mail back in INBOX."
-        elif when == "now" and case.precedent.put_back and self._filing.when != "arrival":
+        elif when == "now" and is_to_be_read_first(case.precedent, self._filing.when):
             when = "read"
         early = case.early and advice.folder == INBOX
         return Decision(folder, "llm", reason, case.evidence, advice.effort, early=early, when=when)

@@ -6,14 +6,15 @@ from datetime import date
 from envoy_daemon.config import FilingConfig
 from envoy_daemon.core.clock import start_of
 from envoy_daemon.core.durations import parse_duration
-from envoy_daemon.core.values import INBOX, Precedent, Stub, Time, When
+from envoy_daemon.core.values import INBOX, Stub, Time
+from envoy_daemon.core.when import can_wait
 from envoy_daemon.store.job import Decision, Job, Kind, Timing
 
 
 def with_timing(
     decision: Decision, job: Job, stub: Stub, filing: FilingConfig, now: float, *, answered: bool
 ) -> tuple[Decision, Timing]:
-    """Under "arrival" nothing waits, so mail whose time has not come is kept."""
+    """Where nothing waits, mail whose time has not come is kept."""
     if decision.folder == INBOX:
         return decision, Timing()
     when = decision.when
@@ -28,18 +29,13 @@ def with_timing(
         answered_at=(job.answered_at or seen_at) if stub.answered or answered else None,
         flagged=stub.flagged,
     )
-    if filing.when != "arrival":
+    if can_wait(filing.when):
         return decision, timing
     has_come = (stub.seen or not timing.until_read) and timing.until_day <= now
     if has_come and (timing.answered_at is not None or not timing.until_answered):
         return decision, Timing(read_at=timing.read_at)
     reason = f"{decision.reason} It belongs in {decision.folder}, but not {_before(when)}."
     return replace(decision, folder=INBOX, reason=reason, sure=False), Timing()
-
-
-def is_twice_put_back(precedent: Precedent, when: When) -> bool:
-    """Whether drags back say "stay". Where mail can wait, one of unread mail says "not yet"."""
-    return (precedent.put_back if when == "arrival" else precedent.put_back_after_reading) >= 2
 
 
 def must_wait(timing: Timing) -> bool:

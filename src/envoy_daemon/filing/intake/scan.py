@@ -11,6 +11,7 @@ from envoy_daemon.config import FilingConfig
 from envoy_daemon.core.errors import TryLater
 from envoy_daemon.core.ports import Clock, Mailbox
 from envoy_daemon.core.values import INBOX, FolderStatus, Listing, Ref, Stub
+from envoy_daemon.core.when import can_wait
 from envoy_daemon.filing.intake.origin import LATE_SECONDS, forget_departures, pin
 from envoy_daemon.filing.intake.recognise import Finding, recognise
 from envoy_daemon.filing.intake.surprises import BURST_SECONDS, Surprises
@@ -48,7 +49,7 @@ class Scanner:
         self._surprises = surprises
         self._clock = clock
         self._watching = watching
-        self._timed = config.when != "arrival"
+        self._timed = can_wait(config.when)
         self._blame = store.blame("scan failures")
         self._has_replanned = config.dry_run
         self._in_step = False  # no time has passed unwatched since the last scan

@@ -6,6 +6,7 @@ from envoy_daemon.config import FilingConfig
 from envoy_daemon.core.clock import time_left
 from envoy_daemon.core.durations import parse_duration
 from envoy_daemon.core.ports import Clock, Mailbox
+from envoy_daemon.core.when import can_wait
 from envoy_daemon.filing.schedule.clock_jumps import ClockJumps
 from envoy_daemon.filing.schedule.flags import follow_the_user
 from envoy_daemon.filing.schedule.sent_mail import SentMail
@@ -36,11 +37,11 @@ class Schedule:
         if config.dry_run:
             return
         with self._store.transaction():
-            if config.when == "arrival":
+            if not can_wait(config.when):
                 waiting = jobs.in_state(State.WAITING, kinds=FILINGS)
-                jobs.take(Step.CANCEL, waiting, 'Nothing waits now that when is "arrival".')
+                jobs.take(Step.CANCEL, waiting, f'Nothing waits now that when is "{config.when}".')
             self._store.waiting.follow_settings(
-                timed=config.when != "arrival",
+                timed=can_wait(config.when),
                 never_unread=config.when == "read",
                 grace=parse_duration(config.grace),
             )
@@ -57,7 +58,7 @@ class Schedule:
 
     async def release(self, *, is_busy: bool) -> bool:
         """Returns whether any mail has become due."""
-        if self._config.when == "arrival" or self._config.dry_run:
+        if not can_wait(self._config.when) or self._config.dry_run:
             self._changed = None
             return False
         jobs = self._store.jobs
@@ -73,8 +74,6 @@ class Schedule:
         return bool(due)
 
     def seconds_until_due(self) -> float:
-        if self._config.when == "arrival":
-            return math.inf
         now, changed = self._clock.now(), self._changed
         return min(
             (self._store.waiting.next_due(now - 1) or math.inf) - now,
@@ -90,7 +89,7 @@ class Schedule:
     def _seconds_until_sent(self) -> float:
         if self._wants_answers:
             return self._sent.seconds_until_due(_REPLY_SECONDS)
-        if self._config.when == "arrival" or self._config.mode == "local":
+        if self._config.mode == "local":
             return math.inf
         return self._sent.seconds_until_due(CHECK_SECONDS)
 

@@ -9,6 +9,7 @@ from envoy_daemon.core.durations import parse_duration
 from envoy_daemon.core.ports import Clock
 from envoy_daemon.core.times_of_day import moment_on, parse_time_of_day
 from envoy_daemon.core.values import Mail, Stub
+from envoy_daemon.core.when import can_wait
 from envoy_daemon.store import Store
 from envoy_daemon.store.job import Job, Kind, State, Timing
 from envoy_daemon.store.transitions import Step
@@ -50,7 +51,7 @@ class Waking:
         store.jobs.take(Step.RELEASE, store.snoozed.due(self._clock.now()))
 
     def _send_on(self, step: Step, jobs: list[Job]) -> None:
-        if step is not Step.FILE or self._filing.when == "arrival":
+        if step is not Step.FILE or not can_wait(self._filing.when):
             return
         timing = Timing(timed=True, until_read=True, grace=parse_duration(self._filing.grace))
         for job in jobs:

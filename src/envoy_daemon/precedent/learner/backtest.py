@@ -5,10 +5,10 @@ from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 
 from envoy_daemon.core.values import INBOX, Example
+from envoy_daemon.core.when import WHENS, When
 from envoy_daemon.precedent.learner import closed_loop
 from envoy_daemon.precedent.learner.closed_loop import HandsFree
 from envoy_daemon.precedent.learner.learner import Learner
-from envoy_daemon.precedent.learner.timing import WHENS, When
 from envoy_daemon.precedent.learner.trial import Trial
 
 __all__ = ["Level", "Report", "Trial", "level", "replay", "report"]

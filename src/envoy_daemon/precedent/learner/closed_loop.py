@@ -5,8 +5,8 @@ from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
 
 from envoy_daemon.core.values import INBOX, Example
+from envoy_daemon.core.when import When
 from envoy_daemon.precedent.learner.learner import Learner
-from envoy_daemon.precedent.learner.timing import When
 from envoy_daemon.precedent.learner.trial import Trial
 
 

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 from typing import Literal
 
 from envoy_daemon.core.values import INBOX, Example, Precedent
-from envoy_daemon.precedent.learner.timing import When, time_for
+from envoy_daemon.core.when import When, time_for
 
 
 @dataclass(frozen=True, slots=True)

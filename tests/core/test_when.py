@@ -1,7 +1,7 @@
 import pytest
 
 from envoy_daemon.core.values import Candidate, Nature, Precedent
-from envoy_daemon.precedent.learner.timing import WHENS, time_for
+from envoy_daemon.core.when import WHENS, time_for
 from tests.precedent.learner.test_features import run
 
 
@@ -24,5 +24,5 @@ def test_when_mail_leaves(nature, put_back, after_reading, often_corrected, arri
 
 
 def test_the_rule_does_not_import_numpy():
-    code = "import sys, envoy_daemon.precedent.learner.timing; print('numpy' in sys.modules)"
+    code = "import sys, envoy_daemon.core.when; print('numpy' in sys.modules)"
     assert run(code) == "False"
