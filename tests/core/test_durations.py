@@ -5,17 +5,19 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from envoy_daemon.core.durations import end_skipping_weekends, parse_duration
-from envoy_daemon.core.errors import ConfigError
+from envoy_daemon.core.errors import Ambiguous, ConfigError
 
 UNITS = {
     "s": 1,
-    "m": 60,
     "min": 60,
     "H": 3600,
     " hours": 3600,
     "d": 86400,
     " day": 86400,
     "w": 604800,
+    "mo": 30 * 86400,
+    " Months": 30 * 86400,
+    "y": 365 * 86400,
 }
 
 
@@ -32,12 +34,32 @@ def test_any_text_gives_a_length_of_time_or_a_message(written):
     try:
         assert 0 <= parse_duration(written) < float("inf")
     except ConfigError as error:
-        assert "write it like" in str(error)
+        assert "; write " in str(error)
 
 
-@pytest.mark.parametrize("written", ["", "1", "h", "-1h", "1x", "1h2", "1e3s", "1,5h", "1 month"])
+@pytest.mark.parametrize("written", ["", "1", "h", "-1h", "1x", "1h2", "1e3s", "1,5h", "1 moon"])
 def test_what_is_no_duration_is_refused(written):
     with pytest.raises(ConfigError):
+        parse_duration(written)
+
+
+@pytest.mark.parametrize(
+    ("forms", "hours"),
+    [
+        ("30m|half an hour|30\u00a0Minutes", 0.5),
+        ("1h30m|1H30M|1 hour, 30 minutes|an hour and 30 mins|89M60S", 1.5),
+        ("two weeks|a fortnight|2 wks|14-day", 14 * 24),
+        ("6 months|6mo|Six months|6 mths", 180 * 24),
+        ("1.5 years|1.5y", 547.5 * 24),
+    ],
+)
+def test_a_duration_as_people_type_it(forms, hours):
+    assert {parse_duration(it) for it in forms.split("|")} == {hours * 3600}
+
+
+@pytest.mark.parametrize("written", ["6M", "6 M", "1y6m", "6m 2d"])
+def test_an_m_that_may_be_months_is_not_taken_for_minutes(written):
+    with pytest.raises(Ambiguous, match='write "6 minutes" or "6 months"'):
         parse_duration(written)
 
 

@@ -16,6 +16,10 @@ class ConfigError(EnvoyError):
     exit_code = 2
 
 
+class Ambiguous(ConfigError):
+    """What the user typed has two meanings. The message says how to write each."""
+
+
 class SecretLocked(ConfigError):
     """A command gave no secret this time, as with a keyring that is not yet unlocked."""
 

@@ -1,10 +1,9 @@
 """What `--since` and `--before` take, in every command: a date, or a duration back from now."""
 
-from contextlib import suppress
 from datetime import datetime
 
 from envoy_daemon.core.durations import parse_duration
-from envoy_daemon.core.errors import ConfigError
+from envoy_daemon.core.errors import Ambiguous, ConfigError
 
 _YEARS = range(1970, 9000)  # beyond them, the arithmetic of time zones overflows
 _FAR_AHEAD = 2e11  # in the year 8307
@@ -16,11 +15,14 @@ def parse_moment(written: str, now: float) -> float:
         if moment.year in _YEARS:
             return moment.timestamp()
         return 0.0 if moment.year < _YEARS[0] else _FAR_AHEAD
-    with suppress(ConfigError):
+    try:
         return max(0.0, now - parse_duration(written))
-    raise ConfigError(
-        f'"{written}" is not a date or a duration; write it like 2026-12-25, 2h or 3d.'
-    )
+    except Ambiguous:
+        raise
+    except ConfigError:
+        raise ConfigError(
+            f'"{written}" is not a date or a duration; write it like 2026-12-25, 2h or 3d.'
+        ) from None
 
 
 def since_in_words(written: str) -> str:

@@ -233,6 +233,26 @@ def test_a_name_that_says_no_time_is_reported_once_and_its_mail_left(user, envoy
     assert (user.folder_of(mail), user.flags_of(mail)) == ("Later/Someday", {"\\Seen"})
 
 
+def test_a_folder_of_minutes_or_months_is_reported_once_and_its_mail_left(user, envoy):
+    mail, other = snoozed(user, envoy, "Later/6M"), snoozed(user, envoy, "Later/6 months")
+    after(envoy, 179 * DAY)
+    assert user.folder_of(other) == "Later/6 months"
+    after(envoy, 2 * DAY)
+    [notice] = user.notices()
+    assert 'write "6 minutes" or "6 months"' in notice.get_content()
+    assert (user.folder_of(mail), user.folder_of(other)) == ("Later/6M", "INBOX")
+
+
+def test_mail_put_off_until_tonight_late_at_night_is_away_for_a_while(user, envoy, time_zone):
+    time_zone("UTC0")
+    envoy.clock.skip(datetime(2037, 3, 28, 23, tzinfo=UTC).timestamp() - time.time())
+    mail = snoozed(user, envoy, "Later/Tonight")
+    after(envoy, 2 * HOUR - 60)
+    assert user.folder_of(mail) == "Later/Tonight"
+    after(envoy, 61)
+    assert user.folder_of(mail) == "INBOX"
+
+
 def test_folders_take_the_users_names_and_are_not_made_twice(user, envoy):
     envoy.snooze |= {"folder": "Später/", "tomorrow": "Huomenna"}
     envoy.filing["max_new_folders_per_day"] = 1
@@ -312,7 +332,7 @@ def test_a_name_that_the_server_cannot_have_is_a_trouble_and_mail_is_still_filed
         ({"folder": "inbox"}, "no other use"),
         ({"folder": "Trash/Later"}, "no other use"),
         ({"folder": "/"}, "must be a folder"),
-        ({"morning": "8am"}, "time of day"),
+        ({"morning": "early"}, "time of day"),
         ({"weekend": "tomorrow"}, "three different names"),
     ],
 )

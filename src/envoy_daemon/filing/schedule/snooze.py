@@ -13,14 +13,19 @@ from envoy_daemon.config import Config
 from envoy_daemon.core import text
 from envoy_daemon.core.backoff import pause_when_quiet
 from envoy_daemon.core.clock import local_day, next_midnight, time_left
-from envoy_daemon.core.errors import CommandRefused, ConfigError, Throttled
+from envoy_daemon.core.errors import CommandRefused, ConfigError, Refusal, Throttled
 from envoy_daemon.core.folder_names import find_folder
 from envoy_daemon.core.ports import Clock, Mailbox
-from envoy_daemon.core.times_of_day import moment_on, parse_time_of_day
 from envoy_daemon.core.values import INBOX, FolderStatus, Mail, Ref, Role
 from envoy_daemon.filing.locate import CANCELLED
 from envoy_daemon.filing.schedule.finder import BATCH, next_headers
-from envoy_daemon.filing.schedule.snooze_names import in_english, time_named, usual_names
+from envoy_daemon.filing.schedule.snooze_names import (
+    NamedTime,
+    in_english,
+    time_named,
+    usual_names,
+    wake_moment,
+)
 from envoy_daemon.outbox.notices import Notices
 from envoy_daemon.precedent.history import History, as_surveyed
 from envoy_daemon.privacy.screen import marks_of
@@ -60,7 +65,7 @@ class SnoozeFolders:
         self._poll_seconds = poll_seconds
         self._looked: float | None = None
         self._changed = clock.now()  # when a look last found a change
-        self._times: dict[str, float | date | None] = {}  # by folder, as of the last look
+        self._times: dict[str, NamedTime | None] = {}  # by folder, as of the last look
         self._statuses: dict[str, FolderStatus] = {}  # of the folders whose mail all has its job
         self._to_read: dict[str, tuple[FolderStatus, list[Ref]]] = {}
         self._read_mail: list[Ref] = []  # new in INBOX, and yet to be searched for replies
@@ -134,11 +139,13 @@ class SnoozeFolders:
             refusals.append(error)
 
         today = local_day(self._clock.now())
-        self._times = {
-            it.name: None if it.name == root else time_named(levels[it.name], self._config, today)
-            for it in folders
-            if it.role is not Role.CONTAINER
-        }
+        self._times = dict.fromkeys(it.name for it in folders if it.role is not Role.CONTAINER)
+        doubts: dict[str, str] = {}
+        for folder in self._times.keys() - {root}:
+            try:
+                self._times[folder] = time_named(levels[folder], self._config, today)
+            except Refusal as doubt:
+                doubts[folder] = str(doubt)
         for folder in set(self._store.snoozed.folders()) - self._times.keys():
             if not await self._mailbox.status([folder]):  # it may be below a former snooze.folder
                 self._store.jobs.take(Step.LOSE, self._jobs_in(folder, State.WAITING), _TAKEN_OUT)
@@ -148,7 +155,7 @@ class SnoozeFolders:
             if not (status := statuses.get(folder)):
                 refusals.append(_unreadable(folder))
             elif time is None and (status.total or folder != root):
-                self._tell_of_name(folder, root)
+                self._tell_of_name(folder, root, doubts.get(folder))
             elif time is not None and self._statuses.get(folder) != status:
                 await self._compare(folder, status)
         return refusals
@@ -220,10 +227,6 @@ class SnoozeFolders:
     def _add(self, mail: Mail, then_to: str | None) -> None:
         folder = mail.stub.ref.folder
         time = self._times[folder] or 0.0
-        if isinstance(time, date):
-            day, moment = str(time), moment_on(time, parse_time_of_day(self._config.morning))
-        else:
-            day, moment = None, self._clock.now() + time
         self._store.jobs.add_decided(
             mail,
             Kind.SNOOZE,
@@ -231,8 +234,8 @@ class SnoozeFolders:
             folder=INBOX,
             reason=f'You snoozed it in "{folder}".',
             timed=True,
-            until_day=moment,
-            wake_day=day,
+            until_day=wake_moment(time, self._config, self._clock.now()),
+            wake_day=str(time) if isinstance(time, date) else None,
             thread=next(iter(mail.references), None),
             then_to=then_to,
         )
@@ -274,11 +277,14 @@ class SnoozeFolders:
         jobs = self._store.jobs.in_state(*states, kinds=[Kind.SNOOZE])
         return [job for job in jobs if job.source == folder]
 
-    def _tell_of_name(self, folder: str, root: str) -> None:
+    def _tell_of_name(self, folder: str, root: str, doubt: str | None) -> None:
+        name = f'"{text.line(folder)}"'
         self._notices.tell(
             f"snooze folder {folder}",
             "Envoy does not understand a snooze folder",
-            f'"{text.line(folder)}" names no time that Envoy understands, so its mail is left '
+            f"The name {name} is ambiguous, so its mail is left there until you rename it: {doubt}"
+            if doubt
+            else f"{name} names no time that Envoy understands, so its mail is left "
             f'there; use a folder such as "{root}/3 days", "{root}/Friday" or "{root}/4 January".',
         )
 
