@@ -1,0 +1,43 @@
+"""The mask: hides login codes and the tokens in links, wherever mail leaves the mailbox.
+
+It errs towards hiding. docs/accuracy.md says what it misses, and what else it takes.
+"""
+
+from dataclasses import replace
+
+from envoy_daemon.core.secrets import codes, links
+from envoy_daemon.core.values import Mail
+
+
+def masked(text: str, about: Mail | None = None) -> str:
+    """One text, such as a subject or a reason. It may quote a code of the mail it is `about`."""
+    text = links.masked(text)
+    return codes.masked(text, codes.find(text) + (_codes_in(about) if about else []))
+
+
+def masked_mail(mail: Mail) -> Mail:
+    """A code that is found in one part of the mail is hidden in all."""
+    subject, text = links.masked(mail.subject), links.masked(mail.text)
+    found = codes.find(text, subject)
+
+    def hide(field: str) -> str:
+        field = links.masked(field)
+        return codes.masked(field, codes.find(field) + found)
+
+    return replace(
+        mail,
+        subject=codes.masked(subject, found),
+        text=codes.masked(text, found),
+        sender_name=hide(mail.sender_name),
+        attachments=tuple(hide(name) for name in mail.attachments),
+        unsubscribe=links.masked_header(mail.unsubscribe),
+    )
+
+
+def holds_login_code(mail: Mail) -> bool:
+    """Whether the mail brings a code or a link to sign in with, or to reset a password."""
+    return any(code.is_for_login for code in _codes_in(mail)) or links.signs_in(mail)
+
+
+def _codes_in(mail: Mail) -> list[codes.Code]:
+    return codes.find(links.masked(mail.text), links.masked(mail.subject))

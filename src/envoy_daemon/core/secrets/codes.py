@@ -1,0 +1,251 @@
+"""Login codes, which only the words around them tell from order numbers, prices and years."""
+
+import re
+import unicodedata
+from bisect import bisect_right
+from collections.abc import Iterator
+from dataclasses import dataclass
+from enum import Enum, auto
+from functools import cached_property
+
+from envoy_daemon.core.secrets.words import Span, Words, plain
+
+HIDDEN = "[hidden code]"
+
+_NEAR = 80  # characters between a code and the word for it
+_INVISIBLE = re.compile(r"(?<=[\dA-Z])[\u00ad\u034f\u200b-\u200f\u2060\ufeff]+(?=[\dA-Z])")
+# A date, a price, an address or a phone number is one item, so that no part is taken for a code.
+_ITEM = re.compile(
+    r"""
+    (?<![A-Za-z\d])
+    (?: [A-Z\d] (?:(?:[ ]{1,3}|[ ]?[\n|][ \n]?) [A-Z\d] (?![A-Za-z\d]|[.,:/-]\d)){3,9}
+      | \d{1,4} (?:[ ]\d{2,4} (?![A-Za-z\d]|[.,:/]\d))++
+      | [A-Z\d]{3,4} [ ] (?=[A-Z]{0,3}\d)(?=\d{0,3}[A-Z]) [A-Z\d]{3,4} (?![A-Za-z\d])
+      | [A-Za-z\d]++ (?:(?:[-@]|(?<=\d)(?<!\d{6})[.,:/](?=\d)) [A-Za-z\d]++)*+
+    )
+    """,
+    re.VERBOSE,
+)
+_PIECES = (_ITEM, re.compile(r"\d+"), re.compile(r"[A-Za-z\d]+"))
+_WORD = re.compile(r"[!-~]+")
+_AROUND_A_WORD = "\"'()<>.,;"
+
+_IS = r"is|are|ist|lautet|est|es|é|è|är|er|on|je|to|adalah|là|это|هو|הוא|है"
+_LEADS_IN = re.compile(rf"""(?:[:=为為是は는은]|\b(?:{_IS}))[\s:"'*「【\[(«„“-]*\Z""", re.I)
+_NO_WORDS = re.compile(r"\W*")
+_IS_YOUR = re.compile(rf"\W*(?:(?:{_IS})\b|[-—:是为為はが]|입니다)", re.IGNORECASE)
+_AFTER_A_LABEL = re.compile(
+    rf"\w{{0,12}}\W{{0,3}}(?:(?:number|no|nr|num\w+|n°|id|номер|{_IS})\b\W{{0,3}}){{0,2}}", re.I
+)
+_SIGN_BEFORE = re.compile(r"(?:[$€£¥₹₽№©+]|\b(?:USD|EUR|GBP|CHF|Rs\.?)) ?\Z|\(\d{2,4}\) \Z")
+_UNIT_AFTER = re.compile(
+    r" ?(?:[$€£¥₹₽%円元원年년]|(?:usd|eur|euros?|gbp|chf|kr|zł|kč|руб|km|kwh|points|miles)\b)", re.I
+)
+_SENTENCE_END = re.compile(r"[.!?](?=\s)|[。।]|(?<![:\n])\n(?!\n*[a-z])")
+_LINE_START = re.compile(r"""(?:\n|\A)[ >*"'\[(【「-]*\Z""")
+_LINE_END = re.compile(r"""[ *"'.\])】」-]{0,20}(?:\n|\Z)""")
+_PASSWORD = re.compile(
+    rf"""[^\n:.!?]{{0,30}}?(?:[:=为為是は는]|\b(?:{_IS})\b:?)\s{{0,9}}(?P<word>[!-~]{{4,}}+)
+       | [ \n]{{1,9}}(?P<next>[!-~]{{4,}}+)""",
+    re.IGNORECASE | re.VERBOSE,
+)
+_NO_PASSWORD = re.compile(
+    r"(?:[A-Z]?[a-z'-]+|[\d.:/-]*[.:/-][\d.:/-]*|\W+)[!?:]?|.*(?:://|\[hid).*"
+)
+
+
+class Shape(Enum):
+    DIGITS = auto()  # 482913, 482 913, G-482913
+    MIXED = auto()  # X7K9P2
+    DOUBTFUL = auto()  # 2026, RTKMP, 4829130571: a code only where the text says so
+
+
+@dataclass(frozen=True, slots=True)
+class Code:
+    key: str  # the same, however the code is spaced
+    is_for_login: bool
+
+
+def find(text: str, subject: str = "") -> list[Code]:
+    return list(_Search(text, subject).codes())
+
+
+def masked(text: str, codes: list[Code]) -> str:
+    """Hides each of these codes wherever it stands."""
+    if not codes:
+        return text
+    keys = {code.key for code in codes}
+    text = _INVISIBLE.sub("", text)
+    read = plain(text)
+    spans = [found.span() for pattern in _PIECES for found in pattern.finditer(read)]
+    spans += [_bare(word, 0) for word in _WORD.finditer(read)]
+    pieces, done = [], 0
+    for start, end in sorted(span for span in spans if _key(read[slice(*span)]) in keys):
+        if start >= done:
+            pieces += [text[done:start], HIDDEN]
+        done = max(done, end)
+    return "".join([*pieces, text[done:]])
+
+
+class _Search:
+    def __init__(self, text: str, subject: str) -> None:
+        subject, text = (plain(_INVISIBLE.sub("", part)) for part in (subject, text))
+        self.text = f"{subject}\n\n{text}".replace(HIDDEN, "…" * len(HIDDEN))
+        self.subject_end = len(subject or text.partition("\n")[0])
+        self.words = Words(self.text)
+
+    def codes(self) -> Iterator[Code]:
+        for item in _ITEM.finditer(self.text):
+            shape = _shape(item[0])
+            if shape and self._is_code(shape, *item.span()):
+                key, is_for_login = _key(item[0]), self._is_for_login(shape, *item.span())
+                yield Code(key, is_for_login)
+                if shape is Shape.DIGITS:  # G-482913 is also written without its letter
+                    yield Code(re.sub(r"\D", "", key), is_for_login)
+        yield from self._passwords()
+
+    def _is_code(self, shape: Shape, start: int, end: int) -> bool:
+        text, words = self.text, self.words
+        if _SIGN_BEFORE.search(text, max(0, start - 8), start) or _UNIT_AFTER.match(text, end):
+            return False
+        opening, close = self._sentence(start, end)
+        cue = self._cue(0, start)
+        is_in_sentence = cue is not None and cue[0] >= opening
+        leads_in = bool(_LEADS_IN.search(text, max(0, start - 16), start))
+        is_next = cue and start - cue[1] < 9 and _NO_WORDS.fullmatch(text, cue[1], start)
+        # In "the code for your order is 482913", the number is not the order's.
+        if not is_next and self._is_labelled(start, is_in_sentence and leads_in):
+            return False
+        if shape is not Shape.DIGITS and self._is_trade(start, end):
+            return False
+        later_cue = self._cue(end, close)
+        if (is_in_sentence and (is_next or leads_in)) or (later_cue and _IS_YOUR.match(text, end)):
+            return True
+
+        is_near = cue is not None and start - cue[1] <= _NEAR
+        ends_line = bool(_LINE_END.match(text, end))
+        is_alone = ends_line and bool(_LINE_START.search(text, max(0, start - 20), start))
+        if shape is Shape.DOUBTFUL:
+            return is_alone and bool(is_next or (is_near and self._speaks_of_login(start, end)))
+        if shape is Shape.MIXED:
+            if is_alone:
+                return is_near or self._speaks_of_login(start, end)
+            return bool(is_in_sentence or later_cue) and self._speaks_of_login(start, end)
+        if is_in_sentence or later_cue:
+            return True
+        if is_alone and (cue or self._cue(end, end + _NEAR) or start <= 2):
+            return True
+        is_long = len(_key(text[start:end])) >= 6
+        if is_alone or (leads_in and ends_line) or is_long:
+            return (is_near and is_long) or self._speaks_of_login(start, end)
+        return bool(words.last("access", opening, close) and words.last("enter", opening, start))
+
+    def _is_for_login(self, shape: Shape, start: int, end: int) -> bool:
+        if self._is_trade(start, end):
+            return False
+        if self._speaks_of_login(start, end):
+            return True
+        is_like_a_coupon = re.fullmatch(r"[A-Za-z]{4,}\d*", self.text[start:end])
+        is_named = self._cue(start - _NEAR, end + _NEAR) or self._cue(0, self.subject_end)
+        return not is_like_a_coupon and bool(is_named or start <= 2)
+
+    def _speaks_of_login(self, start: int, end: int) -> bool:
+        opening, close = self._sentence(start, end)
+        return bool(
+            self.words.last("login_code", 0, end + _NEAR)
+            or self.words.last("access", 0, self.subject_end)
+            or self.words.last("access", min(opening, start - _NEAR), close)
+            or self.words.last("password", opening, close)
+        )
+
+    def _is_trade(self, start: int, end: int) -> bool:
+        """Whether this is a coupon or a booking, by the words around it."""
+        around = start - _NEAR, end + _NEAR
+        return bool(self.words.last("trade", *around)) and not (
+            self.words.last("login_code", *around)
+            or self.words.last("login_code", 0, self.subject_end)
+            or self.words.last("access", *self._sentence(start, end))
+        )
+
+    def _is_labelled(self, start: int, is_called_a_code: bool) -> bool:
+        if is_called_a_code:
+            return False
+        for name in ("label", "other_code"):
+            label = self.words.last(name, start - 40, start)
+            if label and _AFTER_A_LABEL.fullmatch(self.text, label[1], start):
+                return True
+        word = self.words.last("code", start - 16, start)
+        if word and self._is_other_code(word) and not self._cue(word[0] - 20, start):
+            return bool(_AFTER_A_LABEL.fullmatch(self.text, word[1], start))
+        return self.text.endswith("#", 0, start)
+
+    def _cue(self, start: int, end: int) -> Span | None:
+        """The last word for a code that begins in this range."""
+        index = bisect_right(self._cues, (end, 0)) - 1
+        return self._cues[index] if index >= 0 and self._cues[index][0] >= start else None
+
+    @cached_property
+    def _cues(self) -> list[Span]:
+        unqualified = [word for word in self.words.spans("code") if not self._is_other_code(word)]
+        return sorted(unqualified + self.words.spans("login_code"))
+
+    def _is_other_code(self, word: Span) -> bool:
+        """As in "promo code", "Gutscheincode" and "código de descuento"."""
+        start, end = word
+        before = self.words.last("other_code", start - 20, start + 1)
+        if before and re.fullmatch(r"\w{0,8}[ -]?", self.text[before[1] : start]):
+            return True
+        after = self.words.last("other_code", end, end + 5)
+        return bool(after and re.fullmatch(r" (?:d[eiou] |d')?", self.text[end : after[0]]))
+
+    def _sentence(self, start: int, end: int) -> Span:
+        """The part of its sentence that is near an item."""
+        ends = self._sentence_ends
+        index = bisect_right(ends, start)
+        return max(ends[index - 1], start - 2 * _NEAR), min(ends[index], end + _NEAR)
+
+    @cached_property
+    def _sentence_ends(self) -> list[int]:
+        return [0, *(found.end() for found in _SENTENCE_END.finditer(self.text)), len(self.text)]
+
+    def _passwords(self) -> Iterator[Code]:
+        for start, end in self.words.spans("password"):
+            if not (found := _PASSWORD.match(self.text, end, end + 200)):
+                continue
+            span = _bare(found, "word" if found["word"] else "next")
+            word = self.text[slice(*span)]
+            # A plain word counts only as all that follows "password:".
+            is_given = ":" in self.text[end : end + 4] and _LINE_END.match(self.text, found.end())
+            is_plain = _NO_PASSWORD.fullmatch(word) and not (is_given and word.isalpha())
+            if len(word) >= 4 and not is_plain:
+                yield Code(_key(word), bool(self.words.last("passing", start - 30, end + 20)))
+
+
+def _shape(item: str) -> Shape | None:
+    if len(item) < 4 or (item.isalpha() and not item.isupper()) or re.search("[@,:/]", item):
+        return None
+    if "." in item:
+        return Shape.DOUBTFUL if re.fullmatch(r"\d{3}\.\d{3}", item) else None
+    key = _key(item)
+    if re.fullmatch(r"\d{4}-\d\d-\d\d|\d\d-\d\d-\d{4}|\d+-?(?:[a-z]{2}|-[a-z-]+)", item):
+        return None  # a date, "24th" or "6-digit"
+    if re.fullmatch(r"(?:19|20)\d\d(?:-20\d\d)?", item):
+        return Shape.DOUBTFUL
+    if re.fullmatch(r"(?:[A-Z]{1,3}-)?[\d\s|-]+", item):
+        return Shape.DIGITS if 4 <= sum(map(str.isdigit, key)) <= 8 else Shape.DOUBTFUL
+    if re.search(r"\d", key):
+        return Shape.MIXED if 5 <= len(key) <= 12 else Shape.DOUBTFUL
+    is_phrase = re.fullmatch(r"[a-z]{3,6}(?:-[a-z]{3,6}){2,}", item)
+    return Shape.DOUBTFUL if is_phrase or (item.isupper() and len(key) >= 5) else None
+
+
+def _key(code: str) -> str:
+    bare = re.sub(r"[\s|-]", "", code)
+    return bare if bare.isascii() else "".join(str(unicodedata.digit(c, c)) for c in bare)
+
+
+def _bare(found: re.Match[str], group: int | str) -> Span:
+    """Without the quotes and stops around it."""
+    word = found[group]
+    start = found.end(group) - len(word.lstrip(_AROUND_A_WORD))
+    return start, start + len(word.strip(_AROUND_A_WORD))
