@@ -225,6 +225,52 @@ def test_no_key_is_an_error_until_the_model_is_not_needed_or_needs_none(load, ke
 async def test_anthropics_key_is_kept_from_the_other_api(load, tmp_path, monkeypatch, source, key):
     monkeypatch.setenv("ANTHROPIC_API_KEY", "hunter2")
     monkeypatch.setenv("OPENAI_API_KEY", "sk-other")
+    monkeypatch.setenv("OPENAI_BASE_URL", "http://127.0.0.1:1/v1")
     (tmp_path / "key").write_text("sk-ant-api03-left-over")
     config = load(f'llm.api = "openai"\nllm.base_url = "http://127.0.0.1:1/v1"\n{source}')
     assert await api_key(config.llm) == key
+
+
+# No request is made here: the key is only looked up.
+@pytest.mark.parametrize(
+    ("api", "base_url", "exported_url", "gets_it"),
+    [
+        ("anthropic", "https://API.anthropic.com:443/v1/", "", True),
+        ("anthropic", "https://api.anthropic.com", "https://gateway.test", True),
+        ("anthropic", "https://gateway.test/ann/v1", "https://gateway.test/ann/", True),
+        ("anthropic", "https://gateway.test/bob", "https://gateway.test/ann", False),
+        ("anthropic", "http://127.0.0.1:1", "http://127.0.0.1:2", False),
+        ("anthropic", "http://api.anthropic.com", "", False),
+        ("anthropic", "https://api.anthropic.com:8443", "", False),
+        ("anthropic", "https://api.anthropic.com.other.test", "", False),
+        ("anthropic", "https://api.anthropic.com@other.test", "", False),
+        ("anthropic", "https://other.test/api.anthropic.com", "", False),
+        ("anthropic", "https://myapi.anthropic.com", "", False),
+        ("anthropic", "https://api.openai.com/v1", "", False),
+        ("openai", "https://api.openai.com/v1", "", True),
+        ("openai", "https://eu.api.openai.com/v1", "", True),
+        ("openai", "http://127.0.0.1:1/v1", "", False),
+        ("openai", "http://127.0.0.1:1/v1", "http://[", False),
+    ],
+)
+async def test_an_exported_key_is_for_its_vendor_alone(
+    load, monkeypatch, api, base_url, exported_url, gets_it
+):
+    monkeypatch.setenv(f"{api.upper()}_API_KEY", "sk-env")
+    monkeypatch.setenv(f"{api.upper()}_BASE_URL", exported_url)
+    config = load(f'llm.api = "{api}"\nllm.base_url = "{base_url}"')
+    assert await api_key(config.llm) == ("sk-env" if gets_it else None)
+
+
+def test_a_vendor_that_is_named_needs_its_own_key(load, monkeypatch):
+    monkeypatch.setenv("ANTHROPIC_API_KEY", "sk-env")
+    with pytest.raises(ConfigError, match="export OPENAI_API_KEY, or set api_key_file"):
+        require_model_access(load('llm = {api = "openai", base_url = "https://api.openai.com/v1"}'))
+
+
+def test_an_exported_address_that_is_none_is_named_where_it_is_used(load, monkeypatch):
+    monkeypatch.setenv("ANTHROPIC_BASE_URL", "localhost:1")
+    with pytest.raises(ConfigError, match="ANTHROPIC_BASE_URL is not a URL"):
+        require_model_access(load(""))
+    require_model_access(load('filing.mode = "local"'))
+    require_model_access(load('llm.base_url = "http://127.0.0.1:1"'))

@@ -8,7 +8,8 @@ import pytest
 from envoy_daemon.config import load_config, ollama
 from tests.cli.in_process import envoyd
 from tests.support.home import home  # noqa: F401
-from tests.support.model_replies import error, text
+from tests.support.model import ModelServer
+from tests.support.model_replies import Http, error, text
 
 
 @pytest.fixture
@@ -85,3 +86,57 @@ def test_init_sets_up_ollama(server, model, tmp_path, monkeypatch, flags, typed)
 def test_ollamas_address_is_read_as_ollama_reads_it(monkeypatch, variable, url):
     monkeypatch.setenv("OLLAMA_HOST", variable)
     assert ollama.settings("qwen3", None)["base_url"] == url
+
+
+@pytest.mark.parametrize("api", ["anthropic", "openai"])
+def test_an_exported_key_goes_only_to_the_exported_address(user, other, model, monkeypatch, api):
+    other.llm["api"], model.key, vendor = api, "hunter2", api.upper()
+    for name in (f"{vendor}_API_KEY", "ANTHROPIC_AUTH_TOKEN"):
+        monkeypatch.setenv(name, "hunter2")
+    monkeypatch.setenv("ANTHROPIC_CUSTOM_HEADERS", "Authorization: Bearer hunter2")
+    bill = user.receives()
+    model.says("Bills")
+    for told in (str(other.try_once()["main"]), other.command("doctor").out):
+        assert "set api_key_file" in told and f"${vendor}_BASE_URL" in told
+    assert model.requests and "hunter2" not in str(model.requests)
+
+    monkeypatch.setenv(f"{vendor}_BASE_URL", other.llm["base_url"])
+    other.llm["base_url"] = f"{model.url}/v1/"
+    other.run_once()
+    assert user.folder_of(bill) == "Bills"
+
+
+def test_the_exported_address_is_the_default(user, other, model, monkeypatch):
+    monkeypatch.setenv("OPENAI_BASE_URL", other.llm.pop("base_url"))
+    bill = user.receives()
+    model.says("Bills")
+    other.run_once()
+    assert user.folder_of(bill) == "Bills"
+    assert "drop $OPENAI_BASE_URL" in other.command("doctor").out
+
+
+@pytest.mark.parametrize("api", ["anthropic", "openai"])
+def test_neither_key_nor_mail_follows_a_redirect(user, other, model, api):
+    other.llm |= {"api": api, "api_key_command": ["echo", "hunter2"]}
+    user.receives(), user.receives()
+    with ModelServer() as elsewhere:
+        model.says(Http(307, headers={"location": f"{elsewhere.url}/v1/messages"}))
+        assert "HTTP 307" in str(other.try_once()["main"])
+    assert elsewhere.requests == []
+
+
+@pytest.mark.parametrize("is_exported", [True, False])
+def test_init_keeps_the_exported_address_or_says_that_the_key_stays_home(
+    server, model, tmp_path, monkeypatch, is_exported
+):
+    monkeypatch.setenv("ANTHROPIC_API_KEY", "hunter2")
+    (tmp_path / "pw").write_text(server.password)
+    keys = {**server.settings(), "password_file": tmp_path / "pw"}
+    if is_exported:
+        monkeypatch.setenv("ANTHROPIC_BASE_URL", model.url)
+    else:
+        keys["base_url"] = model.url
+    given = [f"--{key.replace('_', '-')}={value}" for key, value in keys.items()]
+    status, output = envoyd("init", *given, "--yes")
+    assert (status, load_config().llm.base_url) == (0, model.url)
+    assert ("gets no key" in output) is not is_exported

@@ -57,6 +57,8 @@ class Lookup:
 
 
 class Budget:
+    most_requests = 1_000_000
+
     def __init__(self):
         self.charges = []
         self.requests_allowed = 1_000_000

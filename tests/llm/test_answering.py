@@ -66,7 +66,7 @@ async def test_a_question_can_move_nothing(stage, model, mails):
 
 @pytest.mark.parametrize(
     ("reply", "cause"),
-    [(SEARCH, "20 turns"), (stop("refusal"), "refused"), (stop("end_turn"), "said nothing")],
+    [(SEARCH, "repeated"), (stop("refusal"), "refused"), (stop("end_turn"), "said nothing")],
 )
 async def test_a_question_without_an_answer_fails_with_the_cause(stage, model, reply, cause):
     model.says(reply)

@@ -78,8 +78,29 @@ async def test_a_refused_call_can_be_corrected(stage, model, wrong, told):
     assert all(result["is_error"] and told in result["content"] for result in results)
 
 
+@pytest.mark.parametrize(
+    "replies",
+    [
+        [move("Trash")] * 2,
+        [call("list_folders"), move("Trash"), call("list_folders")],
+        [call("list_folders") + call("read_note", name=name) for name in ("one", "two")],
+    ],
+)
+async def test_a_call_that_repeats_itself_ends_the_conversation(stage, model, replies):
+    model.queue(*replies, "Bills")
+    with pytest.raises(MailFailed, match="repeated a call"):
+        await stage.advise()
+    assert len(model.requests) == len(replies)
+
+
+async def test_a_call_that_was_put_off_may_be_made_again(stage, model):
+    ten = sum((call("read_note", name=f"n{n}") for n in range(9)), call("read_note", name="n"))
+    model.queue(ten + call("list_folders"), call("list_folders"), "Bills")
+    assert (await stage.advise()).folder == "Bills"
+
+
 async def test_a_model_that_loops_is_stopped_and_paid_for(stage, model):
-    model.says(move("Trash"))
+    model.says(lambda request: move("Trash", f"Try {request.turn}."))
     with pytest.raises(MailFailed, match="20 turns"):
         await stage.advise()
     assert (len(model.requests), len(stage.budget.charges)) == (20, 20)
@@ -211,7 +232,7 @@ async def test_mail_waits_while_the_start_note_is_unreadable(stage, model):
 
 async def test_the_budget_is_checked_before_every_request(stage, model):
     stage.budget.requests_allowed = 3
-    model.says(call("list_folders"))
+    model.says(lambda request: move("Trash", f"Try {request.turn}."))
     with pytest.raises(BudgetSpent):
         await stage.advise()
     assert len(model.requests) == 3

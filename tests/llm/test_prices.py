@@ -5,7 +5,7 @@ from anthropic.types import Model
 
 from envoy_daemon.config import LlmConfig
 from envoy_daemon.core.values import Evidence
-from envoy_daemon.llm import Price, estimate_usd, price_of
+from envoy_daemon.llm import Price, estimate_usd, price_of, price_warning
 from tests.llm.stage import mail
 from tests.support.model_replies import move
 
@@ -45,19 +45,19 @@ async def test_a_thousand_mails_cost_under_fifty_cents_even_with_a_cold_cache(st
         ({"model": "claude-haiku-4-5-20251001"}, Price(1, 5)),
         ({"input_usd_per_mtok": 0.0, "output_usd_per_mtok": 0.0}, Price(0, 0)),
         ({"model": "other", "input_usd_per_mtok": 3.0, "output_usd_per_mtok": 7.0}, Price(3, 7)),
-        ({"model": "other"}, None),
+        ({"model": "other"}, Price(10, 50)),
     ],
 )
 def test_the_price_is_the_configs_or_else_the_models(settings, price):
     assert price_of(LlmConfig(**settings)) == price
 
 
-def test_a_cost_is_estimated_only_if_the_price_is_known():
+def test_a_cost_is_estimated_at_the_dearest_price_if_none_is_known():
     assert estimate_usd(LlmConfig(), 1_000) == pytest.approx(0.355)
-    assert estimate_usd(LlmConfig(model="other"), 1_000) is None
+    assert estimate_usd(LlmConfig(model="other"), 1_000) == pytest.approx(35.5)
 
 
 def test_every_model_that_the_sdk_names_has_a_price():
     names = [name for literal in get_args(Model) for name in get_args(literal)]
     assert LlmConfig().model in names
-    assert [name for name in names if not price_of(LlmConfig(model=name))] == []
+    assert [name for name in names if price_warning(LlmConfig(model=name))] == []

@@ -9,7 +9,7 @@ from envoy_daemon.config import load
 
 _VARIABLES = (
     *("ANTHROPIC_API_KEY", "ENVOYD_CONFIG", "XDG_CONFIG_HOME", "STATE_DIRECTORY"),
-    *("OPENAI_API_KEY", "OLLAMA_HOST"),
+    *("OPENAI_API_KEY", "OLLAMA_HOST", "ANTHROPIC_BASE_URL", "OPENAI_BASE_URL"),
     *("CREDENTIALS_DIRECTORY", "BROWSER", "DISPLAY", "WAYLAND_DISPLAY"),
 )
 PROGRAM = (sys.executable, "-m", "envoy_daemon")

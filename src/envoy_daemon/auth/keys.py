@@ -3,9 +3,11 @@
 import os
 
 import structlog
+from pydantic import TypeAdapter, ValidationError
 
 from envoy_daemon.auth import sources
 from envoy_daemon.config import Config, LlmConfig
+from envoy_daemon.config.values import Url
 from envoy_daemon.core.errors import ConfigError
 
 log = structlog.get_logger()
@@ -20,7 +22,7 @@ async def api_key(llm: LlmConfig) -> str | None:
         origin = "api_key_command"
         key = await sources.from_command(llm.api_key_command, origin)
     else:
-        origin, key = f"${llm.key_variable}", os.environ.get(llm.key_variable, "")
+        origin, key = f"${llm.key_variable}", exported_key(llm)
     key = key.strip()
     # The HTTP client would quote a key that it cannot send in its error.
     if not (key.isascii() and key.isprintable()) or set(key) & set(" \"'"):
@@ -37,6 +39,11 @@ async def api_key(llm: LlmConfig) -> str | None:
     return key or None
 
 
+def exported_key(llm: LlmConfig) -> str:
+    """The key in the environment, if it is meant for the server that the requests go to."""
+    return os.environ.get(llm.key_variable, "").strip() if llm.takes_exported_key else ""
+
+
 def _is_anthropics(key: str) -> bool:
     return "sk-ant-" in key or key == os.environ.get(KEY_VARIABLE, "").strip()
 
@@ -46,13 +53,20 @@ def require_model_access(config: Config) -> None:
     llm = config.llm
     if config.filing.mode == "local":
         return
+    try:
+        TypeAdapter(Url).validate_python(llm.url)
+    except ValidationError:
+        raise ConfigError(
+            f"${llm.url_variable} is not a URL that starts with http:// or https://; correct it, "
+            "or set base_url under [llm]."
+        ) from None
     if llm.api_key_file:
         try:
             sources.from_file(llm.api_key_file, "api_key_file")
         except ConfigError as error:
             raise ConfigError(f'{error} With mode = "local", no key is needed.') from None
-    elif not (llm.base_url or llm.api_key_command or os.environ.get(KEY_VARIABLE, "").strip()):
+    elif llm.is_at_vendor and not (llm.api_key_command or exported_key(llm)):
         raise ConfigError(
-            f"There is no API key; export {KEY_VARIABLE}, set api_key_file under [llm] (cron and "
-            'systemd drop exported keys), or set mode = "local" under [filing] to use no model.'
+            f"There is no API key; {llm.key_remedy}, "
+            'or set mode = "local" under [filing] to use no model.'
         )

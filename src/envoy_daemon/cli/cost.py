@@ -8,7 +8,7 @@ from envoy_daemon.config import Config
 from envoy_daemon.core import text
 from envoy_daemon.core.errors import ConfigError
 from envoy_daemon.filing.decide.budget import LEEWAY, DailyBudget
-from envoy_daemon.llm import estimate_usd
+from envoy_daemon.llm import estimate_usd, price_warning
 from envoy_daemon.store import Store
 
 
@@ -27,12 +27,11 @@ def agree_on_cost(
     if config.filing.mode == "local":
         typer.echo(f"{what} will cost $0: precedent decides alone.", err=err)
         return None
-    cost = estimate_usd(config.llm, conversations)
-    if cost is None:
-        typer.echo(f"{what} with a model whose cost is not known.", err=err)
-        return None
-    cost = max(cost, conversations * store.journal.usual_cost())
+    usual = 0 if config.llm.is_free else store.journal.usual_cost()
+    cost = max(estimate_usd(config.llm, conversations), conversations * usual)
     typer.echo(f"{what} will cost about {text.usd(cost)}{caveat}.", err=err)
+    if warning := price_warning(config.llm):
+        typer.echo(warning, err=err)
     if too_dear := cost > (left := budget.left()):
         output.confirm(f"Today's budget has {text.usd(left)} left. Spend more than that?", yes=yes)
     return cost * LEEWAY if too_dear or yes else None

@@ -1,7 +1,6 @@
 """`envoyd demo`."""
 
 import asyncio
-import json
 import os
 import sys
 from collections.abc import AsyncIterator, Mapping
@@ -30,8 +29,6 @@ from envoy_daemon.store import Store
 
 _CONFIG = """\
 state_dir = "state"
-[llm]
-{base_url}
 [filing]
 mode = "{mode}"
 when = "judged"
@@ -106,12 +103,10 @@ async def _show_folders(owner: Owner) -> None:
 
 def _configure(scratch: Path, port: int) -> Config:
     scratch.mkdir(exist_ok=True)
-    url = os.environ.get("ANTHROPIC_BASE_URL")
     (scratch / "password").touch(0o600)
     (scratch / "password").write_text(PASSWORD)
     (scratch / "config.toml").write_text(
         _CONFIG.format(
-            base_url=f"base_url = {json.dumps(url)}" if url else "",
             mode="llm" if os.environ.get(KEY_VARIABLE, "").strip() else "local",
             host=HOST,
             port=port,

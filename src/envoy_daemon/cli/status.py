@@ -8,6 +8,7 @@ from envoy_daemon.cli import output
 from envoy_daemon.cli.accounts import stores
 from envoy_daemon.cli.options import Json, config_of
 from envoy_daemon.core import text
+from envoy_daemon.filing.decide.budget import price_warnings
 from envoy_daemon.runtime.status import describe, todays_spend
 
 _SHOWN = 10
@@ -33,6 +34,8 @@ def status(
         if spent or any(it["mode"] != "local" for it in accounts):
             remark = "; it is used up until tomorrow" if used_up else ""
             output.say(f"Spent today: {text.usd(spent)} of a budget of ${budget:g}{remark}.")
+        for warning in price_warnings(config):
+            output.say(warning, "yellow")
     if check and not all(account["healthy"] for account in accounts):
         raise typer.Exit(1)
 

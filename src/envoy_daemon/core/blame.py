@@ -16,6 +16,7 @@ from envoy_daemon.core.errors import (
     CommandRefused,
     FolderMissing,
     Impossible,
+    MailFailed,
     ModelBusy,
     PrecedentLost,
     Renumbered,
@@ -57,6 +58,7 @@ class Record:
     singled_out: bool = False  # it has failed after that, so it says nothing about the service
     verdict: str = ""  # on its last failure
     cause: str = ""
+    unfinished: bool = False  # the model was there, and gave no answer on it
 
 
 class Ledger(Protocol):
@@ -176,6 +178,7 @@ class Blame:
             it.failures += 1
             it.suspicion += verdict is not Verdict.SERVICE
             it.alone += len(refs) == 1
+            it.unfinished |= isinstance(error, MailFailed)
             it.singled_out |= verdict is Verdict.MAIL and it.passed_by
             it.passed_by, it.verdict, it.cause = False, verdict, str(explained(error))
             if verdict is Verdict.MAIL:

@@ -149,6 +149,8 @@ class Lookup(Protocol):
 
 
 class Budget(Protocol):
+    most_requests: float  # for one mail or question, its summaries included
+
     def check(self) -> None:
         """Raise `BudgetSpent` if no further request may be made."""
 

@@ -1,7 +1,6 @@
 """The checks of `envoyd doctor`. They change nothing on the server."""
 
 import asyncio
-import os
 import stat
 from collections.abc import AsyncIterator, Callable, Iterator
 from dataclasses import dataclass
@@ -11,6 +10,7 @@ from typing import Literal
 
 from envoy_daemon.auth import credentials_for, providers, require_model_access
 from envoy_daemon.auth.grants import GrantFile
+from envoy_daemon.auth.keys import exported_key
 from envoy_daemon.config import AccountConfig, Config, netrc
 from envoy_daemon.core import text
 from envoy_daemon.core.clock import SystemClock
@@ -20,7 +20,7 @@ from envoy_daemon.core.tasks import task_group
 from envoy_daemon.core.values import INBOX, Login, Role
 from envoy_daemon.filing.decide.budget import DailyBudget
 from envoy_daemon.imap import ImapMailbox
-from envoy_daemon.llm import price_of
+from envoy_daemon.llm import price_warning
 from envoy_daemon.notes import START, Notes
 from envoy_daemon.privacy.folders import open_private_folders
 from envoy_daemon.runtime.connect import connect
@@ -239,18 +239,15 @@ async def _model(config: Config) -> AsyncIterator[Finding]:
         yield _note("context", shortfall) if shortfall else _ok("context", "a long prompt fits")
     for finding in (*_permissions(llm.api_key_file), _budget(config)):
         yield finding
-    exported = os.environ.get(llm.key_variable) and (llm.api != "anthropic" or not llm.base_url)
-    if exported and not (llm.api_key_file or llm.api_key_command):
+    if llm.exported_url and not llm.base_url:
+        yield _note("model", f"Cron and systemd drop ${llm.url_variable}; set base_url for them.")
+    if exported_key(llm) and not (llm.api_key_file or llm.api_key_command):
         yield _note("key", "Cron and systemd drop exported keys; set api_key_file for them.")
 
 
 def _budget(config: Config) -> Finding:
-    if price_of(config.llm) is None:
-        return _note(
-            "budget",
-            "This model's price is unknown, so the budget cannot limit it; "
-            "set input_usd_per_mtok and output_usd_per_mtok.",
-        )
+    if warning := price_warning(config.llm):
+        return _note("budget", warning)
     try:
         spent, used_up = todays_spend(config)
     except EnvoyError as error:

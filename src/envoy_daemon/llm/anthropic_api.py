@@ -14,7 +14,6 @@ from envoy_daemon.llm import http
 from envoy_daemon.llm.schemas import FILING_TOOLS, FOLLOW_UP_TOOLS, Tool
 from envoy_daemon.llm.wire import Call, Json, Prompt, Received, Reply, Request, Stop, Usage, decoded
 
-_ANTHROPIC = "https://api.anthropic.com"
 _THINKING = ("thinking", "redacted_thinking")
 _STOPS = {
     "end_turn": Stop.FINISHED,
@@ -32,7 +31,7 @@ class MessagesApi:
     def __init__(self, config: LlmConfig) -> None:
         self._config = config
         # The SDK adds /v1 itself, and local servers' own pages give it as part of the address.
-        self.url = httpx2.URL((config.base_url or _ANTHROPIC).rstrip("/").removesuffix("/v1"))
+        self.url = httpx2.URL(config.url.rstrip("/").removesuffix("/v1"))
         self._sdk = _sdk_for(self.url)
         # The SDK and pydantic build these on first use, which would hold up the event loop.
         self._messages = self._sdk.messages.with_raw_response

@@ -87,10 +87,8 @@ class Client:
                     key = (await self._fetch_key() or "").strip()
                 except EnvoyError as error:
                     raise ModelDown(str(error)) from None
-                if not key and not self._config.base_url:
-                    raise ModelDown(
-                        'There is no API key; set ANTHROPIC_API_KEY, or use mode = "local".'
-                    )
+                if not key and self._config.is_at_vendor:
+                    raise ModelDown(f"There is no API key; {self._config.key_remedy}.")
                 if not (key.isascii() and key.isprintable()):
                     raise ModelDown("The API key holds characters that no key has; copy it again.")
                 self._key = key

@@ -1,5 +1,6 @@
 """The turns of one conversation: its limits, and the ways in which a reply can stop."""
 
+import json
 from collections.abc import Sequence
 
 from envoy_daemon.core import text
@@ -38,6 +39,7 @@ class Conversation:
         self._max_tokens = limits.REPLY_TOKENS
         self._retried = False
         self._reminded = False
+        self._answered: set[tuple[str, str, str]] = set()
 
     async def reply(self) -> Reply:
         """The model's next whole reply. One that is cut off or malformed is never acted on."""
@@ -67,6 +69,14 @@ class Conversation:
         self._add(Prompt(reminder))
 
     def report(self, results: Sequence[Result]) -> None:
+        """A call that is made again, with the same result, ends the conversation."""
+        answered = {
+            (result.call.name, json.dumps(result.call.input, sort_keys=True), result.text)
+            for result in results
+        }
+        if answered & self._answered:
+            raise DeadEnd("the model repeated a call")
+        self._answered |= answered
         room = limits.CONVERSATION_BYTES - _ROOM_TO_FINISH - self._size
         fitting = []
         for result in results:
@@ -75,15 +85,19 @@ class Conversation:
                 content, is_error = _NO_ROOM, True
             room -= limits.size(content)
             fitting.append(Result(result.call, content, is_error))
-        self._add(Prompt(_LAST_TURN if self._turns == limits.TURNS - 1 else "", tuple(fitting)))
+        self._add(Prompt(_LAST_TURN if self._turns_left == 1 else "", tuple(fitting)))
+
+    @property
+    def _turns_left(self) -> float:
+        return min(limits.TURNS - self._turns, self._meter.requests_left)
 
     def _add(self, turn: Prompt | Reply) -> None:
         self._history.append(turn)
         self._size += turn.size
 
     async def _take_turn(self) -> Reply:
-        if self._turns == limits.TURNS:
-            raise DeadEnd(f"the model had not finished after {limits.TURNS} turns")
+        if not self._turns_left:
+            raise DeadEnd(f"the model had not finished after {text.count(self._turns, 'turn')}")
         if self._size > limits.CONVERSATION_BYTES:
             raise DeadEnd(f"the conversation grew past {limits.CONVERSATION_BYTES:,} bytes")
         self._turns += 1

@@ -9,6 +9,7 @@ import httpx2
 from envoy_daemon.config import LlmConfig
 from envoy_daemon.core import text
 from envoy_daemon.core.errors import EnvoyError, MailFailed, ModelBusy, ModelDown
+from envoy_daemon.core.secrets import masked
 from envoy_daemon.llm.wire import Json, decoded
 
 _LONGEST_WAIT = 3600.0
@@ -68,17 +69,24 @@ def of_response(response: httpx2.Response, config: LlmConfig, *, host: str, key:
             f"The model's server wants a workspace that the API key may use ({detail}); "
             "set llm.workspace_id to its id from the Claude Console."
         )
+    if status in (401, 403) and not key:
+        return KeyRefused(
+            f"The model's server {host} wants an API key (HTTP {status}); {config.key_remedy}."
+        )
     if status in (401, 403):
         # Some servers quote a part of the key that they refuse.
-        cause = "refused the API key" if key else "wants an API key"
+        in_config = config.api_key_file or config.api_key_command
+        origin = "llm.api_key_file or llm.api_key_command" if in_config else config.key_variable
         place = (
             " in the workspace of llm.workspace_id" if is_anthropic and config.workspace_id else ""
         )
         return KeyRefused(
-            f"The model's server {host} {cause} (HTTP {status}); check {config.key_variable}, "
-            f"llm.api_key_file or llm.api_key_command, and that the key may use {model}{place}."
+            f"The model's server {host} refused the API key (HTTP {status}); check {origin}, "
+            f"and that the key may use {model}{place}."
         )
-    if status == 404 and (not config.base_url or _is_about_model(response.text, model)):
+    if status == 404 and (
+        (is_anthropic and config.is_at_vendor) or _is_about_model(response.text, model)
+    ):
         return ModelDown(f"{host} does not know the model {model} ({detail}); check llm.model.")
     if status in (404, 405):
         api, remedy = (
@@ -91,7 +99,8 @@ def of_response(response: httpx2.Response, config: LlmConfig, *, host: str, key:
             f"llm.base_url, {remedy}."
         )
     if status in (400, 413, 422):
-        return MailFailed(f"The model's server rejected the request ({detail}).")
+        # The server may quote the mail.
+        return MailFailed(f"The model's server rejected the request ({masked(detail)}).")
     if status in (408, 409, 429) or status >= 500:
         cause = "is limiting the rate of requests" if status == 429 else "is unavailable"
         kind = Overloaded if status in (429, 529) else Transient

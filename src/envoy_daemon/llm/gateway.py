@@ -64,6 +64,7 @@ class Meter:
         self._gateway = gateway
         self._budget = budget
         self.effort = Effort()
+        self.requests_left = budget.most_requests
 
     def used_tool(self, name: str) -> None:
         if name not in self.effort.tools:
@@ -74,6 +75,7 @@ class Meter:
             self.effort = replace(self.effort, notes=(*self.effort.notes, name))
 
     async def send(self, request: Request) -> Reply:
+        self.requests_left -= 1
         await self._gateway.load()
         self._budget.check()
         try:
@@ -86,8 +88,7 @@ class Meter:
         return reply
 
     def _pay(self, usage: Usage) -> None:
-        price = self._gateway.price
-        cost = price.cost_usd(usage) if price else 0.0
+        cost = self._gateway.price.cost_usd(usage)
         self._budget.charge(cost)
         self.effort = replace(
             self.effort,

@@ -31,7 +31,7 @@ _STOPS = {
 class ChatCompletionsApi:
     def __init__(self, config: LlmConfig) -> None:
         self._model = config.model
-        base = httpx2.URL(config.base_url or "")
+        base = httpx2.URL(config.url)
         self.url = base.copy_with(path=base.path.rstrip("/").removesuffix(_PATH) + _PATH)
         self._http = httpx2.AsyncClient(**http.options_for(self.url))
         self._tools = {tool: _definition(tool) for tool in FILING_TOOLS + FOLLOW_UP_TOOLS}

@@ -50,20 +50,36 @@ _PRICES = {
     "claude-mythos-5-1": Price(10, 50),
     "claude-mythos-5": Price(10, 50),
 }
+_DEAREST = max(_PRICES.values(), key=lambda price: price.output)
 
 
-def price_of(config: LlmConfig) -> Price | None:
-    """The config's price, else the model's, whatever `base_url` is. None if neither is known."""
+def price_of(config: LlmConfig) -> Price:
+    """The config's price, else the model's, whatever `base_url` is, else the dearest known."""
+    return _known_price(config) or _DEAREST
+
+
+def price_warning(config: LlmConfig) -> str:
+    """A sentence for wherever a cost is told. It is empty if the price is known."""
+    if _known_price(config):
+        return ""
+    return (
+        f"The price of {config.model} is not known, so it is counted at the dearest known price "
+        f"(${_DEAREST.input:g} in and ${_DEAREST.output:g} out for a million tokens); set "
+        "input_usd_per_mtok and output_usd_per_mtok beside the model in the config, both to 0 if "
+        "it runs on your own machine."
+    )
+
+
+def _known_price(config: LlmConfig) -> Price | None:
     if config.input_usd_per_mtok is not None and config.output_usd_per_mtok is not None:
         return Price(config.input_usd_per_mtok, config.output_usd_per_mtok)
     return _PRICES.get(re.sub(r"-\d{8}$", "", config.model))
 
 
-def estimate_usd(config: LlmConfig, mails: int) -> float | None:
+def estimate_usd(config: LlmConfig, mails: int) -> float:
     """The likely cost of deciding this many mails in a row, with room for some thinking."""
-    price = price_of(config)
     usual = Usage(input_tokens=1_500, cache_read_input_tokens=3_000, output_tokens=350)
-    return None if price is None else mails * price.cost_usd(usual)
+    return mails * price_of(config).cost_usd(usual)
 
 
 def estimate_usage(request: Request, reply: Reply | None = None) -> Usage:

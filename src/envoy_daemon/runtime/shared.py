@@ -14,8 +14,9 @@ from envoy_daemon.config import Config, LlmConfig
 from envoy_daemon.core.clock import SystemClock
 from envoy_daemon.core.ports import Clock
 from envoy_daemon.core.tasks import on_loop
+from envoy_daemon.filing.decide.budget import price_warnings
 from envoy_daemon.filing.decide.outage import Outage
-from envoy_daemon.llm import ClaudeAdvisor, price_of
+from envoy_daemon.llm import ClaudeAdvisor
 from envoy_daemon.notes import Notes
 from envoy_daemon.runtime.metrics import Metrics
 from envoy_daemon.runtime.on_filed import filed_hooks
@@ -78,12 +79,8 @@ class Shared:
 
 
 def warn_of_unknown_prices(config: Config) -> None:
-    used = [own.llm for own in map(config.of, config.accounts) if own.filing.mode != "local"]
-    for model in sorted({llm.model for llm in used if price_of(llm) is None}):
-        log.warning(
-            f"The price of {model} is not known, so daily_budget_usd cannot be "
-            "enforced; set input_usd_per_mtok and output_usd_per_mtok under [llm]."
-        )
+    for warning in price_warnings(config):
+        log.warning(warning)
 
 
 def model_key(llm: LlmConfig) -> str:

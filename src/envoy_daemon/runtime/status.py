@@ -6,6 +6,8 @@ from typing import Any
 
 from envoy_daemon.config import AccountConfig, Config
 from envoy_daemon.core.clock import SystemClock, local_day, utc
+from envoy_daemon.filing.decide.budget import models_in_use
+from envoy_daemon.llm import price_warning
 from envoy_daemon.runtime.health import Health
 from envoy_daemon.runtime.waits import until_as_json, until_in_words
 from envoy_daemon.store import Store
@@ -50,11 +52,14 @@ def describe(config: Config, account: AccountConfig, store: Store) -> dict[str, 
         "corrections": store.journal.corrections(),
         "spend_today_usd": store.spend.on(local_day(time.time()), account.name),
         "daily_budget_usd": min(config.llm.daily_budget_usd, config.total_budget_usd),
+        "price_is_known": config.filing.mode == "local" or not price_warning(config.llm),
     }
 
 
 def todays_spend(config: Config) -> tuple[float, bool]:
     """Of all accounts, and whether the budget is used up."""
     today = local_day(time.time())
+    is_free = all(llm.is_free for llm in models_in_use(config))
     with closing(Spend(config.state_dir)) as spend:
-        return spend.on(today), spend.of_budget(today) >= config.total_budget_usd
+        counted = 0 if is_free else spend.of_budget(today)
+        return spend.on(today), counted >= config.total_budget_usd

@@ -1,13 +1,13 @@
 """`envoyd init`: its flags, the order of its questions, and what it says at the end."""
 
 import asyncio
+import os
 from pathlib import Path
 from typing import Annotated, Any
 
 import typer
 
 from envoy_daemon.auth import api_key
-from envoy_daemon.auth.keys import KEY_VARIABLE
 from envoy_daemon.auth.providers import PROVIDERS
 from envoy_daemon.cli.init import account, filing
 from envoy_daemon.cli.init.questions import Questions
@@ -88,6 +88,7 @@ def init(
         if ollama_model:
             filing.use_ollama(draft, ollama_model, base_url)
         elif api == "openai":
+            base_url = base_url or os.environ.get("OPENAI_BASE_URL", "").strip()
             draft.llm["base_url"] = base_url or ask.text("The model's server", "--base-url")
             model = model or ask.text("The model's name", "--model")
         draft.filing.update(dry_run=True, mode=filing.choose_mode(ask, draft, mode))
@@ -99,6 +100,9 @@ def init(
         draft.digest["at"] = filing.digest_time(ask, digest)
 
         config = draft.config()
+        if config.filing.mode != "local":
+            # Cron and systemd drop the variable, and mail and key would then go to the vendor.
+            draft.llm["base_url"] = config.llm.base_url or config.llm.exported_url or None
         has_key = config.filing.mode == "local" or bool(asyncio.run(api_key(config.llm)))
         written = draft.save()
     say()
@@ -120,10 +124,12 @@ def _warn_if_flat(folders: list[Folder]) -> None:
 
 
 def _next_steps(config: Config, envoyd: str, *, has_key: bool, signed_in: bool) -> None:
+    if not has_key and os.environ.get(config.llm.key_variable):
+        say(f"\nThe model's server gets no key. If it needs one, {config.llm.key_remedy}.")
     say(f"\nEnvoy starts in {config.filing.mode} mode, as a dry run that moves nothing. Next:\n")
     # Printed unwrapped, so that they can be copied.
-    if not (has_key or config.llm.base_url):
-        print(f"  export {KEY_VARIABLE}=...")
+    if not has_key and config.llm.is_at_vendor:
+        print(f"  export {config.llm.key_variable}=...")
     if config.accounts[0].oauth and not signed_in:
         print(f"  {envoyd} login")
     if config.llm.api == "openai":

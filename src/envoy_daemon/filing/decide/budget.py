@@ -1,9 +1,12 @@
 """What the model may cost: the day's budget, or a sum that the user has agreed to beside it."""
 
-from envoy_daemon.config import AccountConfig, Config
+import math
+
+from envoy_daemon.config import AccountConfig, Config, LlmConfig
 from envoy_daemon.core.clock import local_day
 from envoy_daemon.core.errors import BudgetSpent
-from envoy_daemon.core.ports import Clock
+from envoy_daemon.core.ports import Budget, Clock
+from envoy_daemon.llm import price_warning
 from envoy_daemon.store import Store
 
 LEEWAY = 1.25  # an agreed cost is an estimate, and may be passed by this factor
@@ -12,14 +15,19 @@ LEEWAY = 1.25  # an agreed cost is an estimate, and may be passed by this factor
 class DailyBudget:
     """One account's view of the spend that all accounts share, and of its own part of it."""
 
+    most_requests = math.inf
+
     def __init__(self, config: Config, account: AccountConfig, store: Store, clock: Clock) -> None:
         self._spend = store.spend
         self._account = account.name
         self._total_usd = config.total_budget_usd
         self._own_usd = config.llm.daily_budget_usd
+        self._llm = config.llm
         self._clock = clock
 
     def left(self) -> float:
+        if self._llm.is_free:  # so that a price of 0 releases the mail on the same day
+            return min(self._total_usd, self._own_usd)
         return max(0.0, min(self._left_of_total(), self._left_of_own()))
 
     def _left_of_total(self) -> float:
@@ -41,13 +49,15 @@ class DailyBudget:
         limit, table = (self._own_usd, "accounts.llm") if is_own else (self._total_usd, "llm")
         return (
             f"Today's budget of ${limit:g} for the model is used up, so what needs the model "
-            f"waits until tomorrow; raise daily_budget_usd under [{table}] to go on sooner."
-        )
+            f"waits until tomorrow; raise daily_budget_usd under [{table}] to go on sooner. "
+            f"{price_warning(self._llm)}"
+        ).strip()
 
 
 class Allowance:
     """A sum that the user has agreed to. It shows in the day's spend, and spares the budget."""
 
+    most_requests = math.inf
     used_up = "The model has cost more than the sum that you agreed to."
 
     def __init__(self, daily: DailyBudget, usd: float) -> None:
@@ -85,5 +95,28 @@ class _StoredAllowance(Allowance):
                 self._store.facts.set("allowance", usd - cost_usd)
 
 
+class RetryBudget:
+    """For a mail that the model has failed to finish, which cron may bring up every minute."""
+
+    most_requests = 3.0
+
+    def __init__(self, budget: Budget) -> None:
+        self._budget = budget
+
+    def check(self) -> None:
+        self._budget.check()
+
+    def charge(self, cost_usd: float) -> None:
+        self._budget.charge(cost_usd)
+
+
 def backlog_budget(daily: DailyBudget, store: Store) -> DailyBudget | Allowance:
     return daily if store.facts.get("allowance") is None else _StoredAllowance(daily, store)
+
+
+def models_in_use(config: Config) -> list[LlmConfig]:
+    return [own.llm for own in map(config.of, config.accounts) if own.filing.mode != "local"]
+
+
+def price_warnings(config: Config) -> list[str]:
+    return sorted(set(map(price_warning, models_in_use(config))) - {""})

@@ -19,7 +19,7 @@ class Outage:
     def __init__(self, clock: Clock, *, probes: bool) -> None:
         """Without `probes`, a hold lasts until a conversation that is in flight succeeds."""
         self._clock = clock
-        self._probes = probes
+        self.probes = probes
         self._lock = threading.Lock()
         self._failed: set[object] = set()  # the mails that have failed since the last answer
         self._rounds = {True: 0, False: 0}  # by freshness; failures that overlap are one round
@@ -28,7 +28,7 @@ class Outage:
 
     def seconds_left(self, *, fresh: bool) -> float:
         until = self._until.get(fresh)
-        if until is not None and not self._probes:
+        if until is not None and not self.probes:
             return math.inf
         left = (until or 0.0) - self._clock.now()
         return left if 0 < left <= _LONGEST_HOLD else 0.0  # more means that the clock was set back

@@ -90,9 +90,10 @@ class Queue:
 
     def _due(self, waits: list[Wait], kinds: Collection[Kind], limit: int) -> list[Job]:
         in_hand = self._workers.in_hand
+        left_out = in_hand | self._workers.left_for_next_run
         while True:
-            found = self._store.next_jobs.to_decide(waits, kinds, limit + len(in_hand))
-            jobs = due = [job for job in found if job.id not in in_hand][:limit]
+            found = self._store.next_jobs.to_decide(waits, kinds, limit + len(left_out))
+            jobs = due = [job for job in found if job.id not in left_out][:limit]
             for blame in (self._blame, self._store.blame("ask failures")):
                 jobs = park_hopeless(self._store, blame, jobs)
             if len(jobs) == len(due):

@@ -20,8 +20,9 @@ from envoy_daemon.core.errors import (
     StateError,
 )
 from envoy_daemon.core.faults import explained
-from envoy_daemon.core.ports import Clock
+from envoy_daemon.core.ports import Budget, Clock
 from envoy_daemon.core.tasks import all_of
+from envoy_daemon.filing.decide.budget import RetryBudget
 from envoy_daemon.filing.decide.cases import Case
 from envoy_daemon.filing.decide.decider import Decider
 from envoy_daemon.filing.decide.model_access import ModelAccess
@@ -57,6 +58,7 @@ class Workers:
         self._suspect: int | None = None
         self._closing = False
         self.in_hand: set[int] = set()  # the jobs' ids
+        self.left_for_next_run: set[int] = set()  # those that the model failed to finish
         self.interruption: EnvoyError | None = None  # for the mailbox's owner to deal with
 
     async def run(self) -> None:
@@ -107,9 +109,12 @@ class Workers:
         fresh = access.is_fresh(job)
         if self._closing or access.privacy_fails or not access.outage.admits(fresh=fresh):
             return
+        budget: Budget = access.budget_for(job.kind)
+        if self._blame.record(job.ref).unfinished:
+            budget = RetryBudget(budget)
         try:
             with self._blame.counted([job.ref]):
-                if await self._decider.with_model(case, access.budget_for(job.kind)):
+                if await self._decider.with_model(case, budget):
                     self._answered(job)
         except StateError:
             raise
@@ -140,6 +145,8 @@ class Workers:
 
     async def _failed(self, job: Job, error: EnvoyError, began: float, *, fresh: bool) -> None:
         verdict = self._blame.failed([job.ref], error)
+        if isinstance(error, MailFailed) and not self._access.outage.probes:  # no daemon
+            self.left_for_next_run.add(job.id)
         # Waiting for a second mail to time out would take too long, so a control is sent at once.
         timed_out = isinstance(error, ModelTimedOut)
         if verdict is Verdict.UNCLEAR and (timed_out or not fresh):
