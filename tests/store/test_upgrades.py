@@ -1,8 +1,11 @@
 """What a released version has stored opens whole."""
 
 import json
+import resource
 import shutil
 import sqlite3
+import subprocess
+import sys
 import time
 import tomllib
 from contextlib import closing
@@ -97,6 +100,38 @@ def test_a_new_migration_runs_once(home, next_migration):
     assert_whole(home)
     assert_whole(home)
     assert "later" in tables(home)
+
+
+def dump(path):
+    with closing(sqlite3.connect(path)) as db:
+        return [*db.execute("PRAGMA user_version"), *db.iterdump()]
+
+
+def run_log(home, **options):
+    command = [sys.executable, "-m", "envoy_daemon", "--config", home / "config.toml", "log"]
+    return subprocess.run(command, capture_output=True, text=True, check=False, **options)
+
+
+def test_any_command_keeps_a_private_copy_of_an_older_state_and_names_it(home):
+    (path,) = home.glob("state/main-*.db")
+    before = dump(path)
+    result = run_log(home, umask=0)
+    (copy,) = home.glob("state/*.format-*")
+    assert (result.returncode, str(copy) in result.stderr) == (0, True)
+    assert copy.stat().st_mode & 0o777 == 0o600
+    assert dump(copy) == before != dump(path)
+    assert "copy" not in run_log(home).stderr
+
+
+def test_a_full_disk_converts_nothing(home):
+    (path,) = home.glob("state/main-*.db")
+    before, room = dump(path), path.stat().st_size // 2
+    result = run_log(
+        home, preexec_fn=lambda: resource.setrlimit(resource.RLIMIT_FSIZE, (room, room))
+    )
+    assert (result.returncode, "so it is not converted" in result.stderr) == (1, True)
+    assert (dump(path), list(home.glob("state/*.format-*"))) == (before, [])
+    assert_whole(home)
 
 
 def test_a_migration_that_fails_changes_nothing(home, next_migration):

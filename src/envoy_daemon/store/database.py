@@ -5,14 +5,19 @@ import os
 import sqlite3
 import time
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import closing, contextmanager, suppress
 from pathlib import Path
 from typing import Any
 
+import structlog
+
 from envoy_daemon.core.errors import StateError
+
+log = structlog.get_logger()
 
 _MIGRATIONS = Path(__file__).with_name("migrations")
 _WAIT_SECONDS = 5  # for another process's write
+_CONVERSION_SECONDS = 120  # for another process that copies and converts the file
 _DAMAGED = (sqlite3.SQLITE_CORRUPT, sqlite3.SQLITE_NOTADB, sqlite3.SQLITE_ERROR)
 
 # A list of any length as one parameter: `WHERE id IN {EACH}`, bound to `each(ids)`.
@@ -40,6 +45,27 @@ def _inode(path: Path) -> int | None:
         return path.stat().st_ino
     except OSError:
         return None
+
+
+def _keep_copy(path: Path, version: int) -> Path:
+    """The caller holds the file's write lock. The copy gets its name only once it is whole."""
+    copy = path.with_name(f"{path.name}.format-{version}")
+    partial = path.with_name(f"{copy.name}.partial")
+    try:
+        partial.unlink(missing_ok=True)
+        partial.touch(0o600)
+        # A connection that is writing cannot be the source of a backup, so this is a second one.
+        with closing(sqlite3.connect(path)) as source, closing(sqlite3.connect(partial)) as target:
+            target.execute("PRAGMA journal_mode = OFF")
+            source.backup(target)
+        return partial.replace(copy)
+    except (OSError, sqlite3.Error) as error:
+        with suppress(OSError):
+            partial.unlink()
+        raise StateError(
+            f"Cannot keep a copy of the older state {path} ({error}), so it is not converted; "
+            "check that its disk has space and that the folder is writable."
+        ) from None
 
 
 class Database:
@@ -70,13 +96,27 @@ class Database:
         self._switch_to_wal()
         for pragma in ("synchronous = NORMAL", "cache_size = -512"):
             self.run(f"PRAGMA {pragma}")
-        while self.value("PRAGMA user_version") < len(scripts):
-            with self.transaction():
-                version = self.value("PRAGMA user_version")  # another process may have been first
-                for script in scripts[version : version + 1]:
-                    for statement in script.read_text(encoding="utf-8").split(";\n"):
-                        self.run(statement)
-                    self.run(f"PRAGMA user_version = {version + 1}")
+        if (version := self.value("PRAGMA user_version")) < len(scripts):
+            self._wait_for_others(_CONVERSION_SECONDS if version else _WAIT_SECONDS)
+            self._convert(scripts)
+            self._wait_for_others(_WAIT_SECONDS)
+
+    def _convert(self, scripts: list[Path]) -> None:
+        """In one transaction, so that the file is always in a format that some release knows."""
+        with self.transaction():
+            version = self.value("PRAGMA user_version")  # another process may have been first
+            if version >= len(scripts):
+                return
+            if version:
+                copy = _keep_copy(self._path, version)
+                log.warning(f"Converting an older state. To go back, use the copy {copy}")
+            for script in scripts[version:]:
+                for statement in script.read_text(encoding="utf-8").split(";\n"):
+                    self.run(statement)
+            self.run(f"PRAGMA user_version = {len(scripts)}")
+
+    def _wait_for_others(self, seconds: float) -> None:
+        self.run(f"PRAGMA busy_timeout = {seconds * 1000:.0f}")
 
     def _switch_to_wal(self) -> None:
         """Of two processes that do this at once, SQLite turns one away without its usual wait."""
