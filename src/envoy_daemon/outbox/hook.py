@@ -1,10 +1,11 @@
-"""Run one of the user's hooks, `on_trouble` or `on_filed`: without a shell, within a deadline."""
+"""Run one of the user's hooks, such as `on_filed`: without a shell, within a deadline."""
 
 import asyncio
 import os
 import signal
 import subprocess
 from contextlib import suppress
+from enum import Enum, auto
 
 import structlog
 
@@ -13,10 +14,19 @@ from envoy_daemon.config import Command
 log = structlog.get_logger()
 
 DEADLINE_SECONDS = 15.0
+_STOPPING = (signal.SIGTERM, signal.SIGKILL, signal.SIGINT, signal.SIGHUP)
+# Killed by one of them, or a shell whose last command was.
+_KILLED = {status for number in _STOPPING for status in (-number, 128 + number)}
 
 
-async def run_hook(key: str, command: Command, stdin: str, variables: dict[str, str]) -> bool:
-    """Logs a failure. Returns False if the hook had to be killed."""
+class Outcome(Enum):
+    ENDED = auto()  # by itself, with whatever status
+    NOT_STARTED = auto()
+    KILLED = auto()  # at its deadline, or as systemd stops all of a service's processes
+
+
+async def run_hook(key: str, command: Command, stdin: bytes, variables: dict[str, str]) -> Outcome:
+    """Logs a failure."""
     try:
         process = await asyncio.create_subprocess_exec(
             *command,
@@ -28,13 +38,13 @@ async def run_hook(key: str, command: Command, stdin: str, variables: dict[str, 
         )
     except OSError as error:
         log.warning(f"{key} could not be started ({error.strerror}); correct the command.")
-        return True
+        return Outcome.NOT_STARTED
     try:
         async with asyncio.timeout(DEADLINE_SECONDS):
-            await process.communicate(stdin.encode())
+            await process.communicate(stdin)
     except TimeoutError:
         log.warning(f"{key} took over {DEADLINE_SECONDS:g} s and was killed; try it by hand.")
-        return False
+        return Outcome.KILLED
     finally:
         if process.returncode is None:
             with suppress(OSError):
@@ -42,4 +52,4 @@ async def run_hook(key: str, command: Command, stdin: str, variables: dict[str, 
                 await process.wait()
     if process.returncode:
         log.warning(f"{key} failed with status {process.returncode}; try the command by hand.")
-    return True
+    return Outcome.KILLED if process.returncode in _KILLED else Outcome.ENDED

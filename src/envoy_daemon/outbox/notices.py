@@ -47,7 +47,7 @@ class Notices:
             body, message = self._for_command.pop(0)
             if command := self._config.on_trouble:
                 variables = {"ENVOYD_ACCOUNT": self._account, "ENVOYD_TROUBLE": message}
-                await run_hook("on_trouble", command, body, variables)
+                await run_hook("on_trouble", command, body.encode(), variables)
 
     def _add(
         self, occasion: str, subject: str, body: str, message: str, *, by_mail: bool = True

@@ -44,10 +44,7 @@ async def get_done(
             if scope in needs and current:
                 raise EnvoyError(trouble.message)
         await shared.clock.sleep(_POLL_SECONDS)
-    try:
-        error = await make_pass(account, shared, kinds, progress)
-    finally:
-        lock.release()
+    error = await make_pass(account, shared, lock, kinds, progress)
     if error and (not is_done() or "server" in store.troubles.current()):
         raise error
 

@@ -16,6 +16,7 @@ from envoy_daemon.core.errors import (
 from envoy_daemon.filing.pipeline import Pipeline
 from envoy_daemon.precedent.survey import Progress
 from envoy_daemon.runtime.health import Health
+from envoy_daemon.runtime.hooks import running_hooks
 from envoy_daemon.runtime.shared import Shared
 from envoy_daemon.runtime.wiring import pipeline_for
 from envoy_daemon.store import Store
@@ -44,16 +45,27 @@ async def run_once(
             if health.holder_is_dry and not shared.config.filing.dry_run:
                 log.warning("Nothing is filed: another envoyd holds this account, in a dry run")
         return None
-    try:
-        return await make_pass(account, shared, EVERY_KIND, progress)
-    finally:
-        lock.release()
+    return await make_pass(account, shared, lock, EVERY_KIND, progress)
 
 
 async def make_pass(
+    account: AccountConfig,
+    shared: Shared,
+    lock: Lock,
+    kinds: Collection[Kind],
+    progress: Progress | None,
+) -> EnvoyError | None:
+    """Survey, and work off the jobs of these kinds. Then release `lock`, and wait for the hooks."""
+    async with running_hooks(shared.config, account.name, daemon=False):
+        try:
+            return await _pass(account, shared, kinds, progress)
+        finally:
+            lock.release()
+
+
+async def _pass(
     account: AccountConfig, shared: Shared, kinds: Collection[Kind], progress: Progress | None
 ) -> EnvoyError | None:
-    """Survey, and work off the jobs of these kinds. The caller holds the lock."""
     async with pipeline_for(account, shared, kinds, progress) as (pipeline, health):
         if Kind.NEW in kinds:
             health.begin_pass()

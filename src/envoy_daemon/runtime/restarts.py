@@ -14,6 +14,7 @@ from envoy_daemon.core.faults import explained
 from envoy_daemon.core.tasks import running
 from envoy_daemon.core.wakeup import Wakeup
 from envoy_daemon.runtime.daemon import Daemon
+from envoy_daemon.runtime.hooks import running_hooks
 from envoy_daemon.runtime.shared import Shared
 from envoy_daemon.runtime.wiring import pipeline_for
 from envoy_daemon.store.lock import Lock
@@ -64,7 +65,10 @@ class Restarter:
         structlog.contextvars.bind_contextvars(account=self._account.name)
         if self._shared.config.filing.dry_run:
             log.info("This is a dry run, which moves no mail; `envoyd go-live` ends it")
-        async with running(self._run_and_restart(), self._stop_when_retired()):
+        async with (
+            running_hooks(self._shared.config, self._account.name, daemon=True),
+            running(self._run_and_restart(), self._stop_when_retired()),
+        ):
             try:
                 await self._stop.wait()
                 with suppress(TimeoutError):

@@ -19,7 +19,6 @@ from envoy_daemon.filing.decide.outage import Outage
 from envoy_daemon.llm import ClaudeAdvisor
 from envoy_daemon.notes import Notes
 from envoy_daemon.runtime.metrics import Metrics
-from envoy_daemon.runtime.on_filed import filed_hooks
 
 log = structlog.get_logger()
 
@@ -66,7 +65,6 @@ class Shared:
         self._exits = AsyncExitStack()
         self._exits.push_async_callback(self.close_models)
         self._exits.push_async_callback(self.metrics.close)
-        self.hooks = await self._exits.enter_async_context(filed_hooks(daemon=self.daemon))
         return self
 
     async def __aexit__(self, *failure: Any) -> None:

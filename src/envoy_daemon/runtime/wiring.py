@@ -40,6 +40,7 @@ from envoy_daemon.precedent.survey import Progress, Survey
 from envoy_daemon.privacy.lookup import ScreenedLookup
 from envoy_daemon.privacy.screen import Screen
 from envoy_daemon.runtime.health import Health
+from envoy_daemon.runtime.hooks import queue_filings
 from envoy_daemon.runtime.shared import Shared
 from envoy_daemon.store import Store
 from envoy_daemon.store.job import EVERY_KIND, Kind
@@ -64,8 +65,8 @@ async def pipeline_for(
             snooze_folder=config.snooze.folder,
         )
         store.jobs.observers.append(partial(shared.metrics.notice, account.name))
-        if command := config.on_filed:
-            store.jobs.observers.append(partial(shared.hooks.notice, account.name, command))
+        if config.on_filed:
+            store.jobs.listeners.append(partial(queue_filings, account.name, store))
         health = Health(store, shared.clock)
         health.take_over(config, account, daemon=shared.daemon)
 

@@ -14,6 +14,7 @@ from envoy_daemon.store.facts import Facts, Failures
 from envoy_daemon.store.failures import FailureLedger
 from envoy_daemon.store.folders import Folders
 from envoy_daemon.store.follow_ups import FollowUps
+from envoy_daemon.store.hook_events import HookEvents
 from envoy_daemon.store.inbox import Inbox
 from envoy_daemon.store.jobs import Jobs
 from envoy_daemon.store.journal import Journal
@@ -42,6 +43,7 @@ class Store:
         self.facts = Facts(db)
         self.folders = Folders(db)
         self.follow_ups = FollowUps(db, clock)
+        self.hook_events = HookEvents(db)
         self.inbox = Inbox(db)
         self.jobs = Jobs(db, clock)
         self.journal = Journal(db)

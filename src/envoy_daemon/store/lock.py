@@ -23,8 +23,8 @@ def account_digest(account: str) -> str:
 class Lock:
     """The kernel releases it when its holder dies, so it is never stale."""
 
-    def __init__(self, state_dir: Path, account: str) -> None:
-        self._path = account_file(state_dir, account, ".lock")
+    def __init__(self, state_dir: Path, account: str, suffix: str = ".lock") -> None:
+        self._path = account_file(state_dir, account, suffix)
         self._descriptor: int | None = None
 
     def acquire(self) -> bool:
