@@ -1,6 +1,7 @@
 """One complete pass over an account: advance its pipeline until nothing is left to do."""
 
 from collections.abc import Collection
+from contextlib import suppress
 
 import structlog
 
@@ -13,6 +14,7 @@ from envoy_daemon.core.errors import (
     ConnectionLost,
     EnvoyError,
 )
+from envoy_daemon.filing.intake.first_run import StateTakenOver
 from envoy_daemon.filing.pipeline import Pipeline
 from envoy_daemon.precedent.survey import Progress
 from envoy_daemon.runtime.health import Health
@@ -58,6 +60,8 @@ async def make_pass(
     """Survey, and work off the jobs of these kinds. Then release `lock`, and wait for the hooks."""
     async with running_hooks(shared.config, account.name, daemon=False):
         try:
+            with suppress(StateTakenOver):
+                return await _pass(account, shared, kinds, progress)
             return await _pass(account, shared, kinds, progress)
         finally:
             lock.release()

@@ -13,6 +13,7 @@ from envoy_daemon.core.errors import EnvoyError
 from envoy_daemon.core.faults import explained
 from envoy_daemon.core.tasks import running
 from envoy_daemon.core.wakeup import Wakeup
+from envoy_daemon.filing.intake.first_run import StateTakenOver
 from envoy_daemon.runtime.daemon import Daemon
 from envoy_daemon.runtime.hooks import running_hooks
 from envoy_daemon.runtime.shared import Shared
@@ -90,6 +91,9 @@ class Restarter:
             began = clock.now()
             try:
                 await self._hold_and_run()
+            except StateTakenOver:
+                if not (self._ending or self._is_retiring):
+                    continue
             except Exception as error:
                 self._report(explained(error))
             if self._ending or self._is_retiring:

@@ -88,10 +88,18 @@ class Store:
 
     @classmethod
     def open(cls, state_dir: Path, account: str, clock: Clock | None = None) -> Self:
-        db = Database(account_file(state_dir, account, ".db"), "account")
-        db.depends_on(account_file(state_dir, account, ".lock"))
-        bookmark = Bookmark(account_file(state_dir, account, ".bookmark"))
-        return cls(db, bookmark, Spend(state_dir), clock or SystemClock())
+        return cls.at(account_file(state_dir, account, ".db"), clock)
+
+    @classmethod
+    def at(cls, path: Path, clock: Clock | None = None) -> Self:
+        db = Database(path, "account")
+        db.depends_on(path.with_suffix(".lock"))
+        bookmark = Bookmark(path.with_suffix(".bookmark"))
+        return cls(db, bookmark, Spend(path.parent), clock or SystemClock())
+
+    def replace_with(self, other: "Store") -> None:
+        """What has been built on this store must be built again afterwards."""
+        self._db.replace_with(other._db)
 
     def close(self) -> None:
         self.spend.close()

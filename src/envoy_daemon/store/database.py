@@ -134,6 +134,11 @@ class Database:
     def close(self) -> None:
         self._connection.close()
 
+    def replace_with(self, other: "Database") -> None:
+        """All or nothing, and for every process that has this file open."""
+        with self._explained():
+            other._connection.backup(self._connection)
+
     def depends_on(self, path: Path) -> None:
         if inode := _inode(path):
             self._inodes[path] = inode

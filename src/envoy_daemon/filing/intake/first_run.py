@@ -1,20 +1,30 @@
-"""From when on mail counts as new: the first run, and a state that has changed mailboxes."""
+"""From when on mail counts as new: the first run, and which mailbox a state is about."""
 
 import os
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
+from contextlib import ExitStack, suppress
+from dataclasses import replace
 
-from envoy_daemon.core.errors import FolderMissing, Renumbered
+import structlog
+
+from envoy_daemon.core.errors import FolderMissing, Renumbered, StateError
 from envoy_daemon.core.ports import Mailbox
-from envoy_daemon.core.values import INBOX, Stub
+from envoy_daemon.core.values import INBOX, Ref, Stub
 from envoy_daemon.store import Store
+from envoy_daemon.store.bookmark import Login, Position
 from envoy_daemon.store.job import OPEN, State
 from envoy_daemon.store.transitions import Step
 
+log = structlog.get_logger()
+
 DAY = 86400
 _SAMPLE = 20
+_NEWEST = 200  # of INBOX, where the mail is that the user has dragged back
 _SLOWEST = 5 * 365 * DAY  # a mail that is further ahead of the clock has a wild date
 
-Login = list[str | int]  # host, port and user
+
+class StateTakenOver(Exception):
+    """All that was built on the account's empty state must be built again."""
 
 
 def likely_time(now: float, stubs: Sequence[Stub]) -> float:
@@ -39,23 +49,19 @@ async def is_another_mailbox(store: Store, mailbox: Mailbox, login: Login) -> bo
     before: Login | None = store.facts.get("login")
     if before in (None, login):
         return False
-    known = {it.ref: it.fingerprint for it in store.sightings.newest(_SAMPLE)}
-    known |= {it.ref: it.fingerprint for it in store.jobs.in_state(*OPEN, State.KEPT)[-_SAMPLE:]}
-    for ref, fingerprint in known.items():
-        try:
-            if [it.fingerprint for it in await mailbox.stubs([ref])] == [fingerprint]:
-                return False
-        except (FolderMissing, Renumbered):
-            continue
+    known = _known_places(store)
+    if any(known[stub.ref] == stub.fingerprint for stub in await _stubs_at(mailbox, known)):
+        return False
     inbox = (await mailbox.status([INBOX])).get(INBOX)
     renumbered = inbox and inbox.uidvalidity != store.facts.get("scanned", [inbox.uidvalidity])[0]
-    return bool(renumbered or (before and before[-1] != login[-1]))
+    return bool(renumbered or (before and not is_same_user(before, login)))
 
 
 def start_afresh(store: Store) -> None:
     """Forget all places. The journal and the pins stay, since they know mail by its content."""
     jobs = store.jobs.in_state(*OPEN, State.PLANNED)
     store.jobs.take(Step.LOSE, jobs, "The account now names another mailbox.")
+    store.bookmark.set_aside()
     store.sightings.forget_all()
     store.folders.forget_all()
     store.marks.forget_progress()
@@ -68,3 +74,78 @@ def start_afresh(store: Store) -> None:
     )
     store.facts.forget("snooze_folders")
     store.forget_failures()
+
+
+def is_same_user(login: Login, other: Login) -> bool:
+    """Many servers take "ann" for "ann@example.com"."""
+    one, two = str(login[-1]), str(other[-1])
+    return one in (two, two.partition("@")[0]) or two == one.partition("@")[0]
+
+
+async def follow_former_name(store: Store, mailbox: Mailbox, login: Login) -> None:
+    """A state is named after its account, so this mailbox may have one under another name.
+
+    An unused state becomes a copy of that, and `StateTakenOver` is raised. Any other gets only
+    its bookmark, so that the mail which was met under the other name is left alone. Nothing is
+    taken away, since another config may still use that name.
+    """
+    scanned = store.facts.get("scanned")
+    for path, theirs in sorted(store.bookmark.others(), key=lambda other: -other[1].uid):
+        is_behind = scanned and (theirs.uidvalidity != scanned[0] or theirs.uid <= scanned[1])
+        if is_behind or not is_same_user(theirs.login, login):
+            continue
+        if theirs.login != login:
+            inbox = (await mailbox.status([INBOX])).get(INBOX)
+            if not inbox or inbox.uidvalidity != theirs.uidvalidity:
+                continue
+        with ExitStack() as stack:
+            former = None
+            with suppress(StateError):  # its bookmark is still of use
+                former = stack.enter_context(Store.at(path)) if path.exists() else None
+            if theirs.login != login and not await _has_met(former, theirs, mailbox):
+                continue
+            own = store.bookmark.read()
+            if not own or own.uidvalidity != theirs.uidvalidity or own.uid < theirs.uid:
+                store.bookmark.write(replace(theirs, login=login))
+            is_unused = not scanned and not store.jobs.last_id()
+            if is_unused and former and _is_in_step(former, theirs):
+                store.replace_with(former)
+                store.facts.set("login", login)
+                log.warning(f"This mailbox had another name, and goes on with a copy of {path}")
+                raise StateTakenOver
+            return
+
+
+def _is_in_step(former: Store, theirs: Position) -> bool:
+    """Its database may have been emptied since, or have gone to another mailbox."""
+    login = former.facts.get("login")
+    return bool(former.facts.get("scanned") and login and is_same_user(login, theirs.login))
+
+
+async def _has_met(former: Store | None, theirs: Position, mailbox: Mailbox) -> bool:
+    """Two mailboxes can agree in their user's name and UIDVALIDITY, so the mail must agree too."""
+    places = _known_places(former) if former else {}
+    inbox = await mailbox.listing(INBOX, newest=_NEWEST)
+    stubs = await _stubs_at(mailbox, places) + await mailbox.stubs(inbox.refs(INBOX))
+    if agree := [places[stub.ref] == stub.fingerprint for stub in stubs if stub.ref in places]:
+        return all(agree)
+    known = {(fingerprint, theirs.arrived) for fingerprint in theirs.fingerprints}
+    if former:
+        histories = former.jobs.about(stub.fingerprint for stub in stubs)
+        known |= {(job.fingerprint, job.arrived) for jobs in histories.values() for job in jobs}
+    return any((stub.fingerprint, stub.arrived) in known for stub in stubs)
+
+
+def _known_places(store: Store) -> dict[Ref, str]:
+    """Where it has last met some mail, and that mail's fingerprint."""
+    jobs = store.jobs.in_state(*OPEN, State.KEPT)[-_SAMPLE:]
+    known = {seen.ref: seen.fingerprint for seen in store.sightings.newest(_SAMPLE)}
+    return known | {job.ref: job.fingerprint for job in jobs}
+
+
+async def _stubs_at(mailbox: Mailbox, refs: Collection[Ref]) -> list[Stub]:
+    stubs = []
+    for ref in refs:
+        with suppress(FolderMissing, Renumbered):
+            stubs += await mailbox.stubs([ref])
+    return stubs

@@ -10,10 +10,10 @@ from envoy_daemon.core.clock import local_time
 from envoy_daemon.core.ports import Clock, Mailbox
 from envoy_daemon.core.values import Stub
 from envoy_daemon.filing.intake import first_run
-from envoy_daemon.filing.intake.first_run import DAY, Login
+from envoy_daemon.filing.intake.first_run import DAY, is_same_user
 from envoy_daemon.outbox.notices import Notices
 from envoy_daemon.store import Store
-from envoy_daemon.store.bookmark import Position
+from envoy_daemon.store.bookmark import Login, Position
 from envoy_daemon.store.job import Job
 from envoy_daemon.store.transitions import Step
 
@@ -39,6 +39,7 @@ class Surprises:
         self._burst_began = self._burst_ended = 0.0
 
     async def check_mailbox(self, mailbox: Mailbox) -> None:
+        """Raises `StateTakenOver` if the mailbox has had its state under another name."""
         if await first_run.is_another_mailbox(self._store, mailbox, self._login):
             with self._store.transaction():
                 first_run.start_afresh(self._store)
@@ -50,6 +51,7 @@ class Surprises:
                 )
         elif self._store.facts.get("login") != self._login:
             self._store.facts.set("login", self._login)
+        await first_run.follow_former_name(self._store, mailbox, self._login)
 
     def cutoff(self) -> float:
         """Unread mail that arrived before this was there at the first run, and old by then."""
@@ -123,7 +125,7 @@ class Surprises:
     def forgotten(self, uidvalidity: int, stubs: list[Stub]) -> list[Stub]:
         """The mail that Envoy has met, though the state, being old or empty, does not say so."""
         mark = self._store.bookmark.read()
-        if not mark or (mark.login, mark.uidvalidity) != (self._login, uidvalidity):
+        if not mark or mark.uidvalidity != uidvalidity or not is_same_user(mark.login, self._login):
             return []
         stored = self._store.facts.get("scanned", (None, 0))
         if stored[0] == uidvalidity and stored[1] >= mark.uid:
@@ -139,8 +141,8 @@ class Surprises:
         if met:
             self._left_alone(
                 len(met),
-                "Envoy's state was lost or put back from a backup, so it no longer knows which "
-                "mail you wanted to stay in INBOX.",
+                "Envoy's state was lost, put back from a backup, or kept under another account's "
+                "name, so it no longer knows which mail you wanted to stay in INBOX.",
             )
         return met
 
