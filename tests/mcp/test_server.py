@@ -288,3 +288,19 @@ def test_a_missing_extra_is_one_sentence(envoy, monkeypatch):
     result = envoy.command("mcp")
     assert (result.code, result.out, len(result.err.splitlines())) == (2, "", 1)
     assert "pip install '.[mcp]'" in result.err
+
+
+async def test_an_answer_is_dropped_if_its_mail_became_private_meanwhile(user, envoy):
+    from mcp import Client
+
+    from envoy_daemon.mcp.server import server_for
+
+    user.receives("Biopsy", sender="dr@clinic.example", folder="Health")
+    older = envoy.config
+    envoy.privacy["senders"] = ["clinic.example"]
+    configs = iter([older, older])  # at the server's start, and at the call's
+    async with Client(server_for(lambda: next(configs, envoy.config), allow_moves=False)) as client:
+        assistant = Assistant(client)
+        await assistant.is_refused("search_emails", **EVERYWHERE)
+        await assistant.uses("search_emails", **EVERYWHERE)
+    assert "Biopsy" not in assistant.heard

@@ -7,10 +7,13 @@ import threading
 
 import pytest
 
-from envoy_daemon.runtime import restarts
+from envoy_daemon.config.source import Source
+from envoy_daemon.runtime import config_file, restarts
+from envoy_daemon.store.job import State
 from envoy_daemon.store.lock import Lock
 from tests.support.envoy import eventually
 from tests.support.model import ModelServer
+from tests.support.model_replies import call, error
 
 
 def is_filed(user, mail, folder="Bills"):
@@ -107,3 +110,163 @@ def test_sighup_reloads_the_real_program_which_keeps_its_flags(user, envoy):
         assert process.wait(30) == 0
     finally:
         process.kill()
+
+
+@pytest.fixture
+def file(envoy, model, monkeypatch):
+    """The config's file. Mail from the clinic is private once `private` has been applied to it."""
+    monkeypatch.setattr(config_file, "_DOUBTFUL_SECONDS", 2)
+    model.says("Bills")
+    envoy.filing |= {"mode": "llm", "when": "arrival"}
+    return envoy.config_file
+
+
+def private(content, line='senders = ["clinic.example"]'):
+    return content.replace("[privacy]", f"[privacy]\n{line}")
+
+
+def from_the_clinic(user):
+    return user.receives("Biopsy", sender="dr@clinic.example")
+
+
+def subjects(model):
+    return [request.subject for request in model.requests]
+
+
+def has_decided(envoy, mail):
+    """Without a command, which would write the config anew."""
+    with envoy.store() as store:
+        return any(j.message_id == mail.message_id and j.folder for j in store.journal.latest(9))
+
+
+def in_place(file, content):
+    file.write_text(content)
+
+
+def by_rename(file, content):
+    file.with_name("new").write_text(content)
+    file.with_name("new").replace(file)
+
+
+def by_symlink(file, content):
+    file.with_name("target").write_text(content)
+    file.with_name("link").symlink_to("target")
+    file.with_name("link").replace(file)
+
+
+@pytest.mark.parametrize("save", [in_place, by_rename, by_symlink])
+def test_an_edit_applies_to_the_very_next_mail(user, envoy, model, file, save):
+    with envoy.daemon():
+        is_filed(user, user.receives("Before"))
+        save(file, private(file.read_text()))
+        mail = from_the_clinic(user)
+        is_filed(user, user.receives("After"))
+        eventually(lambda: has_decided(envoy, mail))
+    assert (subjects(model), user.notices()) == (["Before", "After"], [])
+
+
+@pytest.mark.parametrize("cut", ["", "[[accounts]]\nho", "[privacy]"])
+def test_nothing_is_sent_while_the_file_is_half_written(
+    user, envoy, model, file, cut, monkeypatch, capsys
+):
+    monkeypatch.setattr(config_file, "_DOUBTFUL_SECONDS", 600)
+    with envoy.daemon():
+        is_filed(user, user.receives("Before"))
+        whole = private(file.read_text())
+        file.write_text(cut)
+        from_the_clinic(user)
+        eventually(lambda: "asked nothing" in capsys.readouterr().err)
+        file.write_text(whole)
+        is_filed(user, user.receives("After"))
+    assert (subjects(model), user.notices()) == (["Before", "After"], [])
+
+
+def test_a_half_written_file_that_is_sound_lifts_no_privacy(
+    user, envoy, model, file, monkeypatch, capsys
+):
+    monkeypatch.setattr(config_file, "_DOUBTFUL_SECONDS", 600)
+    beginning = file.read_text().replace("[privacy]", "")
+    whole = private(f"{beginning}\n[privacy]")
+    file.write_text(whole)
+    monkeypatch.setattr(type(envoy), "config_file", file)
+    with envoy.daemon():
+        is_filed(user, user.receives("Before"))
+        file.write_text(beginning)
+        from_the_clinic(user)
+        eventually(lambda: "asked nothing" in capsys.readouterr().err)
+        file.write_text(whole)
+        is_filed(user, user.receives("After"))
+    assert subjects(model) == ["Before", "After"]
+
+
+@pytest.mark.parametrize("daemon", [True, False], ids=["daemon", "once"])
+@pytest.mark.parametrize("reply", [call("list_folders"), error(500)], ids=["next turn", "retry"])
+def test_an_edit_ends_a_conversation_that_is_under_way(user, envoy, model, file, daemon, reply):
+    def edits_and_answers(request):
+        if request.subject != "Biopsy":
+            return "Bills"
+        file.write_text(edited)
+        return reply
+
+    edited, envoy.filing["workers"] = private(file.read_text()), 1
+    model.says(edits_and_answers)
+    mail, other = from_the_clinic(user), user.receives("Other")
+    if daemon:
+        with envoy.daemon():
+            is_filed(user, other)
+            eventually(lambda: has_decided(envoy, mail))
+    else:
+        envoy.run_once()
+        assert user.folder_of(other) == "Bills"
+        assert has_decided(envoy, mail)
+    assert subjects(model).count("Biopsy") == 1
+
+
+def test_a_bad_edit_is_told_once_and_filing_goes_on(user, envoy, file, capsys):
+    with envoy.daemon():
+        is_filed(user, user.receives())
+        broken = file.read_text().replace("[filing]", "[filing]\ntreshold = 1")
+        for content in (broken, f"{broken}\n# saved again"):
+            file.write_text(content)
+            eventually(lambda: "was not reloaded" in capsys.readouterr().err)
+            is_filed(user, user.receives())
+        (notice,) = eventually(user.notices)
+    assert "treshold" in notice.get_content()
+
+
+def test_a_bad_edit_on_privacy_holds_the_model_until_it_is_mended(user, envoy, model, file):
+    with envoy.daemon():
+        is_filed(user, user.receives("Before"))
+        sound = file.read_text()
+        file.write_text(private(sound, 'senders = ["clinic.example]'))
+        (notice,) = eventually(user.notices)
+        assert "asked nothing" in " ".join(notice.get_content().split())
+        from_the_clinic(user)
+        other = user.receives("After")
+        with envoy.store() as store:
+            eventually(lambda: store.jobs.count(State.QUEUED) == 2)
+            assert "privacy" in store.troubles.current()
+        file.write_text(private(sound))
+        is_filed(user, other)
+    assert subjects(model) == ["Before", "After"]
+
+
+SOUND = '[filing]\nmode = "llm"\n[privacy]\nfolders = [\n"Health",\n]\n[[accounts]]\nhost = "a"\n'
+
+
+@pytest.mark.parametrize(
+    ("broken", "holds"),
+    [
+        (SOUND.replace('"Health",', '"Health",\n"Legal'), True),
+        (SOUND.replace("[privacy]", "[privacy]\nsendrs = dr@clinic.example"), True),
+        (SOUND.replace('"llm"', "local"), True),
+        (SOUND + "private_folder = [Legal]", True),
+        (SOUND + '[accounts.privcy]\nfolder = "Legal"', True),
+        (SOUND + "port = many", False),
+        (SOUND + '[snooze]\nfolder = "Later', False),
+        ("this is [not TOML", False),
+    ],
+)
+def test_which_bad_edits_may_be_meant_to_hide_more(broken, holds):
+    before, after = (config_file.Version(Source(), content) for content in (SOUND, broken))
+    assert after.may_hide_more_than(before) == holds

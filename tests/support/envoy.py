@@ -157,7 +157,7 @@ class Envoy:
     def daemon(self):
         """Gives a function that has it reload its config."""
         config, started, control = self.config, threading.Event(), {}
-        reload = Reload(lambda: self.config)
+        reload = Reload()
 
         async def serve():
             control.update(loop=asyncio.get_running_loop(), stop=asyncio.Event())
@@ -167,6 +167,7 @@ class Envoy:
         def reloaded():
             """Returns the line that the daemon logs."""
             with capture_logs() as logged:
+                assert self.config_file  # which writes it
                 control["loop"].call_soon_threadsafe(reload.ask)
                 return eventually(lambda: [it for it in logged if "eloaded" in it["event"]])[0]
 

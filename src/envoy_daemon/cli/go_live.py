@@ -32,7 +32,8 @@ def go_live(context: typer.Context) -> None:
         say(f"{account.name} stays in a dry run of its own, which `{command}` ends.", "yellow")
     if any(is_held_in_dry_run(config, it) for it in config.accounts if it not in dry):
         say(
-            "The envoyd that is running is still in its dry run; restart it or send it SIGHUP.",
+            "The envoyd that is running is still in its dry run. It reloads the config by itself; "
+            "restart it if it has --dry-run or runs in a container.",
             "yellow",
         )
     else:

@@ -21,7 +21,7 @@ def run(context: typer.Context, *, once: bool) -> None:
     config = config_of(context)
     if not once:
         memory.use_one_arena()
-        raise typer.Exit(asyncio.run(_serve(config, context)))
+        raise typer.Exit(asyncio.run(_serve(config)))
     began = time.time()
     errors = asyncio.run(_once(config))
     if sys.stdout.isatty():
@@ -46,8 +46,8 @@ async def _once(config: Config) -> dict[str, EnvoyError]:
     return work.result()
 
 
-async def _serve(config: Config, context: typer.Context) -> int:
-    stop, reload = asyncio.Event(), Reload(lambda: config_of(context))
+async def _serve(config: Config) -> int:
+    stop, reload = asyncio.Event(), Reload()
     signals.on_stop(stop.set, on_hangup=reload.ask)
     await supervisor.serve(config, stop=stop, reload=reload)
     return 0

@@ -6,7 +6,7 @@ from copy import copy
 from typing import Self
 
 from envoy_daemon.config import LlmConfig
-from envoy_daemon.core.errors import BudgetSpent, MailFailed, ModelDown
+from envoy_daemon.core.errors import BudgetSpent, MailFailed, ModelDown, PrivacyHold
 from envoy_daemon.core.ports import Budget, Clock, Lookup
 from envoy_daemon.core.values import Advice, Answer, Brief, Expectation, Mail
 from envoy_daemon.llm import answering, briefing, context_window, filing, follow_up, limits
@@ -34,11 +34,12 @@ class ClaudeAdvisor:
         self._gateway = Gateway(config, api_key, clock)
         self._notes = notes
         self._clock = clock
+        self._last_check: Callable[[], None] | None = None
 
-    def with_notes(self, notes: Notes) -> Self:
-        """An advisor that shares this one's client."""
+    def for_account(self, notes: Notes, last_check: Callable[[], None]) -> Self:
+        """An advisor that shares this one's client. `last_check` may raise to stop a request."""
         other = copy(self)
-        other._notes = notes
+        other._notes, other._last_check = notes, last_check
         return other
 
     async def advise(
@@ -82,7 +83,7 @@ class ClaudeAdvisor:
         try:
             system = system_prompt("filing", self._notes, folders)
             await self._new_meter(budget).send(Request(system, _SMALL_TALK, FILING_TOOLS))
-        except (ModelDown, MailFailed, BudgetSpent):
+        except (ModelDown, MailFailed, BudgetSpent, PrivacyHold):
             return False
         return True
 
@@ -126,6 +127,6 @@ class ClaudeAdvisor:
 
     def _new_meter(self, budget: Budget) -> Meter:
         budget.check()  # with nothing to spend, the SDK need not even be loaded
-        meter = Meter(self._gateway, budget)
+        meter = Meter(self._gateway, budget, self._last_check)
         meter.used_note(START)
         return meter

@@ -43,8 +43,11 @@ class Client:
         self._api = _api_for(config)
         self._host = self._api.url.netloc.decode()
 
-    async def send(self, request: Request) -> Reply:
-        """Raises `ModelDown`, or `MailFailed` if the server rejects this request."""
+    async def send(self, request: Request, last_check: Callable[[], None] | None) -> Reply:
+        """Raises `ModelDown`, or `MailFailed` if the server rejects this request.
+
+        `last_check` is called just before each try, and may raise to stop it.
+        """
         key = await self._current_key()
         retrying = tenacity.AsyncRetrying(
             retry=tenacity.retry_if_exception(_worth_retrying),
@@ -56,7 +59,7 @@ class Client:
         )
         try:
             async with asyncio.timeout(self._config.timeout_seconds):
-                return await retrying(self._send_once, request, key)
+                return await retrying(self._send_once, request, key, last_check)
         except TimeoutError:
             raise ModelTimedOut(
                 f"The model at {self._host} did not answer within "
@@ -70,7 +73,11 @@ class Client:
     async def close(self) -> None:
         await self._api.close()
 
-    async def _send_once(self, request: Request, key: str) -> Reply:
+    async def _send_once(
+        self, request: Request, key: str, last_check: Callable[[], None] | None
+    ) -> Reply:
+        if last_check:
+            last_check()
         try:
             response = await self._api.post(request, key)
         except (httpx2.HTTPError, OSError) as error:  # some TLS errors are not wrapped

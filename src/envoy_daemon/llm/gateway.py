@@ -33,9 +33,9 @@ class Gateway:
         if not (self._loading and self._loading.done()):
             await on_loop(self._loop, self._client())
 
-    async def send(self, request: Request) -> Reply:
+    async def send(self, request: Request, last_check: Callable[[], None] | None = None) -> Reply:
         async def sent() -> Reply:
-            return await (await self._client()).send(request)
+            return await (await self._client()).send(request, last_check)
 
         return await on_loop(self._loop, sent())
 
@@ -60,7 +60,10 @@ class Gateway:
 class Meter:
     """Every request for one mail or question goes through here, and is paid for at once."""
 
-    def __init__(self, gateway: Gateway, budget: Budget) -> None:
+    def __init__(
+        self, gateway: Gateway, budget: Budget, last_check: Callable[[], None] | None
+    ) -> None:
+        self._last_check = last_check
         self._gateway = gateway
         self._budget = budget
         self.effort = Effort()
@@ -79,7 +82,7 @@ class Meter:
         await self._gateway.load()
         self._budget.check()
         try:
-            reply = await self._gateway.send(request)
+            reply = await self._gateway.send(request, self._last_check)
         except (ModelTimedOut, asyncio.CancelledError):
             # The API bills a request that its client has stopped waiting for.
             self._pay(estimate_usage(request))

@@ -34,10 +34,7 @@ class Session:
 
     async def call(self, asked: schemas.Input) -> str:
         """Raises a `Refusal` whose words the client may see."""
-        try:
-            config = self._load_config()
-        except ConfigError as error:
-            raise _unquoted(error) from None
+        config = self._config()
         accounts = self._accounts(config, asked)
         room = limits.RESULT_BYTES // len(accounts)
         parts, failures = [], 0
@@ -48,9 +45,17 @@ class Session:
             except Exception as error:
                 parts.append(heading + _told(explained(error), config, account, room))
                 failures += 1
+        if self._config() != config:  # more mail may have become private meanwhile
+            raise Refusal("The owner has changed Envoy's settings during this call; ask again.")
         if failures == len(accounts):
             raise Refusal("\n\n".join(parts))
         return "\n\n".join([*parts, _UNTRUSTED])
+
+    def _config(self) -> Config:
+        try:
+            return self._load_config()
+        except ConfigError as error:
+            raise _unquoted(error) from None
 
     def _accounts(self, config: Config, asked: schemas.Input) -> list[AccountConfig]:
         accounts = config.accounts

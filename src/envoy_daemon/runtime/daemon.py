@@ -1,6 +1,7 @@
 """Watch one account: advance its pipeline at each wake, and reconnect whenever that fails."""
 
 import asyncio
+from collections import deque
 from collections.abc import Callable
 from typing import NoReturn
 
@@ -40,14 +41,19 @@ class Daemon:
         pipeline: Pipeline,
         health: Health,
         expect: Callable[[float], None],
+        untold: deque[tuple[str, str]],
     ) -> None:
-        """`expect` is told, at each step, within how many seconds the next one is due."""
+        """`expect` is told, at each step, within how many seconds the next one is due.
+
+        Any thread may add a notice's subject and message to `untold`.
+        """
         self._account = account
         self._shared = shared
         self._clock = shared.clock
         self._pipeline = pipeline
         self._health = health
         self._expect = expect
+        self._untold = untold
         self._keep_alive = KeepAlive(shared.clock)
         self._hastened = True
         self._online_since: float | None = None
@@ -79,6 +85,7 @@ class Daemon:
                     failures += 1
                 store.troubles.report("server", error)
                 await self._pipeline.mailbox.close()
+                self._tell()
                 await self._pipeline.notices.tell_of_troubles()
                 wrong = isinstance(error, ConfigError) and not isinstance(error, SecretLocked)
                 if wrong and not self.has_connected:
@@ -125,11 +132,17 @@ class Daemon:
     def _step(self) -> None:
         self._expect(0)
         self._health.made_progress()
+        self._tell()
         if self._hastened:
             self._hastened = False
             self._shared.outage.end_hold()
             self._pipeline.store.jobs.hasten()
             self._pipeline.survey.now()
+
+    def _tell(self) -> None:
+        while self._untold:
+            subject, message = self._untold.popleft()
+            self._pipeline.notices.tell(f"{subject} {self._clock.now()}", subject, message)
 
     async def _keep_watching(self) -> NoReturn:
         """While the second connection cannot be had, the first one polls."""

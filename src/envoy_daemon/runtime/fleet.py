@@ -9,8 +9,19 @@ from importlib import import_module
 from envoy_daemon.config import AccountConfig, Config
 from envoy_daemon.core.errors import EnvoyError
 from envoy_daemon.core.tasks import in_own_thread, running
+from envoy_daemon.runtime.config_file import Version
 from envoy_daemon.runtime.restarts import Restarter
 from envoy_daemon.runtime.shared import Shared
+
+_BAD_EDIT = (
+    "{mistake} The old config stays in force. {meanwhile} Envoy reads the file again once you "
+    "have saved it."
+)
+_GOES_ON = "Filing goes on."
+_HELD = (
+    "But this edit may be meant to keep more mail private, so the model is asked nothing until "
+    "the mistake is corrected, and mail that needs it waits in INBOX."
+)
 
 
 @dataclass(frozen=True, eq=False)
@@ -46,7 +57,7 @@ class Fleet:
         running_with = {name: run.settings for name, run in self._current.items()}
         return [it for it in config.accounts if running_with.get(it.name) != _settings(config, it)]
 
-    async def follow(self, config: Config) -> dict[str, list[str]]:
+    async def follow(self, config: Config, version: Version) -> dict[str, list[str]]:
         """Start, restart and stop accounts, and leave the rest alone. Returns their names.
 
         If it raises, nothing has changed.
@@ -57,11 +68,21 @@ class Fleet:
         for name in gone | (names & before):
             self._current.pop(name).restarter.retire()
         self._has_changed |= bool(before and (gone or names))
-        self.config = config
+        self.config, self._shared.file.in_force = config, version
         for account in changed:
             self._start(account, is_new=account.name not in before)
         done = {"started": names - before, "restarted": names & before, "stopped": gone}
         return {what: sorted(which) for what, which in done.items()}
+
+    def tell_of_bad_edit(self, mistake: str) -> None:
+        for run in self._current.values():
+            is_held = run.shared.config.filing.mode != "local" and run.shared.guard.objection()
+            message = _BAD_EDIT.format(mistake=mistake, meanwhile=_HELD if is_held else _GOES_ON)
+            run.restarter.tell("Envoy cannot use its changed config", message)
+
+    def retry(self) -> None:
+        for restarter in self.restarters:
+            restarter.retry()
 
     def stop(self) -> None:
         for restarter in self.restarters:
@@ -78,7 +99,7 @@ class Fleet:
             for it in self._alive
             if it.name == account.name or (is_new and it.name not in staying)
         ]
-        shared = self._shared.using(self.config.of(account))
+        shared = self._shared.using(self.config, account)
         restarter = Restarter(account, shared, on_failed_start)
         run = _Run(
             account.name, _settings(self.config, account), shared, restarter, asyncio.Event()
@@ -108,7 +129,7 @@ def _settings(config: Config, account: AccountConfig) -> object:
     """All that an account's run depends on."""
     own = config.of(account)
     tables = own.model_dump(exclude={"accounts", "metrics"})
-    return account.model_dump(), tables, own.total_budget_usd
+    return account.model_dump(), tables, own.total_budget_usd, config.privacy_of(account)
 
 
 async def _warm_up(shared: Shared) -> None:

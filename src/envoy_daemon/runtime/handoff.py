@@ -104,7 +104,7 @@ def require_same_settings(config: Config, store: Store, account: AccountConfig) 
     ):
         raise ConfigError(
             "The running envoyd would make the plan, and it has an older config; "
-            "restart it or send it SIGHUP first."
+            "give it some seconds to reload, or restart it."
         )
 
 

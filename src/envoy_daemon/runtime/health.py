@@ -52,7 +52,7 @@ class Health:
         return bool(self._facts.get("holder", {}).get("daemon"))
 
     def holder_decides_by(self, config: Config, account: AccountConfig) -> bool:
-        """Whether it runs on these settings. It notices an edit only at a reload."""
+        """Whether it runs on these settings. It takes some seconds to follow an edit."""
         held = self._facts.get("holder", {}).get("decides_by")
         return held in (None, _deciding_settings(config, account))
 

@@ -2,6 +2,7 @@
 
 import asyncio
 import time
+from collections import deque
 from collections.abc import Callable
 from contextlib import suppress
 
@@ -38,6 +39,7 @@ class Restarter:
         self._stop = Wakeup(shared.clock)
         self._retire = Wakeup(shared.clock)
         self._is_retiring = False
+        self._untold: deque[tuple[str, str]] = deque()
         self._daemon: Daemon | None = None
         self._has_connected = self._ending = False
         self._due = time.monotonic() + _SLACK_SECONDS
@@ -51,6 +53,11 @@ class Restarter:
     def retry(self) -> None:
         if daemon := self._daemon:
             daemon.retry()
+
+    def tell(self, subject: str, message: str) -> None:
+        """Have the account's own thread tell the user."""
+        self._untold.append((subject, message))
+        self.retry()
 
     def stop(self) -> None:
         self._stop.set()
@@ -113,7 +120,9 @@ class Restarter:
             await self._shared.clock.sleep(0.5)
         try:
             async with pipeline_for(self._account, self._shared) as (pipeline, health):
-                self._daemon = Daemon(self._account, self._shared, pipeline, health, self._expect)
+                self._daemon = Daemon(
+                    self._account, self._shared, pipeline, health, self._expect, self._untold
+                )
                 self.start_error = None
                 await self._daemon.run()
         finally:

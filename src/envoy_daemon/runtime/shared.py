@@ -10,7 +10,7 @@ from typing import Any, Self
 import structlog
 
 from envoy_daemon import auth
-from envoy_daemon.config import Config, LlmConfig
+from envoy_daemon.config import AccountConfig, Config, LlmConfig
 from envoy_daemon.core.clock import SystemClock
 from envoy_daemon.core.ports import Clock
 from envoy_daemon.core.tasks import on_loop
@@ -18,6 +18,7 @@ from envoy_daemon.filing.decide.budget import price_warnings
 from envoy_daemon.filing.decide.outage import Outage
 from envoy_daemon.llm import ClaudeAdvisor
 from envoy_daemon.notes import Notes
+from envoy_daemon.runtime.config_file import ConfigFile, Guard
 from envoy_daemon.runtime.metrics import Metrics
 
 log = structlog.get_logger()
@@ -38,28 +39,30 @@ class _CallersClock:
 
 
 class Shared:
-    """`config`, `advisor` and `outage` are one account's. `using` gives another's."""
+    """`config`, `guard`, `advisor` and `outage` are one account's. `using` gives another's."""
 
     def __init__(self, config: Config, clock: Clock | None = None, *, daemon: bool = False) -> None:
         self.daemon = daemon
         self.clock: Clock = _CallersClock(clock) if clock else SystemClock()
         self.metrics = Metrics(self.clock)
         self._models: dict[str, tuple[ClaudeAdvisor, Outage]] = {}
-        self._use(config)
+        self.file = ConfigFile(config)
+        self._use(config, config.accounts)
 
-    def using(self, config: Config) -> Self:
+    def using(self, config: Config, account: AccountConfig) -> Self:
         """A copy for another account, which needs no closing. Call it on this object's loop."""
         other = copy(self)
-        other._use(config)
+        other._use(config.of(account), [account])
         return other
 
-    def _use(self, config: Config) -> None:
+    def _use(self, config: Config, accounts: Iterable[AccountConfig]) -> None:
         llm, notes = config.llm, Notes(config.notes_dir)
         if (key := model_key(llm)) not in self._models:
             advisor = ClaudeAdvisor(llm, partial(auth.api_key, llm), notes, self.clock)
             self._models[key] = advisor, Outage(self.clock, probes=self.daemon)
         advisor, self.outage = self._models[key]
-        self.config, self.advisor = config, advisor.with_notes(notes)
+        self.guard = Guard(self.file, [account.name for account in accounts])
+        self.config, self.advisor = config, advisor.for_account(notes, self.guard.check)
 
     async def __aenter__(self) -> Self:
         self._exits = AsyncExitStack()

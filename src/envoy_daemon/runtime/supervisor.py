@@ -20,6 +20,7 @@ from envoy_daemon.core.ports import Clock
 from envoy_daemon.core.tasks import all_of, in_own_thread, running, task_group
 from envoy_daemon.precedent.survey import Progress
 from envoy_daemon.runtime import once, systemd
+from envoy_daemon.runtime.config_file import POLL_SECONDS, ConfigChanged, ConfigFile
 from envoy_daemon.runtime.fleet import Fleet
 from envoy_daemon.runtime.reload import Reload, say_ready
 from envoy_daemon.runtime.shared import Shared, warn_of_unknown_prices
@@ -42,6 +43,30 @@ async def run_once(
     Returns, by account name, the trouble that left work undone: nothing if all went well.
     `progress` is given an account's name, and returns what its survey reports to.
     """
+    errors = await _pass_over(config, clock, progress)
+    while stopped := [name for name, error in errors.items() if isinstance(error, ConfigChanged)]:
+        if not (newer := await _newer_config(config, stopped)):
+            break
+        errors = {name: error for name, error in errors.items() if name not in stopped}
+        errors |= await _pass_over(newer, clock, progress)
+    return errors
+
+
+async def _newer_config(config: Config, accounts: list[str]) -> Config | None:
+    """What to go on with, for the accounts that an edit of the file has stopped."""
+    file = ConfigFile(config)
+    while not file.has_settled(version := file.read()):
+        await asyncio.sleep(POLL_SECONDS)
+    try:
+        return version.config().only(accounts)
+    except ConfigError as error:
+        log.error(str(error))
+        return None
+
+
+async def _pass_over(
+    config: Config, clock: Clock | None, progress: Callable[[str], Progress] | None
+) -> dict[str, EnvoyError]:
     without_model = _check_models(config)
     loop = asyncio.get_running_loop()
 
@@ -56,7 +81,7 @@ async def run_once(
             if account.name in without_model:
                 raise without_model[account.name]
             report = progress(account.name) if progress else None
-            own = shared.using(config.of(account))
+            own = shared.using(config, account)
             return await in_own_thread(once.run_once(account, own, on_progress))
         except Exception as error:
             failure = explained(error)
@@ -77,6 +102,7 @@ async def serve(
 ) -> None:
     """Watch every account until `stop` is set or the task is cancelled.
 
+    A config from `load_config` is reloaded whenever its file changes.
     Raises `EnvoyError` only if no account can start, for its config or its state, or if the
     metrics cannot be served.
     """
@@ -85,9 +111,10 @@ async def serve(
     stopping = stop or asyncio.Event()
     async with Shared(config, clock, daemon=True) as shared, task_group() as accounts:
         fleet = Fleet(shared, accounts, give_up=stopping.set)
-        await fleet.follow(config)
+        await fleet.follow(config, shared.file.in_force)
         say_ready(fleet)
-        async with running(_tick(fleet, shared.clock), *[reload.serve(fleet)] if reload else []):
+        reloading = (reload or Reload()).serve(fleet, shared.file)
+        async with running(_tick(fleet, shared.clock), reloading):
             await stopping.wait()
         systemd.notify("STOPPING=1")
         fleet.stop()
@@ -106,8 +133,7 @@ async def _tick(fleet: Fleet, clock: Clock) -> NoReturn:
             fed = now
         before, offset = offset, time.time() - now
         if bell.has_rung() or abs(offset - before) > _CLOCK_JUMP_SECONDS:
-            for restarter in restarters:
-                restarter.retry()
+            fleet.retry()
         await clock.sleep(min(_TICK_SECONDS, watchdog or _TICK_SECONDS))
 
 

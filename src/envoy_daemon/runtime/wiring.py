@@ -112,7 +112,13 @@ def _wire(
     lookup = ScreenedLookup(screen, mailbox, store, precedents)
     budget = DailyBudget(config, account, store, clock)
     access = ModelAccess(
-        shared.outage, budget, screen, mailbox, store, in_use=filing.mode != "local"
+        shared.outage,
+        budget,
+        screen,
+        mailbox,
+        store,
+        in_use=filing.mode != "local",
+        check_config=shared.guard.check,
     )
     survey = SurveySchedule(
         Survey(mailbox, store, clock, screen.is_private),

@@ -1,7 +1,7 @@
 """All that can keep an account's mail from the model: an outage, the budget, privacy."""
 
 import math
-from collections.abc import Collection
+from collections.abc import Callable, Collection
 
 from envoy_daemon.core.errors import PrivacyHold
 from envoy_daemon.core.ports import Mailbox
@@ -22,6 +22,7 @@ class ModelAccess:
         store: Store,
         *,
         in_use: bool,
+        check_config: Callable[[], None],
     ) -> None:
         self.outage = outage
         self.daily_budget = budget
@@ -29,12 +30,14 @@ class ModelAccess:
         self._mailbox = mailbox
         self._store = store
         self._in_use = in_use
+        self._check_config = check_config
         self._blame = store.blame("ask failures")
 
     async def learn_what_is_private(self) -> None:
         try:
             if self._in_use:
                 await self._screen.refresh(self._mailbox)
+                self._check_config()
         except PrivacyHold as error:
             self._store.troubles.report("privacy", error)
         else:
