@@ -23,6 +23,14 @@ ACCOUNT = '\n[[accounts]]\nhost = "127.0.0.1"\n'
         ('privacy.folders = "My health"', 'privacy.folders = ["My health"]'),
         ("privacy.folders = [2026]", 'privacy.folders = ["2026"]'),
         ("snooze.morning = 07:30:00", 'snooze.morning = "07:30"'),
+        ("snooze.morning = 7:30 # early", 'snooze.morning = "7:30"'),
+        ("digest = {at = 08:00}", 'digest.at = "08:00"'),
+        ("digest.at = 5:30 PM", 'digest.at = "5:30 PM"'),
+        ("digest.at = 8am", 'digest.at = "8am"'),
+        ('digest.days = "Mon-Fri"', 'digest.days = ["mon", "tue", "wed", "thu", "fri"]'),
+        ('digest.days = ["weekdays"]', 'digest.days = ["mon", "tue", "wed", "thu", "fri"]'),
+        ('digest.days = "Friday, Monday"', 'digest.days = ["mon", "fri"]'),
+        ('filing.grace = "5M"', 'filing.grace = "5m"'),
         ('on_trouble = "notify-me"', 'on_trouble = ["notify-me"]'),
     ],
 )
@@ -46,6 +54,11 @@ def test_what_nobody_could_mistake_is_taken_as_meant(tmp_path, typed, meant):
         'filing.workers = "2.5"',
         'filing.dry_run = "maybe"',
         "filing.grace = 15",
+        "digest.at = 8",
+        "digest.at = 25:00",
+        "digest.days = [1, 5]",
+        'digest.days = "Mon-Fri except Wed"',
+        'follow_up.after = "1M"',
         'privacy.senders = "a@clinic.example b@bank.example"',
         'on_trouble = "mail me | wall"',
         'filing.mode = "llm"\nfiling.Mode = "local"',
@@ -55,6 +68,19 @@ def test_what_is_in_doubt_is_refused_by_its_key(tmp_path, typed):
     key = typed.splitlines()[-1].split()[0].rpartition(".")[2]
     with pytest.raises(ConfigError, match=key):
         parse_config(typed + ACCOUNT, tmp_path / "config.toml")
+
+
+def test_a_time_inside_a_text_is_left_as_it_is(tmp_path):
+    typed = """on_trouble = ["say at = 8:00, now", 'at = 8am}', '''\nat = 8:00\n''']"""
+    config = parse_config(typed + ACCOUNT, tmp_path / "config.toml")
+    assert config.on_trouble == ["say at = 8:00, now", "at = 8am}", "at = 8:00\n"]
+
+
+@pytest.mark.parametrize("after", ["6M", "6m", "6 m", "1y 6m"])
+def test_ageing_refuses_what_could_be_minutes_or_months(tmp_path, after):
+    rule = f'[[ageing]]\nfolder = "News"\nto = "Archive"\nafter = "{after}"'
+    with pytest.raises(ConfigError, match=r'after in \[\[ageing.*"6 minutes" or "6 months"'):
+        parse_config(rule + ACCOUNT, tmp_path / "config.toml")
 
 
 @pytest.mark.parametrize("value", ['"True"', "1", "'on'"])

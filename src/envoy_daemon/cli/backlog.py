@@ -59,7 +59,9 @@ def backlog(
     yes: Yes = False,
 ) -> None:
     """Plan, then file, all that already lies in INBOX."""
-    before = None if older_than is None else time.time() - parse_duration(older_than)
+    before = (
+        None if older_than is None else time.time() - parse_duration(older_than, m_is_minutes=False)
+    )
     asked = _Asked(apply, replan, edit, Part(before, tuple(only or ()), seen), yes)
     config = config_of(context)
     for_each_account(config, lambda own, account: _backlog(own, account, asked))

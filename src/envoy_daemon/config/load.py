@@ -6,7 +6,7 @@ from pathlib import Path
 
 from pydantic import ValidationError
 
-from envoy_daemon.config import mistakes
+from envoy_daemon.config import mistakes, spellings
 from envoy_daemon.config.files import read_text
 from envoy_daemon.config.schema import Config
 from envoy_daemon.config.source import Source
@@ -53,7 +53,8 @@ def load_config(path: str | Path | None = None) -> Config:
 
 def parse_config(content: str, file: Path) -> Config:
     try:
-        return Config.model_validate(tomllib.loads(content), context={"base": file.parent})
+        tables = tomllib.loads(spellings.with_times_quoted(content))
+        return Config.model_validate(tables, context={"base": file.parent})
     except tomllib.TOMLDecodeError as error:
         raise ConfigError(f"{file}, {mistakes.in_syntax(error, content)}") from None
     except ValidationError as error:

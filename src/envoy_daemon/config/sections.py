@@ -10,8 +10,10 @@ from envoy_daemon.config.values import (
     Duration,
     FolderName,
     Line,
+    LongDuration,
+    ShortDuration,
     TimeOfDay,
-    Weekday,
+    Weekdays,
 )
 from envoy_daemon.core.durations import parse_duration
 from envoy_daemon.core.folder_names import folder_key
@@ -60,7 +62,7 @@ class FilingConfig(Section):
         description="When mail leaves INBOX: at once or never (`arrival`), at the time that its "
         "decision names (`judged`), or likewise but never unread (`read`).",
     )
-    grace: Duration = Field(
+    grace: ShortDuration = Field(
         "15m", description="How long waiting mail stays after it was read or answered."
     )
     workers: int = Field(4, ge=1, le=256, description="Decisions in flight, per account.")
@@ -110,7 +112,7 @@ class SnoozeConfig(Section):
 
 class AgeingConfig(Section):
     folder: FolderName = Field(description="The folder whose mail ages, without its subfolders.")
-    after: Duration = Field(description="How long after its arrival a mail moves on.")
+    after: LongDuration = Field(description="How long after its arrival a mail moves on.")
     to: FolderName = Field(description="Where it goes. Never Trash or Junk.")
 
     _takes_filing = field_validator("to")(moves.check_target)
@@ -153,8 +155,9 @@ class DigestConfig(Section):
     at: TimeOfDay | None = Field(
         None, description="When the digest comes, in local time. Without it, none comes."
     )
-    days: list[Weekday] | None = Field(
-        None, description='Its weekdays, such as `["mon", "fri"]`. Default: every day.'
+    days: Weekdays | None = Field(
+        None,
+        description='Its weekdays, such as `"Mon-Fri"` or `["mon", "fri"]`. Default: every day.',
     )
     folder: Line = Field(DIGEST_FOLDER, description="Where a digest goes once the next has come.")
 

@@ -17,6 +17,18 @@ _TRUTHS |= dict.fromkeys(("false", "no", "off", "0"), False)
 _NUMBER = re.compile(r"[+-]?(?![1-9][0-9]{0,2}[.,][0-9]{3}$)(?:[0-9]+[.,]?[0-9]*|\.[0-9]+)")
 _UNITS = {"_usd": r"^(?:US)?\$|^USD|\$$|USD$", "_seconds": "s$", "_days": "d$"}
 _SEVERAL = re.compile(r"[,;\n]|^\s*\[|[@*].*\s|\s.*[@*]")  # such as "Health, Bank"
+# Strings and comments are matched too, so that a time inside one is left as it is.
+_BARE_TIME = re.compile(
+    r'''"""(?:\\.|[^\\])*?"{3,5}|"(?:\\.|[^\\"\n])*"|'{3}.*?'{3,5}|'[^'\n]*'|#[^\n]*'''
+    r"|=[ \t]*([0-9]{1,2}(?::[0-9]{2}|(?:[:.][0-9]{2})? ?[ap]\.?m\.?))"
+    r"(?=[ \t]*(?:[\r\n#,}]|$))",
+    re.DOTALL | re.IGNORECASE,
+)
+
+
+def with_times_quoted(content: str) -> str:
+    """TOML takes a time without quotes only if it has seconds, so `at = 8:00` gets quotes."""
+    return _BARE_TIME.sub(lambda found: f'= "{found[1]}"' if found[1] else found[0], content)
 
 
 def with_plain_keys(data: Any) -> Any:
@@ -53,8 +65,8 @@ def as_meant(key: str, value: Any, annotation: Any) -> Any:
         return int(value) if is_whole else value
     if kind in (str, Path) and type(value) is int:
         return word
-    if kind is str and isinstance(value, time) and not (value.second or value.microsecond):
-        return f"{value:%H:%M}"
+    if kind is str and isinstance(value, time):
+        return value.isoformat("seconds" if value.second else "minutes")
     if kind is Command and isinstance(value, str):
         return [word] if len(word.split()) == 1 else value  # more may be meant for a shell
     if kind is Command and isinstance(value, list):

@@ -3,17 +3,18 @@
 import ipaddress
 import os
 from collections.abc import Callable
+from functools import partial
 from pathlib import Path
 from typing import Annotated, Any
 from urllib.parse import urlsplit
 
-from pydantic import AfterValidator, Field, GetCoreSchemaHandler, ValidationInfo
+from pydantic import AfterValidator, BeforeValidator, Field, GetCoreSchemaHandler, ValidationInfo
 from pydantic_core import CoreSchema, core_schema
 
 from envoy_daemon.core import text
 from envoy_daemon.core.durations import parse_duration
-from envoy_daemon.core.errors import ConfigError
-from envoy_daemon.core.times_of_day import parse_time_of_day, parse_weekday
+from envoy_daemon.core.errors import Ambiguous, ConfigError
+from envoy_daemon.core.times_of_day import WEEKDAYS, parse_time_of_day, parse_weekdays
 
 
 def is_loopback(host: str) -> bool:
@@ -99,11 +100,22 @@ def _read_by(parse: Callable[[str], object], kind: str) -> AfterValidator:
     def check(value: str) -> str:
         try:
             parse(value)
+        except Ambiguous as doubt:
+            raise ValueError(f"is ambiguous: {str(doubt).removesuffix('.')}") from None
         except ConfigError:
             raise ValueError(f"must be {kind}") from None
         return value
 
     return AfterValidator(check)
+
+
+def _listed(value: Any) -> Any:
+    return [value] if isinstance(value, str) else value
+
+
+def _single_weekdays(written: list[str]) -> list[str]:
+    numbers = {number for days in written for number in parse_weekdays(days)}
+    return [WEEKDAYS[number][:3] for number in sorted(numbers)]
 
 
 def _folder(value: str) -> str:
@@ -132,9 +144,22 @@ class Command(list[str]):
 
 
 Line = Annotated[str, AfterValidator(_one_line)]
-Duration = Annotated[str, _read_by(parse_duration, 'a duration, such as "0s", "15m" or "3d"')]
-TimeOfDay = Annotated[str, _read_by(parse_time_of_day, 'a time of day, such as "08:00" or "17:30"')]
-Weekday = Annotated[str, _read_by(parse_weekday, 'a weekday, such as "mon" or "fri"')]
+Duration = Annotated[str, _read_by(parse_duration, 'a duration, such as "15m", "3d" or "2 weeks"')]
+ShortDuration = Annotated[  # nobody means months here, so "15M" is minutes too
+    str, AfterValidator(str.lower), _read_by(parse_duration, 'a duration, such as "0s" or "15m"')
+]
+LongDuration = Annotated[
+    str,
+    _read_by(
+        partial(parse_duration, m_is_minutes=False), 'a duration, such as "14d" or "6 months"'
+    ),
+]
+TimeOfDay = Annotated[str, _read_by(parse_time_of_day, 'a time of day, such as "08:00" or "5pm"')]
+Weekdays = Annotated[
+    list[Annotated[str, _read_by(parse_weekdays, 'weekdays, such as "Mon-Fri" or "mon, wed"')]],
+    BeforeValidator(_listed),
+    AfterValidator(_single_weekdays),
+]
 FolderName = Annotated[Line, AfterValidator(_folder)]
 Address = Annotated[Line, _read_by(host_and_port, 'a host and a port, such as "127.0.0.1:9477"')]
 Host = Annotated[Line, AfterValidator(_host)]

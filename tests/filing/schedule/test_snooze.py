@@ -243,6 +243,16 @@ def test_a_folder_of_minutes_or_months_is_reported_once_and_its_mail_left(user, 
     assert (user.folder_of(mail), user.folder_of(other)) == ("Later/6M", "INBOX")
 
 
+def test_each_further_drag_to_a_folder_of_minutes_or_months_is_reported(user, envoy):
+    mails = [snoozed(user, envoy, "Later/6m"), snoozed(user, envoy, "Later/6m")]
+    envoy.run_once()
+    assert len(user.notices()) == 2
+    user.renames("Later/6m", "Later/6 minutes")
+    envoy.run_once()
+    after(envoy, 361)
+    assert [user.folder_of(mail) for mail in mails] == ["INBOX", "INBOX"]
+
+
 def test_mail_put_off_until_tonight_late_at_night_is_away_for_a_while(user, envoy, time_zone):
     time_zone("UTC0")
     envoy.clock.skip(datetime(2037, 3, 28, 23, tzinfo=UTC).timestamp() - time.time())

@@ -155,7 +155,7 @@ class SnoozeFolders:
             if not (status := statuses.get(folder)):
                 refusals.append(_unreadable(folder))
             elif time is None and (status.total or folder != root):
-                self._tell_of_name(folder, root, doubts.get(folder))
+                self._tell_of_name(folder, root, doubts.get(folder), status)
             elif time is not None and self._statuses.get(folder) != status:
                 await self._compare(folder, status)
         return refusals
@@ -277,10 +277,14 @@ class SnoozeFolders:
         jobs = self._store.jobs.in_state(*states, kinds=[Kind.SNOOZE])
         return [job for job in jobs if job.source == folder]
 
-    def _tell_of_name(self, folder: str, root: str, doubt: str | None) -> None:
+    def _tell_of_name(
+        self, folder: str, root: str, doubt: str | None, status: FolderStatus
+    ) -> None:
         name = f'"{text.line(folder)}"'
+        # Whoever drags more mail to "6M" counts on its return, and so is told again.
+        newest = f" {status.uidnext}" if doubt and status.uidnext > 2 else ""
         self._notices.tell(
-            f"snooze folder {folder}",
+            f"snooze folder {folder}{newest}",
             "Envoy does not understand a snooze folder",
             f"The name {name} is ambiguous, so its mail is left there until you rename it: {doubt}"
             if doubt
