@@ -114,6 +114,7 @@ def test_a_plan_is_applied_in_parts(user, envoy, model, old):
     recent = user.receives("Travel 6", seen=True, arrived=time.time() - 9 * DAY)
     mails = [*old[:3], recent]
     assert envoy.command("backlog", "--apply", "--yes", "--only", "Bils").code == 2
+    assert '"6 months"' in envoy.command("backlog", "--apply", "--yes", "--older-than", "6m").err
     envoy.command("backlog", "--apply", "--yes", "--only", "bills", "--seen")
     assert places(user, mails) == ["Bills", "INBOX", "INBOX", "INBOX"]
     out = envoy.command("backlog", "--apply", "--yes", "--older-than", "30d").out

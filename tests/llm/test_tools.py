@@ -118,14 +118,13 @@ async def test_a_bad_call_comes_back_as_an_error_to_act_on(use, wrong, told):
 
 
 async def test_a_greedy_model_cannot_grow_a_request_past_the_limit(stage, model):
-    for turn in range(1, 4):
-        stage.writes_note(f"big{turn}", "word " * 12_000)
+    stage.writes_note("big", "word " * 12_000)
     model.says(
         lambda request: (
             "Bills"
             if any("no room" in it["content"] for it in request.results)
-            else call("read_note", name=f"big{request.turn}")
-            + call("read_note", name=f"big{request.turn}")
+            else call("read_note", name=f"big#{request.turn}")
+            + call("read_note", name=f"big#{request.turn}")
         )
     )
     assert (await stage.advise()).folder == "Bills"

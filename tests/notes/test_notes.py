@@ -1,7 +1,5 @@
 import os
-import shutil
 import textwrap
-from importlib.resources import files
 
 import pytest
 
@@ -23,7 +21,7 @@ def notes(folder):
 def test_the_packaged_notes_serve_without_a_notes_folder(tmp_path):
     notes = Notes(tmp_path / "absent")
     assert notes.names() == ["envoy/email-organization", START]
-    assert notes.links(START) == ("envoy/email-organization",)
+    assert notes.listing()[-1].links == ("envoy/email-organization",)
     assert notes.broken_links() == notes.own_names() == []
 
 
@@ -146,10 +144,68 @@ def test_words_copied_from_the_packaged_notes_are_not_the_users(notes, folder):
     assert [name for name in names if notes.mentions(name)] == ["Travel", "Home"]
 
 
-def test_copies_of_an_earlier_versions_notes_hold_and_are_not_the_users(notes, folder):
-    shutil.copytree(files("envoy_daemon.notes") / "superseded/1", folder, dirs_exist_ok=True)
-    assert "Keep in INBOX:" in notes.read(START)
+@pytest.mark.parametrize(
+    "file",
+    [
+        "envoy/start.txt",
+        "envoy/start.MD",
+        "envoy/start.md.txt",
+        "Envoy/Start.md",
+        "envoy/start",
+        "start.md",
+    ],
+)
+def test_the_start_note_is_found_as_editors_name_it_also_beside_an_unedited_copy(
+    notes, folder, file
+):
+    notes.write_packaged()
+    (folder / file).parent.mkdir(exist_ok=True)
+    (folder / file).write_text("Rent goes to Home.")
+    assert notes.read(START) == "Rent goes to Home."
+    assert (notes.own_names(), notes.problems()) == ([START], [])
+
+
+@pytest.mark.parametrize("file", ["Clients.MD", "clients.md.txt", "envoy/clients.markdown"])
+def test_a_link_finds_its_note_whatever_the_case_ending_and_folder(notes, folder, file):
+    (folder / "envoy/start.md").write_text("Read [[clients]].")
+    (folder / file).write_text("Acme goes to Work.")
+    assert (notes.read("clients"), notes.broken_links()) == ("Acme goes to Work.", [])
+
+
+@pytest.mark.parametrize("file", ["password.txt", "password", "start.md.rtf", "start.docx"])
+def test_another_text_file_is_named_and_never_read(notes, folder, file):
+    (folder / file).write_text("hunter2")
+    [problem] = notes.problems()
+    assert file in problem
     assert notes.own_names() == []
-    (folder / "envoy/start.md").write_text(f"{notes.read(START)}\n\nRent goes to Home.")
-    assert notes.own_names() == [START]
-    assert [it for it in ("Home", "Archive", "Notifications") if notes.mentions(it)] == ["Home"]
+    with pytest.raises(Refusal):
+        notes.read(file)
+
+
+def test_backups_and_pictures_are_no_notes_and_no_problem(notes, folder):
+    for file in ("start.md~", "start.md.bak", ".start.md.swp", "~$start.docx", "plan.png"):
+        (folder / "envoy" / file).write_text("Old")
+    assert notes.own_names() == notes.problems() == []
+
+
+def test_of_two_files_for_one_note_the_usual_one_holds_and_the_other_is_named(notes, folder):
+    (folder / "envoy/start.md").write_text("Usual")
+    (folder / "envoy/start.MD").write_text("Other")
+    [problem] = notes.problems()
+    assert (notes.read(START), "envoy/start.MD" in problem) == ("Usual", True)
+
+
+def test_notes_past_the_limits_are_reported_and_the_start_note_still_holds(notes, folder):
+    for number in range(1_001):
+        (folder / f"client {number}.md").touch()
+    (folder / "envoy/start.md").write_text("Mine")
+    assert notes.read(START) == "Mine"
+    names, files = notes.problems()
+    assert "8,000 bytes" in names
+    assert "1,000 notes" in files
+
+
+def test_a_linked_folder_that_is_not_entered_is_named(notes, folder, tmp_path):
+    (folder / "door").symlink_to(tmp_path)
+    [problem] = notes.problems()
+    assert '"door"' in problem

@@ -60,9 +60,8 @@ def _notes(config: Config, name: str | None, *, write: bool) -> None:
         elastic=("Links to",),
     )
     output.say()
-    for note in listed:
-        if note.problem:
-            output.say(note.problem, "red")
+    for problem in files.problems():
+        output.say(problem, "red")
     for holder, link in files.broken_links():
         output.say(f"Broken link in {holder}: [[{link}]]; create {link}.md or remove it.", "yellow")
     if any(note.path for note in listed):

@@ -90,6 +90,10 @@ class ModelTimedOut(ModelDown):
     """The model did not answer in time."""
 
 
+class NoteMissing(EnvoyError):
+    """The model asked for a note of the user's and could not get it, so its mail waits."""
+
+
 class BudgetSpent(EnvoyError):
     """Today's budget for the model, or the cost that the user agreed to, is used up."""
 

@@ -10,6 +10,7 @@ from envoy_daemon.core.errors import CommandRefused, ConnectionLost
 from envoy_daemon.core.ports import Clock
 from envoy_daemon.core.values import Precedent
 from envoy_daemon.filing.decide.model_access import ModelAccess
+from envoy_daemon.filing.decide.note_watch import NoteWatch
 from envoy_daemon.filing.intake.origin import settle_origins
 from envoy_daemon.precedent.likely import Occasion
 from envoy_daemon.precedent.note_changes import NoteChanges
@@ -38,6 +39,7 @@ class SurveySchedule:
         clock: Clock,
         progress: Progress,
         notes: NoteChanges,
+        note_watch: NoteWatch,
         *,
         watching: bool,
     ) -> None:
@@ -48,6 +50,7 @@ class SurveySchedule:
         self._clock = clock
         self._progress = progress
         self._notes = notes
+        self._note_watch = note_watch
         self._watching = watching
         self._due = 0.0
         self._checked = -math.inf
@@ -126,6 +129,7 @@ class SurveySchedule:
         if is_over:
             troubles.clear("survey")
             self._notes.look()
+            self._note_watch.look()
             if survey.was_complete:
                 self._release_jobs()
             # New mail has the private folders checked anyway.

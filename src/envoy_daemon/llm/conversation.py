@@ -68,7 +68,7 @@ class Conversation:
         self._reminded = True
         self._add(Prompt(reminder))
 
-    def report(self, results: Sequence[Result]) -> None:
+    def report(self, results: Sequence[Result]) -> list[Result]:
         """A call that is made again, with the same result, ends the conversation."""
         answered = {
             (result.call.name, json.dumps(result.call.input, sort_keys=True), result.text)
@@ -86,6 +86,7 @@ class Conversation:
             room -= limits.size(content)
             fitting.append(Result(result.call, content, is_error))
         self._add(Prompt(_LAST_TURN if self._turns_left == 1 else "", tuple(fitting)))
+        return fitting
 
     @property
     def _turns_left(self) -> float:

@@ -12,7 +12,7 @@ from envoy_daemon.llm.conversation import Conversation
 from envoy_daemon.llm.schemas import MoveEmails
 from envoy_daemon.llm.shown_mail import ShownMail, field
 from envoy_daemon.llm.times import time_of
-from envoy_daemon.llm.tools import Toolbox, refused
+from envoy_daemon.llm.tools import NOTE_FIRST, Toolbox, refused
 from envoy_daemon.llm.wire import Call
 
 
@@ -30,7 +30,9 @@ async def choose(
             continue
         moves = [call for call in reply.calls if call.name == MoveEmails.tool_name]
         results = []
-        if moves:
+        if toolbox.asks_for_new_note(reply.calls):
+            results = [refused(call, Refusal(NOTE_FIRST)) for call in moves]
+        elif moves:
             try:
                 folder, when, reason = _choice(moves, toolbox.shown, review, local_day(clock.now()))
             except Refusal as refusal:
@@ -39,7 +41,8 @@ async def choose(
                 reason = field(reason or reply.text, limits.REASON_BYTES) or "No reason was given."
                 return folder, when, reason
         results += await toolbox.run([call for call in reply.calls if call not in moves])
-        conversation.report(sorted(results, key=lambda result: reply.calls.index(result.call)))
+        results.sort(key=lambda result: reply.calls.index(result.call))
+        toolbox.check_notes_given(conversation.report(results))
 
 
 def _choice(

@@ -6,7 +6,7 @@ from envoy_daemon.llm import limits
 from envoy_daemon.llm.conversation import Conversation
 from envoy_daemon.llm.schemas import JudgeReply, ReadNote
 from envoy_daemon.llm.shown_mail import ShownMail, body_of, field
-from envoy_daemon.llm.tools import Toolbox, refused
+from envoy_daemon.llm.tools import NOTE_FIRST, Toolbox, refused
 
 
 def opening(mail: Mail, shown: ShownMail) -> str:
@@ -23,10 +23,12 @@ async def judge(conversation: Conversation, toolbox: Toolbox) -> tuple[bool, str
                 "Finish by calling judge_reply.", or_else="the model answered in words"
             )
             continue
-        results = []
+        results, is_early = [], toolbox.asks_for_new_note(reply.calls)
         for call in reply.calls:
             try:
                 if call.name == JudgeReply.tool_name:
+                    if is_early:
+                        raise Refusal(NOTE_FIRST)
                     given = JudgeReply.parse(call.input)
                     return given.expected, field(given.reason, limits.REASON_BYTES)
                 if call.name != ReadNote.tool_name:
@@ -34,4 +36,4 @@ async def judge(conversation: Conversation, toolbox: Toolbox) -> tuple[bool, str
                 results += await toolbox.run([call])
             except Refusal as refusal:
                 results.append(refused(call, refusal))
-        conversation.report(results)
+        toolbox.check_notes_given(conversation.report(results))

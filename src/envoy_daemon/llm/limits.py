@@ -10,7 +10,6 @@ REPLY_TOKENS = 4_096  # thinking counts; doubled once for a reply that is cut of
 CONVERSATION_BYTES = 200_000
 RESULT_BYTES = 24_000  # but a note is always given whole
 FOLDER_NAMES_BYTES = 40_000
-NOTE_NAMES_BYTES = 8_000
 QUESTION_BYTES = 20_000
 REASON_BYTES = 1_000
 

@@ -1,11 +1,12 @@
 """The tools that only read. The model has them both while filing and while answering."""
 
 from collections.abc import Sequence
+from contextlib import suppress
 
 import structlog
 
 from envoy_daemon.core import text
-from envoy_daemon.core.errors import Refusal
+from envoy_daemon.core.errors import NoteMissing, Refusal
 from envoy_daemon.core.ports import Lookup
 from envoy_daemon.core.values import Mail, Ref
 from envoy_daemon.llm import limits
@@ -23,9 +24,11 @@ from envoy_daemon.llm.schemas import (
 from envoy_daemon.llm.shown_mail import ShownMail, field
 from envoy_daemon.llm.summaries import Summarizer
 from envoy_daemon.llm.wire import Call, Result
-from envoy_daemon.notes import Notes, note_name
+from envoy_daemon.notes import START, Notes, note_name
 
 log = structlog.get_logger()
+
+NOTE_FIRST = "Nothing is decided yet. Read the note that you asked for, and then call again."
 
 _TOOLS = {tool.tool_name: tool for tool in READING_TOOLS}
 
@@ -38,12 +41,32 @@ class Toolbox(MailTools):
         self._notes = notes
         self._meter = meter
         self._may_summarize = may_summarize
+        self._notes_given = {START}
+
+    def asks_for_new_note(self, calls: Sequence[Call]) -> bool:
+        """If so, a decision in the same turn was made without that note, and must not stand.
+
+        Raises `NoteMissing` if a note of the user's cannot be given.
+        """
+        asked = dict.fromkeys(filter(None, map(_note_asked_for, calls)))
+        return not set(filter(self._notes.require, asked)) <= self._notes_given
+
+    def check_notes_given(self, reported: Sequence[Result]) -> None:
+        """Raises `NoteMissing` if the conversation had no room for a note."""
+        for result in reported:
+            name = _note_asked_for(result.call)
+            if name and not result.is_error:
+                self._notes_given.add(name)
+            elif name and self.asks_for_new_note([result.call]):
+                raise NoteMissing(
+                    f'The model has no room left for the note "{field(name)}"; shorten your notes.'
+                )
 
     async def run(self, calls: Sequence[Call]) -> list[Result]:
         results = []
         for position, call in enumerate(calls):
             try:
-                if position >= limits.CALLS_PER_TURN:
+                if position >= limits.CALLS_PER_TURN and call.name != ReadNote.tool_name:
                     raise Refusal(f"At most {limits.CALLS_PER_TURN} calls are run in one turn.")
                 results.append(Result(call, await self._run(call)))
             except Refusal as refusal:
@@ -102,6 +125,13 @@ class Toolbox(MailTools):
         summarizer = Summarizer(self._lookup, self._meter, self.shown, field(focus, 1_000))
         summary = await summarizer.summarize(mails) if mails else "No mail matches."
         return "\n".join([summary, *remarks])
+
+
+def _note_asked_for(call: Call) -> str | None:
+    with suppress(Refusal):
+        if call.name == ReadNote.tool_name:
+            return note_name(ReadNote.parse(call.input).name)
+    return None
 
 
 def refused(call: Call, refusal: Refusal) -> Result:

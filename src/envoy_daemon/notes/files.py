@@ -1,21 +1,25 @@
-"""Find and read notes: the user's file if there is one, else the packaged note of that name."""
+"""Read notes: the user's file if there is one, else the packaged note of that name."""
 
+import errno
 import hashlib
 import os
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Collection, Iterator
 from contextlib import suppress
 from dataclasses import dataclass
 from functools import cache
-from itertools import islice
 from pathlib import Path
 
 from envoy_daemon.core import text
-from envoy_daemon.core.errors import ConfigError, Refusal
+from envoy_daemon.core.errors import ConfigError, NoteMissing, Refusal
+from envoy_daemon.notes.finding import START, Found, find_notes, leads_out, name_key
 from envoy_daemon.notes.wording import digests_in, links_in, mentions_in, note_name
 
-START = "envoy/start"
 MAX_NOTE_BYTES = 64_000
-MAX_LISTED = 1_000
+MAX_NAMES_BYTES = 8_000  # of the list of the user's notes that goes with every mail
+
+
+class _Unreadable(Refusal):
+    """There is such a file, unlike for a name that the model has made up."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -37,48 +41,81 @@ class Notes:
         self._dir = notes_dir
 
     def read(self, name: str) -> str:
-        name = note_name(name)
-        if (written := self._read_file(name)) is not None:
-            return written
-        if name in _packaged():
-            return _packaged()[name]
-        raise Refusal(f"There is no note {_quoted(name)}; use one of the names listed.")
+        name, paths = note_name(name), self._find().paths
+        if name != text.line(name) or any(level[:1] in ("", ".") for level in name.split("/")):
+            raise Refusal(
+                f"The note {_quoted(name)} is not inside notes_dir; use one like {START}."
+            )
+        name = _meant(name, {*_packaged(), *paths}) or name
+        return self._text(name, paths.get(name))
+
+    def require(self, name: str) -> bool:
+        """Whether there is such a note. Raises `NoteMissing` if the user means there to be one."""
+        try:
+            self.read(name)
+        except _Unreadable as cause:
+            raise NoteMissing(str(cause)) from None
+        except Refusal:
+            not_markdown = self._find().not_markdown
+            if meant := _meant(note_name(name), not_markdown):
+                raise NoteMissing(not_markdown[meant]) from None
+            for holder, link in self.broken_links():
+                if _meant(note_name(name), [link]):
+                    raise NoteMissing(
+                        f"The note {_quoted(holder)} links to {_quoted(link)}, which does not "
+                        "exist; create that note, or correct the link."
+                    ) from None
+            return False
+        return True
 
     def names(self) -> list[str]:
-        return sorted({*_packaged(), *self._file_names()})
+        return sorted({*_packaged(), *self._find().paths})
 
     def own_names(self) -> list[str]:
         """The notes that the user wrote or edited."""
-        return [name for name in self._file_names() if not self._is_unedited(name)]
+        paths = sorted(self._find().paths.items())
+        return [name for name, path in paths if not self._is_copy(name, path)]
 
     def listing(self) -> list[Note]:
-        files, own = set(self._file_names()), set(self.own_names())
-        listed = []
-        for name in self.names():
-            path = self._path(name) if name in files else None
+        paths, listed = self._find().paths, []
+        for name in sorted({*_packaged(), *paths}):
+            path = paths.get(name)
             try:
-                listed.append(Note(name, name in own, path, self.links(name)))
+                written = self._text(name, path)
             except Refusal as refusal:
                 listed.append(Note(name, True, path, problem=str(refusal)))
+            else:
+                own = written != _packaged().get(name)
+                listed.append(Note(name, own, path, tuple(links_in(written))))
         return listed
 
-    def links(self, name: str) -> tuple[str, ...]:
-        return tuple(links_in(self.read(name)))
+    def problems(self) -> list[str]:
+        """All that cannot be read or is passed over, each as a sentence."""
+        problems = [note.problem for note in self.listing() if note.problem]
+        names = [text.line(name) for name in self.own_names() if name != START]
+        if sum(len(name.encode()) + 1 for name in names) > MAX_NAMES_BYTES:
+            problems.append(
+                f"The names of your notes take more than {MAX_NAMES_BYTES:,} bytes, so the model "
+                "is not told of the last ones; merge some notes."
+            )
+        return [*problems, *self._find().passed_over]
 
     def broken_links(self) -> list[tuple[str, str]]:
         """Each as the note that holds it and the name that leads nowhere."""
         notes = self.listing()
         known = {note.name for note in notes}
-        return [(note.name, link) for note in notes for link in note.links if link not in known]
+        return [
+            (note.name, link) for note in notes for link in note.links if not _meant(link, known)
+        ]
 
     def mentions(self, folder: str, unless: Callable[[str], bool] = lambda _: False) -> bool:
         """Whether a note names this folder in words that the user wrote.
 
         `unless` is given the digests of such a passage, as in `wordings`, and can set it aside.
         """
-        for name in self._file_names():
+        for name, path in self._find().paths.items():
             with suppress(Refusal):
-                for digests in mentions_in(self.read(name), folder, _ever_packaged()):
+                for digests in mentions_in(self._text(name, path), folder, _packaged().values()):
                     if not any(map(unless, digests)):
                         return True
         return False
@@ -86,22 +123,23 @@ class Notes:
     def wordings(self) -> dict[str, float]:
         """A digest of each sentence and line, with the time of the oldest file that holds it."""
         found: dict[str, float] = {}
-        for name, status in sorted(self._statuses(), key=lambda it: -it[1].st_mtime):
+        for name, path, status in sorted(_statuses(self._find()), key=lambda it: -it[2].st_mtime):
             with suppress(Refusal):
-                found |= dict.fromkeys(digests_in(self.read(name)), status.st_mtime)
+                found |= dict.fromkeys(digests_in(self._text(name, path)), status.st_mtime)
         return found
 
     def version(self) -> str:
         """It changes whenever a note may have."""
-        files = [(name, it.st_size, it.st_ctime_ns) for name, it in self._statuses()]
-        return hashlib.sha256(ascii(files).encode()).hexdigest()
+        found = self._find()
+        files = [(str(path), stat.st_size, stat.st_ctime_ns) for _, path, stat in _statuses(found)]
+        return hashlib.sha256(ascii((files, found.passed_over)).encode()).hexdigest()
 
     def write_packaged(self) -> list[Path]:
         """Copy the packaged notes out for editing, overwriting nothing. Returns the new files."""
-        written = []
+        written, taken = [], self._find().paths
         for name, content in _packaged().items():
-            path = self._path(name)
-            if os.path.lexists(path):
+            path = self._dir / f"{name}.md"
+            if name in taken or os.path.lexists(path):
                 continue
             try:
                 path.parent.mkdir(parents=True, exist_ok=True)
@@ -113,70 +151,72 @@ class Notes:
             written.append(path)
         return written
 
-    def _path(self, name: str) -> Path:
-        return self._dir / f"{name}.md"
+    def _find(self) -> Found:
+        return find_notes(self._dir, _packaged(), self._is_copy)
 
-    def _statuses(self) -> Iterator[tuple[str, os.stat_result]]:
-        for name in self._file_names():
-            with suppress(OSError):
-                yield name, self._path(name).stat()
+    def _text(self, name: str, path: Path | None) -> str:
+        """Without a path, the usual one is tried: it may lie where nothing could be listed."""
+        if (written := self._read_file(name, path or self._dir / f"{name}.md")) is not None:
+            return written
+        if name in _packaged():
+            return _packaged()[name]
+        raise Refusal(f"There is no note {_quoted(name)}; use one of the names listed.")
 
-    def _read_file(self, name: str) -> str | None:
+    def _read_file(self, name: str, path: Path) -> str | None:
         note = f"The note {_quoted(name)}"
-        if name != text.line(name) or any(it[:1] in ("", ".") for it in name.split("/")):
-            raise Refusal(f"{note} is not inside notes_dir; use a name such as {START}.")
-        path = self._path(name)
         try:
-            if not Path(os.path.realpath(path)).is_relative_to(os.path.realpath(self._dir)):
-                raise Refusal(f"{note} is a link that leads out of notes_dir; copy it there.")
+            if leads_out(path, self._dir):
+                raise _Unreadable(f"{note} is a link that leads out of notes_dir; copy it there.")
             path.lstat()
             if not path.is_file():
-                raise Refusal(f"{note} is not a file; replace it with one.")
+                raise _Unreadable(f"{note} is not a file; replace it with one.")
             with path.open("rb") as file:
                 data = file.read(MAX_NOTE_BYTES + 1)
         except (FileNotFoundError, NotADirectoryError):
             return None
         except OSError as error:
-            raise Refusal(f"{note} cannot be read ({error.strerror}); check the file.") from None
+            if error.errno == errno.ENAMETOOLONG:
+                return None
+            raise _Unreadable(
+                f"{note} cannot be read ({error.strerror}); check the file."
+            ) from None
         if len(data) > MAX_NOTE_BYTES:
-            raise Refusal(f"{note} is larger than {MAX_NOTE_BYTES:,} bytes; split it in two.")
+            raise _Unreadable(f"{note} is larger than {MAX_NOTE_BYTES:,} bytes; split it in two.")
         with suppress(UnicodeDecodeError):
             if b"\0" not in data:  # UTF-16 without a byte order mark would pass for UTF-8
                 return "\n".join(data.decode("utf-8-sig").splitlines()).strip()
-        raise Refusal(f"{note} is not UTF-8 text; save it as UTF-8.")
+        raise _Unreadable(f"{note} is not UTF-8 text; save it as UTF-8.")
 
-    def _is_unedited(self, name: str) -> bool:
+    def _is_copy(self, name: str, path: Path) -> bool:
         try:
-            return name in _packaged() and self.read(name) in _ever_packaged()
+            return name in _packaged() and self._read_file(name, path) == _packaged()[name]
         except Refusal:
             return False
 
-    def _file_names(self) -> list[str]:
-        return sorted(islice(_names_under(self._dir), MAX_LISTED))
+
+def _meant(name: str, among: Collection[str]) -> str | None:
+    """Letter case and the folder may be off, as long as only one note fits."""
+    if name in among:
+        return name
+    for key in (name_key, lambda note: name_key(note).rpartition("/")[2]):
+        if len(fitting := [note for note in among if key(note) == key(name)]) == 1:
+            return fitting[0]
+    return None
 
 
-def _names_under(root: Path) -> Iterator[str]:
-    for parent, folders, files in islice(os.walk(root), MAX_LISTED):
-        folders[:] = sorted(it for it in folders if not it.startswith("."))
-        for file in sorted(files):
-            if file.endswith(".md") and not file.startswith("."):
-                yield Path(parent, file).relative_to(root).as_posix().removesuffix(".md")
+def _statuses(found: Found) -> Iterator[tuple[str, Path, os.stat_result]]:
+    for name, path in found.paths.items():
+        with suppress(OSError):
+            yield name, path, path.stat()
 
 
 @cache
 def _packaged() -> dict[str, str]:
-    return _texts_under("packaged")
-
-
-@cache
-def _ever_packaged() -> tuple[str, ...]:
-    """Users hold copies of what earlier versions wrote out, and those words are not their own."""
-    return (*_packaged().values(), *_texts_under("superseded").values())
-
-
-def _texts_under(folder: str) -> dict[str, str]:
-    root = Path(__file__).with_name(folder)
-    return {name: (root / f"{name}.md").read_text("utf-8").strip() for name in _names_under(root)}
+    root = Path(__file__).with_name("packaged")
+    return {
+        path.relative_to(root).with_suffix("").as_posix(): path.read_text("utf-8").strip()
+        for path in sorted(root.rglob("*.md"))
+    }
 
 
 def _create(path: Path, content: str) -> None:

@@ -5,6 +5,7 @@ import re
 import unicodedata
 from collections.abc import Collection, Iterable, Iterator
 
+TEXT_ENDING = re.compile(r"(\.(md|markdown|te?xt))+$", re.IGNORECASE)
 _LINK = re.compile(r"\[\[([^\[\]\n]+)\]\]")
 _SENTENCE_END = re.compile(r"(?<=[.?!;])\s+|\n\s*\n")
 _PASSAGE_END = re.compile(rf"{_SENTENCE_END.pattern}|(?<=[。！？])")
@@ -15,7 +16,7 @@ _SHORTEST_COPIED = 12  # a shorter phrase could as well be the user's own
 def note_name(written: str) -> str:
     """The name in `[[name#heading|label]]`, `name.md` or `name`."""
     bare = written.strip().removeprefix("[[").removesuffix("]]")
-    return re.split(r"[#|]", bare)[0].strip().removesuffix(".md")
+    return TEXT_ENDING.sub("", re.split(r"[#|]", bare)[0].strip())
 
 
 def links_in(note: str) -> list[str]:

@@ -29,10 +29,13 @@ class Notices:
         self._clock = clock
         self._for_command: list[tuple[str, str]] = []
 
-    def tell(self, occasion: str, subject: str, message: str) -> None:
-        """Tell the user, unless they have been told of this occasion before."""
-        if self._add(occasion, subject, f"{message}\n\nAccount: {self._account}\n", message):
+    def tell(self, occasion: str, subject: str, message: str) -> bool:
+        """Tell the user, unless they have been told of this occasion. Returns whether it did."""
+        if is_new := self._add(
+            occasion, subject, f"{message}\n\nAccount: {self._account}\n", message
+        ):
             log.warning(message)
+        return is_new
 
     async def tell_of_troubles(self) -> None:
         """Tell of the troubles that have lasted, and run `on_trouble` for all that was told."""

@@ -103,7 +103,7 @@ class Backlog:
             return self._shared.config.filing.mode == "local" or bool(budget.left())
 
         try:
-            needs: list[Scope] = ["server", "model", "privacy"]
+            needs: list[Scope] = ["server", "model", "notes", "privacy"]
             await self._get_done([State.QUEUED], needs, can_pay, progress)
         finally:
             plans.pause(self._store)

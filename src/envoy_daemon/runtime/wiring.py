@@ -13,6 +13,7 @@ from envoy_daemon.filing.decide.budget import DailyBudget
 from envoy_daemon.filing.decide.cases import Cases
 from envoy_daemon.filing.decide.decider import Decider
 from envoy_daemon.filing.decide.model_access import ModelAccess
+from envoy_daemon.filing.decide.note_watch import NoteWatch
 from envoy_daemon.filing.decide.policy import Policy
 from envoy_daemon.filing.decide.queue import Queue
 from envoy_daemon.filing.decide.workers import Workers
@@ -127,6 +128,7 @@ def _wire(
         clock,
         on_survey,
         NoteChanges(Notes(config.notes_dir), store),
+        NoteWatch(Notes(config.notes_dir), store, notices, in_use=filing.mode != "local"),
         watching=watching,
     )
     sent = SentMail(mailbox, store, screen.is_private, clock)

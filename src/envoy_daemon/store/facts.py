@@ -42,6 +42,7 @@ Key = (
         "passes",  # when the latest `--once` runs began
         "troubles",  # what is wrong now, by scope
         "notes",  # when the notes were last looked at, and their version then
+        "notes_watched",  # the version of the notes that held mail waits to see changed
         "tidied",  # when the journal was last pruned
     ]
 )

@@ -52,6 +52,7 @@ class Wait(StrEnum):
     SURVEY = "survey"
     ORIGIN = "origin"  # the survey to tell whether the user dragged the mail into INBOX
     GROUP = "group"  # the model to decide on like mail in the backlog
+    NOTES = "notes"  # to change, since the model asked for one that it could not get
     USER = "user"  # to run `backlog` again
 
 

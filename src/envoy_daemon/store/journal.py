@@ -51,6 +51,7 @@ class Journal:
     def reasons_for_waiting(self) -> list[str]:
         sql = f"""SELECT DISTINCT CASE WHEN remark != '' THEN remark
                   WHEN waits_for IN ('model', 'group') THEN 'waiting for the model or its budget'
+                  WHEN waits_for = 'notes' THEN 'waiting for a note that the model cannot get'
                   WHEN waits_for != 'user' THEN 'waiting for the survey of your folders'
                   ELSE 'waiting for `envoyd backlog` to be run again' END
                   FROM jobs WHERE state IN {EACH} AND remark || waits_for != '' LIMIT 5"""

@@ -17,6 +17,7 @@ Scope = Literal[
     "reading",
     "privacy",
     "model",
+    "notes",
     "moving",
     "outbox",
     "snooze",

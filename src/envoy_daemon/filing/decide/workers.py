@@ -15,6 +15,7 @@ from envoy_daemon.core.errors import (
     MailFailed,
     ModelDown,
     ModelTimedOut,
+    NoteMissing,
     PrecedentLost,
     PrivacyHold,
     StateError,
@@ -28,7 +29,7 @@ from envoy_daemon.filing.decide.decider import Decider
 from envoy_daemon.filing.decide.model_access import ModelAccess
 from envoy_daemon.filing.retries import hold_for, retry_alone
 from envoy_daemon.store import Store
-from envoy_daemon.store.job import Job
+from envoy_daemon.store.job import Job, Wait
 
 # With the 45 s of a request that timed out, `--once` still ends within a minute.
 _CONTROL_SECONDS = 5
@@ -122,6 +123,10 @@ class Workers:
             pass
         except PrivacyHold as error:
             self._store.troubles.report("privacy", error)
+        except NoteMissing as error:
+            self._answered(job)
+            self._store.jobs.wait_for([job], Wait.NOTES)
+            self._store.troubles.report("notes", error)
         except PrecedentLost as error:
             self.interruption = error
         except (ConnectionLost, CommandRefused) as error:

@@ -7,7 +7,7 @@ from pathlib import Path
 from envoy_daemon.core import text
 from envoy_daemon.core.errors import ModelDown, Refusal
 from envoy_daemon.llm import limits
-from envoy_daemon.notes import START, Notes
+from envoy_daemon.notes import MAX_NAMES_BYTES, START, Notes
 
 
 @cache
@@ -28,7 +28,7 @@ def system_prompt(task: str, notes: Notes, folders: Sequence[str] | None) -> str
         f'<note name="{START}">\n{text.block(start)}\n</note>',
     ]
     if own:
-        parts.append(f"{prompt('own-notes')}\n{_listed(own, limits.NOTE_NAMES_BYTES)}")
+        parts.append(f"{prompt('own-notes')}\n{_listed(own, MAX_NAMES_BYTES)}")
     if folders is not None:
         names = _listed(sorted(folders), limits.FOLDER_NAMES_BYTES)
         parts.append(f'The folders, with "/" between levels:\n<folders>\n{names}\n</folders>')
