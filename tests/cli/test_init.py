@@ -31,10 +31,10 @@ def test_answers_do_the_same_and_secrets_go_to_private_files(server, tmp_path):
     other.parent.mkdir(parents=True)
     other.write_text("someone else's")
     answers = ["ann@home.example", "", f"{server.host}:{server.port}", "none", server.user]
-    status, output = shell("init", typed="\n".join([*answers, server.password, "sk-key", "y\n"]))
+    status, output = shell("init", typed="\n".join([*answers, server.password, "sk-key", "n\n"]))
     assert status == 0 and "Logged in" in output
     config = load_config()
-    assert (config.filing.mode, config.filing.refile_when_marked_unread) == ("llm", False)
+    assert (config.filing.mode, config.filing.when) == ("llm", "read")
     for file, secret in [
         (config.accounts[0].password_file, server.password),
         (config.llm.api_key_file, "sk-key"),
@@ -61,7 +61,7 @@ def test_local_mode_without_folders_is_warned_of(
 @pytest.mark.parametrize(("answer", "when"), [("", "judged"), ("n", "read")])
 def test_it_asks_whether_mail_may_leave_unread(server, password, answer, when):
     given = ["--password-file", password, "--mode", "local", "--no-check"]
-    status, output = envoyd("init", *flags(server), *given, typed=f"n\n{answer}\n")
+    status, output = envoyd("init", *flags(server), *given, typed=f"{answer}\n")
     assert status == 0 and "before you read them?" in output
     assert load_config().filing.when == when
 

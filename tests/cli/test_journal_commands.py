@@ -6,7 +6,7 @@ from contextlib import nullcontext
 
 import pytest
 
-from tests.support.envoy import DAY, eventually
+from tests.support.envoy import DAY, eventually, server_has_shown
 from tests.support.histories import has_filed, like
 from tests.support.model_replies import NO_CREDIT, call, move
 
@@ -232,6 +232,7 @@ def test_the_journal_forgets_after_its_retention_but_not_mail_that_is_still_unre
     envoy.run_once()
     for days, left in ((401, 4), (2, 1)):  # one jump of the clock is not trusted
         envoy.clock.skip(days * DAY)
+        server_has_shown(envoy, envoy.clock.now())
         envoy.run_once()
         assert len(envoy.journal()) == left
     assert envoy.entry(kept)["state"] == "kept"

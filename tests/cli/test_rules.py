@@ -39,6 +39,7 @@ def rules(envoy):
 
 @pytest.mark.parametrize("wanted", ["Home", "INBOX"])
 def test_only_words_newer_than_the_corrections_lift_them(user, envoy, corrects, wanted):
+    envoy.filing["when"] = "arrival"
     envoy.note("envoy/start", NEVER)
     corrects(wanted)
     envoy.note("envoy/start", f"Trains go to Travel.\n{NEVER}")
@@ -82,6 +83,7 @@ def test_a_rule_is_shown_and_forgotten_beside_a_running_daemon(user, envoy, corr
 
 
 def test_forgotten_mail_can_be_filed_again_and_a_new_drag_pins_it_again(user, envoy, corrects):
+    envoy.filing["when"] = "arrival"
     first, second = corrects("INBOX")
     assert [it["kind"] for it in rules(envoy)] == ["stays", "pinned", "pinned"]
     assert envoy.command("forget", "--all", typed="n\n").code == 0 and len(rules(envoy)) == 3

@@ -72,6 +72,7 @@ async def test_a_count_that_is_missing_is_not_zero(relay, relayed, user, item, s
 
 
 def test_a_server_that_never_tells_uidnext_is_not_taken_for_restored(user, envoy, model, relay):
+    envoy.filing["when"] = "arrival"
     envoy.through(relay)
     relay.replace(rb"UIDNEXT \d+", b"X-NONE 0")
     model.says("Bills")

@@ -20,12 +20,12 @@ def with_state(**state):
     return replace(new, stub=replace(new.stub, **state))
 
 
-@pytest.mark.parametrize("keeps", [False, True])
-async def test_the_background_is_told_only_where_mail_may_wait(stage, model, keeps):
-    await stage.advise(with_state(seen=True), keeps_waiting_mail=keeps, **BACKGROUND)
+@pytest.mark.parametrize("can_wait", [False, True])
+async def test_the_background_is_told_whether_or_not_mail_can_wait(stage, model, can_wait):
+    await stage.advise(with_state(seen=True), can_wait=can_wait, **BACKGROUND)
     [request] = model.requests
-    assert [it for it in DETAILS if it.encode() in request.raw] == ([] if keeps else DETAILS)
-    assert (prompt("no-waiting") in request.opening) is keeps
+    assert [it for it in DETAILS if it.encode() in request.raw] == DETAILS
+    assert (prompt("no-waiting") in request.opening) is not can_wait
     assert "Bills: 70%" in request.opening
 
 
@@ -53,5 +53,5 @@ async def test_a_candidate_without_a_chance_is_left_out(stage, model):
 async def test_no_brief_changes_the_cached_prefix(stage, model):
     await stage.advise()
     await stage.advise(written_to=True, put_back=1, **BACKGROUND)
-    await stage.advise(keeps_waiting_mail=True)
+    await stage.advise(can_wait=False)
     assert len({str((it.body["tools"], it.body["system"])) for it in model.requests}) == 1

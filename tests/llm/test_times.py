@@ -16,8 +16,8 @@ from tests.support.model_replies import call, keep, move
         ("answered", "answered"),
         ("2026-03-07", date(2026, 3, 7)),
         (date(2027, 3, 6), date(2027, 3, 6)),
-        ("2026-03-06", "now"),
-        ("0001-01-01", "now"),
+        ("2026-03-06", date(2026, 3, 6)),
+        ("0001-01-01", date.min),
     ],
 )
 async def test_advice_holds_a_time(stage, model, given, meant):

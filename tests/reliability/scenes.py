@@ -66,7 +66,7 @@ def waiting(stage):
 def snooze(stage):
     """Twins and a tagged mail are seen in a snooze folder and wake, and a reply wakes another."""
     user = stage.user
-    stage.envoy.snooze["folder"] = "Later"
+    stage.envoy.snooze["folder"], stage.envoy.filing["when"] = "Later", "arrival"
     _awkward_mail(user, "\\Seen", folder="Later/0s")
     asked = user.receives("Asked", folder="Later/1 week", seen=True)
     user.receives("Bills reply", headers={"In-Reply-To": asked.message_id})

@@ -129,7 +129,7 @@ def test_after_a_restore_nothing_is_decided_again(stage, watchful, restore, runn
     with stage.envoy.daemon() if running else nullcontext():
         eventually(lambda: not running or "IDLE" in stage.relay.names, 60)
         RESTORES[restore](stage)
-        stage.user.receives("Travel new")
+        stage.user.receives("Travel new", "desk@rail.example", "Your seat.")
         if running:
             stage.comes_to(*ending)
     stage.envoy.run_once()

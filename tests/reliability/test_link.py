@@ -221,7 +221,8 @@ def test_a_mail_whose_fetch_ends_the_link_is_parked_alone(stage, item):
     assert (stage.census(), len(parked), stage.asked().total()) == (ending, 1, 2)
 
     stage.heal()
-    for act in (stage.user.reads, stage.user.marks_unread):  # as the warning says
+    stage.envoy.filing["grace"] = "0s"
+    for act in (stage.user.reads, stage.user.marks_unread, stage.user.reads):  # as the warning says
         act(mails[1])
         stage.envoy.run_once()
     assert (stage.user.count("Bills"), stage.envoy.status()["parked"]) == (3, [])

@@ -89,6 +89,7 @@ BEFORE_MOVE = {
 
 def play(stage, crash, when, command, act, ending):
     mail = stage.user.receives(MAIL)
+    stage.envoy.filing["when"] = "arrival"  # under which reading a mail keeps it too
     crash(when, command)
     act(stage.user, mail)
     for _ in range(2):

@@ -87,8 +87,7 @@ class Life(RuleBasedStateMachine):
         self.stage = self.stack.enter_context(self.staged)
         self.stage.model.says(self.advise)
         self.stage.envoy.filing["max_new_folders_per_day"] = 100
-        if self.waits:
-            self.stage.envoy.filing |= {"when": "judged", "grace": "0s"}
+        self.stage.envoy.filing |= {"when": "judged" if self.waits else "arrival", "grace": "0s"}
         self.stage.envoy.clock.sleep = lambda _: asyncio.sleep(0.01)
         for topic, when in zip(
             ["Bills", *topics], ["now", "read", "answered", "now"], strict=False

@@ -182,3 +182,19 @@ def test_work_goes_on_where_a_release_left_it(home, account_on, model):
         assert {subject: user.folder_of(mails[subject]) for subject in folders} == folders
         assert "Re: Lunch?" in [it["Subject"] for it in user.notices()]
     assert not model.requests
+
+
+@pytest.mark.parametrize("home", RELEASED[1:2], ids=lambda path: path.name, indirect=True)
+def test_mail_whose_filing_was_cancelled_or_whose_ageing_was_undone_is_pinned(home):
+    (path,) = home.glob("state/main-*.db")
+    with closing(sqlite3.connect(path)) as db, db:
+        cancelled = db.execute(
+            """UPDATE jobs SET state = 'skipped', remark = 'You cancelled it with `envoyd undo`.'
+               WHERE subject = 'A question' RETURNING fingerprint, arrived"""
+        ).fetchone()
+        undone = db.execute(
+            "UPDATE jobs SET state = 'undone' WHERE kind = 'ageing' RETURNING fingerprint, arrived"
+        ).fetchone()
+    with Store.open(home / "state", "main") as store:
+        assert store.inbox.pins([cancelled[0], undone[0]]) == {cancelled}
+        assert store.inbox.pins([cancelled[0], undone[0]], "News") == {undone}

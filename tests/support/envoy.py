@@ -75,6 +75,12 @@ def eventually(condition, seconds=30):
     return found
 
 
+def server_has_shown(envoy, moment):
+    """As if mail had come at that time. Dovecot gives no mail a date in the future."""
+    with envoy.store() as store:
+        store.facts.set("newest", (moment, []))
+
+
 def _toml(value):
     if isinstance(value, dict):
         return "{" + ", ".join(f"{key} = {_toml(it)}" for key, it in value.items()) + "}"

@@ -10,6 +10,7 @@ from envoy_daemon.cli.accounts import find_job, the_account
 from envoy_daemon.cli.options import config_of
 from envoy_daemon.core import text
 from envoy_daemon.core.errors import EnvoyError
+from envoy_daemon.core.values import INBOX
 from envoy_daemon.runtime.move import move_by_hand
 from envoy_daemon.store.job import OPEN, State
 
@@ -33,7 +34,9 @@ def move(
         move_by_hand(config, account, wanted, folder, source=source, create=create)
     )
     for mail in there:
-        output.say(text.line(f'"{mail.subject}" is in {mail.stub.ref.folder} already.'))
+        place = mail.stub.ref.folder
+        stays = ", and now stays there" * (place == INBOX)
+        output.say(text.line(f'"{mail.subject}" is in {place} already{stays}.'))
     for job in jobs:
         if job.state is State.FILED:
             said = f'Moved "{job.subject}" from {job.source} to {job.folder} (id {job.id}).'

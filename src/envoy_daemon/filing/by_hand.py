@@ -5,11 +5,12 @@ from datetime import date
 
 from envoy_daemon.config import SnoozeConfig
 from envoy_daemon.core.errors import Refusal
-from envoy_daemon.core.values import Mail
+from envoy_daemon.core.values import INBOX, Mail
 from envoy_daemon.filing.decide.policy import Policy
+from envoy_daemon.filing.pins import PINNED, pin
 from envoy_daemon.filing.schedule.snooze_names import time_named
 from envoy_daemon.store import Store
-from envoy_daemon.store.job import OPEN, Kind, State
+from envoy_daemon.store.job import OPEN, Job, Kind, State
 from envoy_daemon.store.transitions import Step
 
 
@@ -29,7 +30,7 @@ def target_named(name: str, policy: Policy, snooze: SnoozeConfig, today: date) -
 def store_moves(
     store: Store, mails: Iterable[Mail], target: str, *, by: str, reason: str
 ) -> list[int]:
-    """Returns the jobs' ids."""
+    """Returns the jobs' ids. Mail that lies there already gets none, and stays there."""
     ids = []
     with store.transaction(durable=True):
         for ref, mail in {it.stub.ref: it for it in mails}.items():
@@ -37,9 +38,18 @@ def store_moves(
             under_way = [job for job in jobs if job.ref == ref and job.state in OPEN]
             if any(job.state is State.MOVING for job in under_way):
                 raise Refusal("The mail is being moved just now; try again in a moment.")
+            if ref.folder == target:
+                _leave_there(store, mail, under_way)
+                continue
             # A filing or a snooze ends as after a drag, when its mail has left.
             asked = (job for job in under_way if job.kind in (Kind.HAND, Kind.UNDO))
             store.jobs.take(Step.CANCEL, asked, "A later move by hand took its place.")
             columns = {"folder": target, "decided_by": by, "reason": reason}
             ids.append(store.jobs.add_decided(mail, Kind.HAND, State.DECIDED, **columns))
     return ids
+
+
+def _leave_there(store: Store, mail: Mail, under_way: list[Job]) -> None:
+    store.jobs.take(Step.CANCEL, (job for job in under_way if job.kind is not Kind.SNOOZE), PINNED)
+    if mail.stub.ref.folder == INBOX:
+        pin(store, mail.stub)

@@ -1,10 +1,11 @@
 """Is a job's mail still where, and as, the job found it? If not, the user wins."""
 
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 
 from envoy_daemon.core.errors import FolderMissing
 from envoy_daemon.core.ports import Mailbox
 from envoy_daemon.core.values import Ref, Stub
+from envoy_daemon.filing.pins import PINNED, pinned_among
 from envoy_daemon.store import Store
 from envoy_daemon.store.job import Job, Kind, State
 from envoy_daemon.store.transitions import Step
@@ -23,9 +24,7 @@ def reason_to_skip(job: Job, stub: Stub | None) -> tuple[Step, str] | None:
     if job.kind in (Kind.SENT, Kind.HAND, Kind.SNOOZE):
         return None
     if job.timed:
-        is_unread = not stub.seen and (
-            job.until_read or (job.read_at is not None and not job.until_day)
-        )
+        is_unread = not stub.seen and (job.until_read or job.read_at is not None)
         holds = job.state is not State.QUEUED and (stub.flagged or is_unread)
         return (Step.WAIT, "") if holds else None
     if stub.flagged and job.kind is not Kind.UNDO:
@@ -35,11 +34,13 @@ def reason_to_skip(job: Job, stub: Stub | None) -> tuple[Step, str] | None:
     return None
 
 
-def still_wanted(store: Store, jobs: Iterable[Job], stubs: Mapping[Ref, Stub]) -> list[Job]:
+def still_wanted(store: Store, jobs: Sequence[Job], stubs: Mapping[Ref, Stub]) -> list[Job]:
     """End the jobs whose mail the user has dealt with meanwhile, and return the others."""
     endings: dict[tuple[Step, str] | None, list[Job]] = {}
+    pinned = pinned_among(store, jobs)
     for job in jobs:
-        endings.setdefault(reason_to_skip(job, stubs.get(job.ref)), []).append(job)
+        ending = (Step.SKIP, PINNED) if job in pinned else reason_to_skip(job, stubs.get(job.ref))
+        endings.setdefault(ending, []).append(job)
     for ending, ended in endings.items():
         if ending:
             with store.transaction():

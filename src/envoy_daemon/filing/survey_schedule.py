@@ -12,6 +12,7 @@ from envoy_daemon.core.values import Precedent
 from envoy_daemon.filing.decide.model_access import ModelAccess
 from envoy_daemon.filing.decide.note_watch import NoteWatch
 from envoy_daemon.filing.intake.origin import settle_origins
+from envoy_daemon.filing.server_time import ServerTime
 from envoy_daemon.precedent.likely import Occasion
 from envoy_daemon.precedent.note_changes import NoteChanges
 from envoy_daemon.precedent.survey import Incomplete, Progress, Survey
@@ -137,7 +138,9 @@ class SurveySchedule:
                 await self._access.learn_what_is_private()
             self._setbacks = self._setbacks + 1 if self._access.privacy_fails else 0
             self._due = self._next_due()
-            self._store.prune_daily(self._clock.now())
+            # A clock that is ahead must erase nothing.
+            confirmed = ServerTime(self._store.facts, self._clock).confirmed()
+            self._store.prune_daily(min(self._clock.now(), confirmed))
 
     def retry_privacy(self) -> None:
         """If the private folders could not be read, ask for a pass, which tries them again."""

@@ -5,6 +5,7 @@ from collections.abc import Collection, Sequence
 from dataclasses import dataclass, field
 
 from envoy_daemon.filing.locate import CANCELLED
+from envoy_daemon.filing.pins import is_pinned_by_undo, pin
 from envoy_daemon.store import Store
 from envoy_daemon.store.job import OPEN, Job, Kind, State
 from envoy_daemon.store.transitions import Step
@@ -56,6 +57,8 @@ def store_undo(store: Store, what: Period | Sequence[int]) -> Undoing:
         store.jobs.take(Step.CANCEL, waiting, CANCELLED)
         store.jobs.cancel_move(job for job in waiting if job.state is State.MOVING)
         afresh = isinstance(what, Period) and what.afresh
+        for job in () if afresh else filter(is_pinned_by_undo, waiting):
+            pin(store, job.stub)
         ids = [store.jobs.add_undo(job, afresh=afresh) for job in jobs if _is_away(store, job)]
     return Undoing(ids + [job.id for job in snoozed], len(waiting))
 

@@ -19,7 +19,7 @@ def time_of(written: str, today: date) -> Time:
     day = _day(word)
     # Compared by its parts, since next year may have no 29 February.
     if day and (day.year - 1, day.month, day.day) <= (today.year, today.month, today.day):
-        return day if day > today else "now"
+        return day
     raise Refusal(
         f'when cannot be "{field(written, 40)}", so nothing was moved. Call again with "now", '
         f'"read", "answered", or a day as YYYY-MM-DD, at most a year after today, {today}.'

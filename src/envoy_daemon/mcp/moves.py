@@ -45,7 +45,6 @@ async def move_emails(
             ids = {
                 job_id: mail
                 for mail, target in zip(mails, targets, strict=True)
-                if mail.stub.ref.folder != target
                 for job_id in store_moves(store, [mail], target, by="assistant", reason=reason)
             }
         jobs = await see_done(config, account, store, list(ids), "move")

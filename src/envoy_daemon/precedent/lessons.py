@@ -13,7 +13,7 @@ from envoy_daemon.core.values import INBOX, Role
 from envoy_daemon.precedent.history import History, as_surveyed
 from envoy_daemon.precedent.places import places_that_teach
 from envoy_daemon.store import Store
-from envoy_daemon.store.job import FILINGS, Job, Kind, State
+from envoy_daemon.store.job import FILINGS, OPEN, Job, Kind, State
 from envoy_daemon.store.sightings import Lesson, Sighting
 
 log = structlog.get_logger()
@@ -126,9 +126,11 @@ def draw_lessons(store: Store, is_private: Callable[[str], bool]) -> bool:
 
 def _update_journal(store: Store, story: Story, roles: Mapping[str, Role]) -> None:
     present = story.present
-    for sighting in present:
-        if sighting.ref.folder == INBOX and story.history.was_put_back(sighting.arrived):
-            store.inbox.pin(sighting.fingerprint, sighting.arrived)
+    on_its_way = {job.ref for job in story.jobs if job.state in OPEN}  # and its twin was filed
+    for it in present:
+        is_in_inbox = it.ref.folder == INBOX and it.ref not in on_its_way
+        if is_in_inbox and story.history.was_put_back(it.arrived):
+            store.inbox.pin(it.fingerprint, it.arrived, INBOX)
 
     # After a rename or a restore, `undo` must still find the mail.
     jobs = story.history.jobs

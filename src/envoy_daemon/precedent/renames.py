@@ -43,6 +43,7 @@ def trace_renames(store: Store) -> None:
             store.folders.trace(folder.name, new_name)
             if new_name:
                 store.jobs.follow_rename(folder.name, new_name)
+                store.inbox.follow_rename(folder.name, new_name)
                 store.sightings.follow_rename(folder.name, new_name)
         if new_name:
             log.info("You renamed a folder", old=folder.name, new=new_name)

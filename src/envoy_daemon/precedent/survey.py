@@ -33,7 +33,8 @@ log = structlog.get_logger()
 
 _CHUNK = 250
 _LEAST_SHARE = 10
-_RESCUED_FROM = (Role.TRASH, Role.JUNK)  # they teach nothing, but users drag mail out of them
+# They teach nothing, but users drag mail out of them.
+_RESCUED_FROM = (Role.TRASH, Role.JUNK, Role.SENT)
 
 Progress = Callable[[int, int], None]  # mails read, of how many
 

@@ -119,7 +119,8 @@ class Daemon:
                 await pipeline.work_until_idle(self._step)
                 wait = min(pipeline.seconds_until_due(), self._seconds_until_keep_alive())
                 self._expect(wait := max(_SHORTEST_WAIT, wait))
-                self._resting.set()
+                if not pipeline.wakeup.is_set:
+                    self._resting.set()
                 await pipeline.wakeup.wait(wait)
                 if self._seconds_until_keep_alive() <= 0:
                     pipeline.inbox_changed()

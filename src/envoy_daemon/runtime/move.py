@@ -40,13 +40,12 @@ async def move_by_hand(
                     raise Refusal(f'There is no folder "{folder}"; --create makes it.')
                 target = found or target
                 mails = [await _find(it, mailbox, store, source) for it in wanted]
-            elsewhere = [it for it in mails if it.stub.ref.folder != target]
             reason = "You moved it with `envoyd move`."
-            ids = store_moves(store, elsewhere, target, by="user", reason=reason)
+            ids = store_moves(store, mails, target, by="user", reason=reason)
         except Refusal as refusal:
             raise ConfigError(str(refusal)) from None
         jobs = await see_done(config, account, store, ids, "move")
-    return jobs, [it for it in mails if it not in elsewhere]
+    return jobs, [it for it in mails if it.stub.ref.folder == target]
 
 
 async def _find(wanted: Job | str, mailbox: Mailbox, store: Store, source: str) -> Mail:

@@ -29,6 +29,7 @@ Key = (
         "stages",  # `filing.stages`, as the lessons were drawn by it
         "stage_leaders",  # the jobs into a stage whose conversations have yet to follow
         "newest",  # the latest arrival time that the scan has met, and its mails' fingerprints
+        "server_time",  # the arrival time of the newest new mail, and when the scan found it
         "departures",  # by folder: mail that has left it without Envoy ever knowing the mail
         "all_counted",  # about when the survey last counted every folder
         "allowance",  # what is left of the cost that the user agreed to for `backlog`

@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 from enum import StrEnum
 from typing import Literal, NamedTuple
 
-from envoy_daemon.core.values import INBOX, Effort, Evidence, Ref, Time
+from envoy_daemon.core.values import INBOX, Effort, Evidence, Ref, Stub, Time
 
 
 class Kind(StrEnum):
@@ -98,7 +98,7 @@ class Job(NamedTuple):
     sender: str
     subject: str
     created: float
-    entered: float  # the mail came into INBOX no earlier than this
+    entered: float  # mail that came late into INBOX did so no earlier than this
     stranger: bool  # its sender has no precedent, so it comes after the others
     not_before: float  # the end of a failure's back-off
     waits_for: Wait
@@ -150,6 +150,12 @@ class Job(NamedTuple):
     def ref(self) -> Ref:
         """Where the job found the mail."""
         return Ref(self.source, self.uidvalidity, self.uid)
+
+    @property
+    def stub(self) -> Stub:
+        """The mail where the job found it, as far as the job knows it."""
+        seen = self.read_at is not None
+        return Stub(self.ref, self.fingerprint, self.message_id, self.arrived, size=0, seen=seen)
 
     @property
     def filed_at(self) -> Ref | None:

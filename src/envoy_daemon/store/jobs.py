@@ -203,9 +203,9 @@ class Jobs:
         now = self._clock.now()
         self._db.run(
             """INSERT INTO jobs (kind, state, created, updated, source, uidvalidity, uid,
-               fingerprint, message_id, arrived, sender, stranger, timed)
+               fingerprint, message_id, arrived, sender, stranger, timed, until_read)
                SELECT kind, 'queued', ?, ?, source, uidvalidity, uid, fingerprint, message_id,
-               arrived, sender, stranger, ?
+               arrived, sender, stranger, ?, until_read AND uid IN unread
                FROM jobs AS plan WHERE state = 'planned' AND kind = 'new'
                AND (uid IN unread OR (? AND timed))
                AND NOT EXISTS (SELECT 1 FROM jobs WHERE fingerprint = plan.fingerprint

@@ -71,11 +71,10 @@ class Journal:
         return int(self._db.value("SELECT count(corrected_to) FROM jobs WHERE kind != 'digest'"))
 
     def prune(self, now: float) -> None:
-        """Forget old jobs, except those of mail that still lies unread in INBOX or must not age."""
+        """Forget old jobs, except those of mail that still lies unread in INBOX."""
         self._db.run(
             f"""DELETE FROM jobs WHERE updated < ? AND state NOT IN {EACH}
-                AND (state IN ('filed', 'gone') OR uid NOT IN unread)
-                AND NOT (kind = 'ageing' AND state IN ('undone', 'skipped'))""",
+                AND (state IN ('filed', 'gone') OR uid NOT IN unread)""",
             now - RETENTION_DAYS * 86400,
             each(OPEN),
         )

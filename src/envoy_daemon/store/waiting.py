@@ -55,15 +55,20 @@ class Waiting:
         return select(self._db, condition, self._clock.now())
 
     def note(self, found: Iterable[tuple[Job, Stub]]) -> None:
-        """Mail that is marked unread again waits to be read again, unless it waits for a day."""
+        """Mail that is marked unread again waits to be read again."""
         now = self._clock.now()
         self._db.run_many(
             """UPDATE jobs SET flagged = ?1,
-               until_read = until_read OR (read_at NOT NULL AND NOT ?2 AND NOT until_day),
+               until_read = until_read OR (read_at NOT NULL AND NOT ?2),
                read_at = iif(?2, coalesce(read_at, ?4), NULL),
                answered_at = coalesce(answered_at, iif(?3, ?4, NULL)) WHERE id = ?5""",
             ((it.flagged, it.seen, it.answered, now, job.id) for job, it in found),
         )
+
+    def note_marked_unread(self, jobs: Iterable[Job]) -> None:
+        if ids := [job.id for job in jobs]:
+            sql = f"UPDATE jobs SET until_read = 1, read_at = NULL WHERE id IN {EACH}"
+            self._db.run(sql, each(ids))
 
     def note_answers(self, jobs: Iterable[Job]) -> None:
         if ids := [job.id for job in jobs]:

@@ -87,7 +87,8 @@ def test_a_request_that_the_api_refuses_parks_only_that_mail(user, envoy, model)
     assert [it.subject for it in model.requests].count("Bad") == MAX_FAILURES
 
     model.says("Bills")
-    for step in (user.reads, user.marks_unread):
+    envoy.filing["grace"] = "0s"
+    for step in (user.reads, user.marks_unread, user.reads):
         step(bad)
         envoy.run_once()
     assert (user.folder_of(bad), envoy.status()["parked"]) == ("Bills", [])

@@ -113,6 +113,8 @@ def test_old_mail_that_slides_into_view_is_left_alone(user, envoy, model, relay)
     user.deletes(old[5])
     envoy.run_once()
     assert len(model.requests) == 2
-    user.marks_unread(old[7])
-    envoy.run_once()
+    envoy.filing["grace"] = "0s"
+    for step in (user.marks_unread, user.reads):
+        step(old[7])
+        envoy.run_once()
     assert (user.folder_of(old[7]), user.count("Bills")) == ("Bills", 3)

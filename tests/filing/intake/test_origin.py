@@ -98,7 +98,8 @@ def test_old_mail_that_may_have_been_dragged_stays_but_not_for_good(user, envoy)
     assert user.folder_of(late) == "INBOX"
     entry = envoy.entry(late)
     assert (entry["subject"], 'left "Junk"' in entry["reason"]) == ("Fetched late", True)
-    for step in (user.reads, user.marks_unread):
+    envoy.filing["grace"] = "0s"
+    for step in (user.reads, user.marks_unread, user.reads):
         step(late)
         envoy.run_once()
     assert user.folder_of(late) == "Bills"

@@ -27,6 +27,7 @@ def test_nothing_is_decided_twice(user, envoy, model):
 
 
 def test_read_flagged_deleted_and_old_mail_is_left_alone(user, envoy, model):
+    envoy.filing["when"] = "arrival"
     user.receives(seen=True)
     user.receives(flagged=True)
     user.deletes(user.receives(), expunge=False)
@@ -47,6 +48,7 @@ def test_the_cutoff_of_the_first_run_stays(user, envoy, model):
 
 @pytest.mark.parametrize(("refile", "folder"), [(True, "Bills"), (False, "INBOX")])
 def test_marking_a_read_mail_unread_asks_for_a_decision(user, envoy, model, refile, folder):
+    envoy.filing["when"] = "arrival"
     envoy.filing["refile_when_marked_unread"] = refile
     kept, old = user.receives(), user.receives(seen=True, arrived=time.time() - 90 * DAY)
     envoy.run_once()
@@ -123,7 +125,7 @@ def test_after_a_restore_nothing_is_decided_again(server, user, envoy, model):
     for folder in ("INBOX", "Bills"):
         server.process.renumber(server.user, folder)
     user = User(server)  # the restore has ended the old session
-    new = user.receives("Travel")
+    new = user.receives("Travel", "desk@rail.example", "Your seat.")
     envoy.run_once()
     assert [user.folder_of(it) for it in (kept, filed, back, new)] == [
         "INBOX",
@@ -137,6 +139,7 @@ def test_after_a_restore_nothing_is_decided_again(server, user, envoy, model):
 
 
 def test_a_dry_run_changes_nothing_and_a_real_run_decides_afresh(user, envoy, model, relay):
+    envoy.filing["when"] = "arrival"
     envoy.through(relay)
     unread, read_meanwhile = user.receives(), user.receives()
     envoy.filing |= {"dry_run": True, "mark_seen": True}

@@ -29,6 +29,7 @@ def told_of_backlog(user):
 
 
 def test_a_mass_that_is_marked_unread_is_left_alone_but_a_few_are_filed(user, envoy, model):
+    envoy.filing["when"] = "arrival"
     told, old = envoy.records_trouble(), old_mail(user, MANY + 5, seen=True)
     envoy.run_once()
     user.client.select_folder("INBOX")

@@ -20,6 +20,7 @@ from tests.support.histories import has_filed, like
     ids=["reads", "flags", "drags", "deletes"],
 )
 def test_the_user_wins_while_the_model_thinks(user, envoy, model, act, folder, state):
+    envoy.filing["when"] = "arrival"
     invoice = user.receives()
     model.says(lambda _: act(user, invoice) or "Bills")
     envoy.run_once()

@@ -51,7 +51,7 @@ async def test_quiet_snooze_folders_are_polled_ever_less_often_until_a_drag(user
     assert await pause_after(100, "snooze") == 10
 
 
-@pytest.mark.parametrize(("name", "pause"), [("6s", 3), ("1m", 10), ("10m", 30)])
+@pytest.mark.parametrize(("name", "pause"), [("6s", 3), ("1min", 10), ("10min", 30)])
 async def test_slower_polling_does_not_make_a_short_snooze_late(user, pause_after, name, pause):
     user.creates(f"Later/{name}")
     await pause_after(10, "snooze")

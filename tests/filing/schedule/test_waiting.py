@@ -17,9 +17,8 @@ TRIP = local_day(time.time()) + timedelta(days=5)
 
 
 @pytest.fixture(autouse=True)
-def judged(envoy, model):
+def times(model):
     """The subject is the time that the model gives."""
-    envoy.filing["when"] = "judged"
     model.says(lambda request: move("Bills", when=request.subject.split()[0]))
 
 
@@ -115,7 +114,7 @@ def test_under_read_nothing_leaves_unread(user, envoy):
 
 
 def test_under_arrival_mail_whose_time_is_not_now_is_kept(user, envoy):
-    del envoy.filing["when"]
+    envoy.filing["when"] = "arrival"
     code = user.receives("read")
     envoy.run_once()
     user.reads(code)
@@ -176,6 +175,81 @@ def test_flagged_mail_waits_until_it_is_unflagged(user, envoy, when):
     user.unflags(mail)
     envoy.run_once()
     assert user.folder_of(mail) == "Bills"
+
+
+@pytest.mark.parametrize("when", ["now", "answered", str(TRIP)])
+def test_mail_marked_unread_is_decided_again_and_stays_until_it_is_read(user, envoy, model, when):
+    model.queue("INBOX")
+    envoy.run_once()
+    mail = user.receives(when, seen=True)
+    envoy.run_once()
+    user.marks_unread(mail), user.flags(mail, "\\Answered")
+    later(envoy, 6 * DAY)
+    assert (state(envoy, mail)[0], envoy.entry(mail)["folder"]) == ("waiting", "Bills")
+    user.reads(mail)
+    later(envoy)
+    assert user.folder_of(mail) == "Bills"
+
+
+def test_mail_marked_unread_before_its_decision_stays_until_it_is_read(user, envoy):
+    envoy.run_once()
+    envoy.llm["daily_budget_usd"] = 0
+    mail = user.receives("now", seen=True)
+    envoy.run_once()
+    user.marks_unread(mail)
+    del envoy.llm["daily_budget_usd"]
+    later(envoy)
+    assert state(envoy, mail) == ("waiting", "read")
+
+
+@pytest.mark.parametrize("day", ["0001-01-01", str(TRIP - timedelta(days=5))])
+def test_a_day_that_has_come_is_now(user, envoy, day):
+    mail = user.receives(day)
+    envoy.run_once()
+    assert user.folder_of(mail) == "Bills"
+
+
+def test_a_ticket_that_is_marked_unread_stays_beyond_its_day(user, envoy):
+    ticket = user.receives(str(TRIP))
+    for acts in (user.reads, user.marks_unread):
+        envoy.run_once()
+        acts(ticket)
+    later(envoy, 6 * DAY)
+    assert user.folder_of(ticket) == "INBOX"
+    user.reads(ticket)
+    later(envoy)
+    assert user.folder_of(ticket) == "Bills"
+
+
+@pytest.mark.parametrize("refile", [True, False])
+def test_mail_marked_unread_does_not_age_out_of_inbox(user, envoy, model, refile):
+    envoy.filing["refile_when_marked_unread"] = refile
+    envoy.ageing = [{"folder": "INBOX", "after": "1d", "to": "Archive"}]
+    model.says("INBOX")
+    marked, other = user.receives(seen=True), user.receives()
+    envoy.run_once()
+    user.marks_unread(marked)
+    later(envoy, 2 * DAY)
+    assert (user.folder_of(marked), user.folder_of(other)) == ("INBOX", "Archive")
+
+
+@pytest.mark.parametrize("when", ["now", "2020-01-01", str(TRIP)])
+def test_a_fresh_login_code_never_leaves_unread(user, envoy, when):
+    body = "Your verification code is 481 516. It expires in 10 minutes."
+    fresh = user.receives(when, body=body)
+    stale = user.receives(when, body=body, arrived=time.time() - 3 * DAY)
+    later(envoy, 6 * DAY)
+    assert (user.folder_of(fresh), user.folder_of(stale)) == ("INBOX", "Bills")
+    user.reads(fresh)
+    later(envoy)
+    assert user.folder_of(fresh) == "Bills"
+
+
+def test_under_arrival_a_fresh_login_code_is_kept(user, envoy):
+    envoy.filing["when"] = "arrival"
+    code = user.receives("now", body="Your verification code is 481516.")
+    envoy.run_once()
+    assert state(envoy, code) == ("kept", None)
 
 
 @pytest.mark.parametrize("when", ["read", "answered"])

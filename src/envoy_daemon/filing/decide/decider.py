@@ -8,12 +8,14 @@ from envoy_daemon.config import Config
 from envoy_daemon.core import text
 from envoy_daemon.core.errors import Refusal
 from envoy_daemon.core.ports import Advisor, Budget, Clock, Lookup
-from envoy_daemon.core.values import INBOX, Advice, Candidate, Nature, Precedent
+from envoy_daemon.core.secrets import holds_login_code
+from envoy_daemon.core.values import INBOX, Advice, Candidate, Mail, Nature, Precedent
 from envoy_daemon.core.when import When, can_wait, is_to_be_read_first, is_to_stay, time_for
 from envoy_daemon.filing.decide.background import with_background
 from envoy_daemon.filing.decide.cases import Case
 from envoy_daemon.filing.decide.policy import Policy, reviewer
 from envoy_daemon.filing.decide.timing import must_wait, with_timing
+from envoy_daemon.filing.server_time import ServerTime
 from envoy_daemon.notes import Notes
 from envoy_daemon.outbox import requests
 from envoy_daemon.precedent.note_changes import NoteChanges
@@ -21,6 +23,8 @@ from envoy_daemon.privacy.screen import Screen
 from envoy_daemon.store import Store
 from envoy_daemon.store.job import Decision, Kind, Timing, Wait
 from envoy_daemon.store.transitions import Step
+
+_CODE_SECONDS = 86400  # for which a login code may still be wanted
 
 
 class Decider:
@@ -45,6 +49,7 @@ class Decider:
         self._lookup = lookup
         self._advisor = advisor
         self._clock = clock
+        self._server_time = ServerTime(store.facts, clock)
         self._login = login
         self._has_written_to = has_written_to
 
@@ -169,8 +174,16 @@ class Decider:
             return
         answered = self._store.sent.answers(case.job)
         now, stub = self._clock.now(), case.mail.stub
+        today = self._server_time.now()
         decision, timing = with_timing(
-            decision, case.job, stub, self._filing, now, answered=answered
+            decision,
+            case.job,
+            stub,
+            self._filing,
+            now,
+            answered=answered,
+            today=today,
+            must_be_read=decision.decided_by != "request" and _has_fresh_code(case.mail, today),
         )
         if case.job.kind is Kind.BACKLOG or self._filing.dry_run:
             step = Step.PLAN
@@ -212,6 +225,11 @@ class Decider:
             self._store.outbox.add(requests.reply(case.mail, answer, self._clock.now()))
             reason = "A request; the answer is in INBOX."
             self.record(case, Decision(folder, "request", reason, effort=answer.effort))
+
+
+def _has_fresh_code(mail: Mail, now: float) -> bool:
+    is_fresh = not mail.stub.dated or now - mail.stub.arrived < _CODE_SECONDS
+    return is_fresh and not mail.stub.seen and holds_login_code(mail)
 
 
 def _precedent_says(precedent: Precedent, *, sure: bool) -> str:

@@ -4,7 +4,7 @@ from dataclasses import replace
 from datetime import date
 
 from envoy_daemon.config import FilingConfig
-from envoy_daemon.core.clock import start_of
+from envoy_daemon.core.clock import local_day, start_of
 from envoy_daemon.core.durations import parse_duration
 from envoy_daemon.core.values import INBOX, Stub, Time
 from envoy_daemon.core.when import can_wait
@@ -12,16 +12,29 @@ from envoy_daemon.store.job import Decision, Job, Kind, Timing
 
 
 def with_timing(
-    decision: Decision, job: Job, stub: Stub, filing: FilingConfig, now: float, *, answered: bool
+    decision: Decision,
+    job: Job,
+    stub: Stub,
+    filing: FilingConfig,
+    now: float,
+    *,
+    answered: bool,
+    today: float,
+    must_be_read: bool = False,
 ) -> tuple[Decision, Timing]:
-    """Where nothing waits, mail whose time has not come is kept."""
+    """Where nothing waits, mail whose time has not come is kept. `today` is the server's time."""
+    is_marked_unread = bool(job.until_read) and job.kind is Kind.NEW and not stub.seen
     if decision.folder == INBOX:
-        return decision, Timing()
+        return decision, Timing(until_read=is_marked_unread)
     when = decision.when
+    if isinstance(when, date) and when <= local_day(today):
+        when = "now"
+    if when == "now" and must_be_read:
+        when = "read"
     seen_at = 0.0 if job.kind is Kind.BACKLOG else now  # old mail gets no grace
     timing = Timing(
         timed=True,
-        until_read=when == "read" or filing.when == "read",
+        until_read="read" in (when, filing.when) or must_be_read or is_marked_unread,
         until_answered=when == "answered",
         until_day=start_of(when) if isinstance(when, date) else 0.0,
         grace=parse_duration(filing.grace),
@@ -31,7 +44,7 @@ def with_timing(
     )
     if can_wait(filing.when):
         return decision, timing
-    has_come = (stub.seen or not timing.until_read) and timing.until_day <= now
+    has_come = (stub.seen or not timing.until_read) and not timing.until_day
     if has_come and (timing.answered_at is not None or not timing.until_answered):
         return decision, Timing(read_at=timing.read_at)
     reason = f"{decision.reason} It belongs in {decision.folder}, but not {_before(when)}."

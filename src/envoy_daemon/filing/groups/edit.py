@@ -91,7 +91,7 @@ def _may_be_urgent(job: Job, mail: Sorted | None, store: Store, now: float) -> b
 def _retime(
     job: Job, stub: Stub, chosen: Decision, store: Store, filing: FilingConfig, now: float
 ) -> None:
-    decision, timing = with_timing(chosen, job, stub, filing, now, answered=False)
+    decision, timing = with_timing(chosen, job, stub, filing, now, answered=False, today=now)
     store.jobs.take(
         Step.AMEND,
         [job],

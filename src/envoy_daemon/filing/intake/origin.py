@@ -5,6 +5,7 @@ waits until the survey has counted what left the folders unseen.
 """
 
 from envoy_daemon.core.values import INBOX, Stub
+from envoy_daemon.filing.pins import pin
 from envoy_daemon.precedent import departures
 from envoy_daemon.precedent.departures import Departures
 from envoy_daemon.store import Store
@@ -15,13 +16,6 @@ LATE_SECONDS = 3
 _CLOCKS_DIFFER_SECONDS = 3600
 
 
-def pin(store: Store, stub: Stub) -> None:
-    """The user put this mail in INBOX, so it stays, and the survey learns from it."""
-    store.inbox.pin(stub.fingerprint, stub.arrived)
-    store.sightings.locate([stub])
-    store.folders.mark_surveyed(INBOX, None)
-
-
 def settle_origins(store: Store, now: float) -> None:
     """After a complete survey: keep the mail that a departure explains, and release the rest."""
     late = store.jobs.waiting_for(Wait.ORIGIN, Kind.NEW)
@@ -29,15 +23,22 @@ def settle_origins(store: Store, now: float) -> None:
     if not late and abs(now - counted) < _CLOCKS_DIFFER_SECONDS / 2:
         return
     with store.transaction():
+        unread = store.inbox.unread() if late else set()
         for folder, gone in departures.load(store).items() if late else ():
             for job in _dragged_from(store, folder, gone, late):
                 late.remove(job)
                 # What has passed through a folder unseen has mostly been delivered to it since.
                 is_recent = job.arrived >= counted - _CLOCKS_DIFFER_SECONDS
-                _keep(store, job, folder, sure=is_recent or _is_at_home(store, job, folder))
+                is_read = job.uid not in unread  # a fetcher brings unread mail
+                sure = is_recent or is_read or _is_at_home(store, job, folder)
+                _keep(store, job, folder, sure=sure)
         store.facts.set("all_counted", now)
         departures.save(store, {})
         store.jobs.stop_waiting(Wait.ORIGIN)
+
+
+def is_late(stub: Stub, now: float) -> bool:
+    return (stub.saved or now) - stub.arrived >= LATE_SECONDS
 
 
 def has_departures(store: Store) -> bool:
@@ -55,10 +56,11 @@ def _keep(store: Store, job: Job, folder: str, *, sure: bool) -> None:
     """If not `sure`, the mail is only kept: nothing is learnt, and it can be decided again."""
     if sure:
         store.jobs.take(Step.SKIP, [job], f'You moved it here from "{folder}".')
-        pin(store, Stub(job.ref, job.fingerprint, job.message_id, job.arrived, size=0))
+        pin(store, job.stub)
         return
     reason = f'It came late just as a mail left "{folder}", so you may have moved it here.'
-    store.jobs.decide(job, Decision(INBOX, "precedent", reason, sure=False), Timing(), Step.KEEP)
+    kept = Decision(INBOX, "precedent", reason, sure=False)
+    store.jobs.decide(job, kept, Timing(until_read=True), Step.KEEP)
 
 
 def _is_at_home(store: Store, job: Job, folder: str) -> bool:

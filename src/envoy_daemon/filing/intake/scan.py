@@ -12,15 +12,17 @@ from envoy_daemon.core.errors import TryLater
 from envoy_daemon.core.ports import Clock, Mailbox
 from envoy_daemon.core.values import INBOX, FolderStatus, Listing, Ref, Stub
 from envoy_daemon.core.when import can_wait
-from envoy_daemon.filing.intake.origin import LATE_SECONDS, forget_departures, pin
+from envoy_daemon.filing.intake.origin import forget_departures, is_late
 from envoy_daemon.filing.intake.recognise import Finding, recognise
 from envoy_daemon.filing.intake.surprises import BURST_SECONDS, Surprises
+from envoy_daemon.filing.pins import pin
 from envoy_daemon.filing.retries import park_hopeless
+from envoy_daemon.filing.server_time import ServerTime
 from envoy_daemon.lookup.control import delivers_other_mail
 from envoy_daemon.precedent.compare import MAILS_PER_FOLDER
 from envoy_daemon.precedent.history import History, as_of_now
 from envoy_daemon.store import Store
-from envoy_daemon.store.job import Job, Kind, State, Wait
+from envoy_daemon.store.job import FILINGS, OPEN, Job, Kind, State, Wait
 from envoy_daemon.store.transitions import Step
 
 _CHUNK = 1000
@@ -48,6 +50,7 @@ class Scanner:
         self._store = store
         self._surprises = surprises
         self._clock = clock
+        self._server_time = ServerTime(store.facts, clock)
         self._watching = watching
         self._timed = can_wait(config.when)
         self._blame = store.blame("scan failures")
@@ -77,15 +80,8 @@ class Scanner:
             # Yahoo shows only the newest mail, and older mail slides into view as that leaves.
             lowest = facts.get("lowest", 0)
             wanted = frozenset(uid for uid in added if uid > passed or uid >= lowest)
-            # The last scan too must have been made under this setting.
-            takes_read = self._timed and facts.get("takes_read_mail")
-            if (takes_read or self._on_read_mail) and (
-                fresh := await self._fresh_if_some_is_read(status, unread, passed)
-            ):
-                if takes_read:
-                    added, wanted = added | fresh.unread, wanted | fresh.uids
-                elif self._on_read_mail:
-                    self._on_read_mail([it for it in fresh.refs(INBOX) if it.uid not in wanted])
+            if fresh := await self._fresh_if_some_is_read(status, unread, passed):
+                added, wanted = added | fresh.unread, wanted | fresh.uids
 
         refs = [Ref(INBOX, unread.uidvalidity, uid) for uid in sorted(wanted)]
         stubs, hopeless = await self._describe(refs)
@@ -173,6 +169,7 @@ class Scanner:
         stubs = [stub for stub in stubs if not store.outbox.has(stub.message_id)]
         forgotten = set(surprises.forgotten(uidvalidity, stubs))
         unknown, marked_unread, retried = [], [], []
+        on_its_way: list[Job] = []
         for stub in stubs:
             history, is_marked = histories[stub.fingerprint], stub.ref.uid <= passed
             finding, job = recognise(stub, history, marked_unread=is_marked, now=self._clock.now())
@@ -183,11 +180,13 @@ class Scanner:
             elif job:
                 self._follow(job, stub)
             elif finding is Finding.KNOWN:
-                continue
+                if is_marked:
+                    on_its_way += (it for it in history.jobs if it.ref == stub.ref)
             elif not is_marked:
                 unknown.append(stub)
             elif not self._config.refile_when_marked_unread:
                 job = store.jobs.add(stub, Kind.NEW)
+                store.waiting.note_marked_unread([job])
                 store.jobs.take(Step.SKIP, [job], "You marked it unread as a reminder.")
             elif history.jobs and history.jobs[0].state is State.PARKED:
                 retried.append(stub)
@@ -203,19 +202,47 @@ class Scanner:
         else:
             new = surprises.among_new(dated) + undated
         store.sightings.locate(set(unknown).difference(new))
-        may_be_dragged = not renumbered and store.facts.get("surveyed")
-        jobs = [self._queue(stub, may_be_dragged=may_be_dragged) for stub in new]
-        jobs += map(self._queue, retried)
+        has_come = not renumbered and bool(store.facts.get("surveyed"))
+        jobs = self._queue_new(new, may_be_dragged=has_come)
+        if has_come:  # their jobs say when they came, for ageing
+            spared = [self._queue_late(it) for it in set(unknown).difference(new)]
+            store.jobs.take(Step.SKIP, spared, "It came with much other old mail.")
         asked_for = surprises.among_marked_unread(marked_unread, self._queue)
         if self._watching:
             store.jobs.put_off(asked_for, BURST_SECONDS, "")
+        asked_for += map(self._queue, retried)
+        on_its_way = [it for it in on_its_way if it.kind in FILINGS and it.state in OPEN]
+        store.waiting.note_marked_unread(it for it in (*asked_for, *on_its_way) if it.timed)
         store.jobs.put_strangers_last([*jobs, *asked_for])
         surprises.note_arrivals(stubs)
+        if not renumbered:
+            self._server_time.note_new_mail(unknown)
 
-    def _queue(self, stub: Stub, *, may_be_dragged: bool = False) -> Job:
+    def _queue_new(self, stubs: list[Stub], *, may_be_dragged: bool) -> list[Job]:
+        """Late mail gets a job even if it is not to be filed, so that a drag is found out."""
+        # The last scan too must have been made under this setting.
+        takes_read = self._timed and self._store.facts.get("takes_read_mail")
+        now, jobs, unwanted = self._clock.now(), [], []
+        for stub in stubs:
+            is_wanted = bool(takes_read or not stub.seen)
+            if may_be_dragged and is_late(stub, now):
+                jobs.append(self._queue_late(stub, timed=self._timed and is_wanted))
+            elif is_wanted:
+                jobs.append(self._queue(stub))
+            if not is_wanted:
+                unwanted.append(stub.ref)
+        if self._on_read_mail:
+            self._on_read_mail(unwanted)
+        return jobs
+
+    def _queue(self, stub: Stub) -> Job:
+        sender, subject = message.sender_and_subject(stub)
+        jobs = self._store.jobs
+        return jobs.add(stub, Kind.NEW, sender=sender, subject=subject, timed=self._timed)
+
+    def _queue_late(self, stub: Stub, *, timed: bool = False) -> Job:
         now = self._clock.now()
         entered = stub.saved or (now if self._in_step else self._store.facts.get("last_check", 0))
-        late = may_be_dragged and (stub.saved or now) - stub.arrived >= LATE_SECONDS
         sender, subject = message.sender_and_subject(stub)
         return self._store.jobs.add(
             stub,
@@ -223,8 +250,8 @@ class Scanner:
             sender=sender,
             subject=subject,
             entered=entered,
-            wait=Wait.ORIGIN if late else Wait.NOTHING,
-            timed=self._timed,
+            wait=Wait.ORIGIN,
+            timed=timed,
         )
 
     def _follow(self, job: Job, stub: Stub) -> None:

@@ -15,6 +15,7 @@ from envoy_daemon.core.values import INBOX, Ref, Stub
 from envoy_daemon.filing.locate import MOVED_AWAY, look_up, reason_to_skip, relocate, still_wanted
 from envoy_daemon.filing.move.copies import Copies
 from envoy_daemon.filing.move.targets import Targets
+from envoy_daemon.filing.pins import is_pinned_by_undo
 from envoy_daemon.store import Store
 from envoy_daemon.store.job import FILINGS, ONWARD, Job, Kind, State
 from envoy_daemon.store.transitions import Step
@@ -170,8 +171,8 @@ class Transfer:
             return
         if undo.voids_up_to is not None:  # a fresh start
             return
-        if job.source == INBOX:
-            self._store.inbox.pin(job.fingerprint, job.arrived)
+        if is_pinned_by_undo(job):
+            self._store.inbox.pin(job.fingerprint, job.arrived, job.source)
         if job.kind in FILINGS:
             jobs.correct(job, INBOX)
         elif job.kind in ONWARD and (place := undo.filed_at):

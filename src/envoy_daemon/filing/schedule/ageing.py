@@ -22,9 +22,9 @@ from envoy_daemon.core.errors import (
 from envoy_daemon.core.ports import Clock, Mailbox
 from envoy_daemon.core.values import INBOX, Mail, Ref, Role, Stub
 from envoy_daemon.filing.decide.policy import Policy
-from envoy_daemon.filing.locate import CANCELLED
-from envoy_daemon.filing.schedule.clock_jumps import ClockJumps
+from envoy_daemon.filing.pins import pin
 from envoy_daemon.filing.schedule.finder import BATCH, fetch_next
+from envoy_daemon.filing.server_time import ServerTime
 from envoy_daemon.filing.survey_schedule import SurveySchedule
 from envoy_daemon.precedent.history import History, as_surveyed
 from envoy_daemon.store import Store
@@ -76,7 +76,7 @@ class Ageing:
         self._policy = policy
         self._is_private = is_private
         self._clock = clock
-        self._jumps = ClockJumps(store.facts)
+        self._server_time = ServerTime(store.facts, clock)
         self._dry_run = dry_run
         quarter = min((parse_duration(it.after) / 4 for it in rules), default=0)
         self._period = min(max(_LEAST_SECONDS, quarter), _MOST_SECONDS)
@@ -114,7 +114,7 @@ class Ageing:
     async def _look(self) -> None:
         self._refusal, rounds = None, []
         for rule in self._rules:
-            self._jumps.note_time(self._clock.now())
+            self._server_time.note_look()
             try:
                 if source := self._store.folders.meant_by(rule.folder):
                     rounds.append(await self._round(rule, source))
@@ -169,9 +169,15 @@ class Ageing:
         stubs = [stub for stub in stubs if 0 < stub.arrived < it.arrived_before]
         with store.transaction():
             histories = as_surveyed(store, {stub.fingerprint for stub in stubs})
-            due = [s for s in stubs if not self._stays(s, histories[s.fingerprint], it)]
+            pins = store.inbox.pins(histories, stubs[0].ref.folder) if stubs else set()
+            due = [
+                stub
+                for stub in stubs
+                if (stub.fingerprint, stub.arrived) not in pins
+                and not self._stays(stub, histories[stub.fingerprint], it)
+            ]
             after = parse_duration(it.rule.after)
-            doubtful = self._jumps.in_doubt({s: s.arrived + after for s in due}, self._clock.now())
+            doubtful = self._server_time.in_doubt({stub: stub.arrived + after for stub in due})
             due = [stub for stub in due if stub not in doubtful]
             for stub in due:
                 sender, subject = message.sender_and_subject(stub)
@@ -197,13 +203,19 @@ class Ageing:
         # A job of this round has moved an identical copy, so it does not show a drag back.
         if put_back := [job for job in aged if job.filed_at and job.id <= it.last_job]:
             self._store.jobs.take(Step.UNDO, put_back, "You put it back.")
+            pin(self._store, stub)
             return True
-        here = (job for job in jobs if job.ref == stub.ref)
-        if any(job.state in (*OPEN, State.PARKED) or job.remark == CANCELLED for job in here):
+        here = [job for job in jobs if job.ref == stub.ref]
+        if any(job.state in (*OPEN, State.PARKED) for job in here):
             return True
-        # Mail that has woken from a snooze is as old as the time since it woke.
-        woke = max((job.updated for job in jobs if job.kind is Kind.SNOOZE), default=0)
-        return folder == INBOX and (woke > it.arrived_before or history.was_put_back(stub.arrived))
+        if folder != INBOX:
+            return False
+        if not stub.seen and any(job.until_read for job in here):
+            return True
+        # Mail that woke from a snooze, or may have been dragged in, is as old as its time here.
+        came = [job.updated for job in jobs if job.kind is Kind.SNOOZE]
+        came += (job.entered for job in here if stub.seen or job.state is State.SKIPPED)
+        return max(came, default=0) > it.arrived_before or history.was_put_back(stub.arrived)
 
     def _note(self, error: CommandRefused | ConfigError) -> None:
         if isinstance(error, Throttled):

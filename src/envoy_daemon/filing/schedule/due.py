@@ -7,9 +7,9 @@ from envoy_daemon.core.clock import time_left
 from envoy_daemon.core.durations import parse_duration
 from envoy_daemon.core.ports import Clock, Mailbox
 from envoy_daemon.core.when import can_wait
-from envoy_daemon.filing.schedule.clock_jumps import ClockJumps
 from envoy_daemon.filing.schedule.flags import follow_the_user
 from envoy_daemon.filing.schedule.sent_mail import SentMail
+from envoy_daemon.filing.server_time import ServerTime
 from envoy_daemon.filing.survey_schedule import CHECK_SECONDS
 from envoy_daemon.store import Store
 from envoy_daemon.store.job import FILINGS, Job, Kind, State
@@ -28,7 +28,7 @@ class Schedule:
         self._store = store
         self._sent = sent
         self._clock = clock
-        self._jumps = ClockJumps(store.facts)
+        self._server_time = ServerTime(store.facts, clock)
         self._changed: float | None = -math.inf  # since when a look has been wanted
         self._wants_answers = False
 
@@ -94,6 +94,6 @@ class Schedule:
         return self._sent.seconds_until_due(CHECK_SECONDS)
 
     def _unless_in_doubt(self, due: list[Job]) -> list[Job]:
-        times = {job: job.due for job in due if job.due and job.created < job.due}
-        doubtful = self._jumps.in_doubt(times, self._clock.now())
+        times = {job: job.until_day for job in due if job.until_day}
+        doubtful = self._server_time.in_doubt(times)
         return [job for job in due if job not in doubtful]

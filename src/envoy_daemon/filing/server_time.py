@@ -1,0 +1,85 @@
+"""What time it is, as far as the server bears the clock out.
+
+Whatever takes mail out of sight on a date, or forgets something, goes by this and not by the clock.
+"""
+
+from collections.abc import Iterable, Mapping
+from typing import TypeVar
+
+import structlog
+
+from envoy_daemon.core.ports import Clock
+from envoy_daemon.core.values import Stub
+from envoy_daemon.store.facts import Facts
+
+log = structlog.get_logger()
+
+_TOLERANCE_SECONDS = 3600
+_JUMP_SECONDS = 12 * 3600
+_DOUBT_SECONDS = 3600
+_FEW = 10
+_LONG_OVERDUE_SECONDS = 30 * 86400
+_WILD_SECONDS = 86400  # a mail that is further ahead of the clock is no witness
+
+T = TypeVar("T")
+
+
+class ServerTime:
+    def __init__(self, facts: Facts, clock: Clock) -> None:
+        self._facts = facts
+        self._clock = clock
+        self._has_warned = False
+
+    def note_new_mail(self, stubs: Iterable[Stub]) -> None:
+        """The newest mail shows the server's time. One that is older than the last is just late."""
+        now, earliest = self._clock.now(), self.confirmed()
+        times = (it.arrived for it in stubs if it.dated)
+        if sane := [it for it in times if earliest <= it <= now + _WILD_SECONDS]:
+            self._facts.set("server_time", (max(sane), now))
+
+    def confirmed(self) -> float:
+        """The server has received mail at this time, so it is no earlier."""
+        return float(self._facts.get("newest", [0])[0])
+
+    def now(self) -> float:
+        """The clock's time, less what it was ahead of the newest mail when that was found.
+
+        After a time offline that is too early, but only until the next mail comes.
+        """
+        now = self._clock.now()
+        shown, found = self._facts.get("server_time", (0, 0))
+        is_ahead = found - shown > _TOLERANCE_SECONDS and found <= now
+        return float(now - (found - shown) * is_ahead)
+
+    def note_look(self) -> float | None:
+        """Returns when the clock last jumped."""
+        now = self._clock.now()
+        looked, jumped = self._facts.get("schedule", (now, None))
+        if now - looked > _JUMP_SECONDS and not (jumped and 0 <= now - jumped < 3 * 86400):
+            jumped = now
+        if abs(now - looked) > 60 or self._facts.get("schedule") is None:
+            self._facts.set("schedule", (now, jumped))
+        return float(jumped) if jumped else None
+
+    def in_doubt(self, times: Mapping[T, float]) -> set[T]:
+        """Given the date on which each mail is due by the clock, returns those that must wait."""
+        by_server = self.now()
+        doubtful = {it for it, time in times.items() if time > by_server} | self._after_jump(times)
+        if doubtful and not self._has_warned:
+            log.warning(
+                "The clock may be ahead, so mail waits until the server's dates bear it out",
+                mails=len(doubtful),
+            )
+        self._has_warned = bool(doubtful)
+        return doubtful
+
+    def _after_jump(self, times: Mapping[T, float]) -> set[T]:
+        """With no new mail to go by, what a jump makes due waits an hour, if it is much or old."""
+        jumped, now = self.note_look(), self._clock.now()
+        if not (jumped and 0 <= now - jumped < _DOUBT_SECONDS):
+            return set()
+        confirmed = self.confirmed()
+        doubtful = {it: time for it, time in times.items() if confirmed < time < jumped}
+        oldest = min(doubtful.values(), default=now)
+        is_harmless = len(doubtful) <= _FEW and now - oldest < _LONG_OVERDUE_SECONDS
+        return set() if is_harmless else set(doubtful)
