@@ -44,12 +44,14 @@ def test_a_file_that_is_not_read_is_named_by_every_run_and_once_in_the_inbox(use
 
 def test_the_daemon_names_a_file_that_is_saved_while_it_runs(user, envoy, model):
     model.says("Work")
+    user.creates("Work")
     with envoy.daemon():
-        first = user.receives()
-        eventually(lambda: user.folder_of(first) == "Work")
+        user.receives()
+        eventually(lambda: user.count("Work") == 1)
         saves(envoy, "clients.txt", b"Acme goes to Work.")
         user.receives()
-        [notice] = eventually(user.notices)
+        eventually(lambda: (user.count("Work"), user.count()) == (2, 1))
+    [notice] = user.notices()
     assert "clients.txt" in notice.get_content()
 
 
