@@ -43,6 +43,7 @@ bench: $(VENV)/.test
 bench-accuracy: $(VENV)/.bench $(VENV)/.test
 	$(BIN)/python -m benchmarks.accuracy
 	$(BIN)/python -m benchmarks.backlog
+	$(BIN)/python -m benchmarks.mask
 
 smoke-llm: $(VENV)/.test
 	$(BIN)/python scripts/smoke_llm.py

@@ -51,6 +51,8 @@ class Sample:
     origin: str  # "template", "edited" (a template with a few words changed) or "written"
     subject: str
     text: str
+    code: str  # the values of the slots {code} and {token}, which the mail may not use
+    token: str
 
 
 @dataclass(frozen=True, slots=True)
@@ -147,6 +149,8 @@ def _sample(sender, entry, name, arrived):
         origin="edited" if "edits" in entry else "template" if "like" in entry else "written",
         subject=subject,
         text=text,
+        code=slots.drawn["code"],
+        token=slots.drawn["token"],
     )
 
 

@@ -4,7 +4,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from envoy_daemon.core.secrets import holds_login_code, masked, masked_mail
+from envoy_daemon.core.secrets import holds_login_code, masked, masked_mail, masked_subject
 from envoy_daemon.core.values import Mail, Ref, Stub
 
 CODE = "[hidden code]"
@@ -50,6 +50,18 @@ LOGIN_CODES = [
     "Your temporary password is «Tr0ub4dor&3».",
     "Temporary password: «kX9#mP2$vL»",
     "Your new password: «sunflower»",
+    "Your login code is «kfjwxzpq»",
+    "Your login code is «aBcDeF».",
+    "Your verification code«482913»This code lasts a while.",
+    "Your verification code is «482913»-do not share it.",
+    "Your code is «482 - 913»",
+    "Your code is #«482913»",
+    "Your verification ID is «482913»",
+    "Here is the number that you asked for: «482913». It expires in 10 minutes.",
+    "Type «482913» on the screen that you have open.",
+    "Your code is «482913». Book a hotel and save 20%.",
+    "Введите на открытой странице число «482913». Оно действует десять минут.",
+    "Geben Sie «482913» ein, um fortzufahren.",
     "Ihr Bestätigungscode lautet «482913».",
     "Ihre TAN: «482913»",
     "Votre code de vérification est le «482913».",
@@ -91,6 +103,11 @@ def test_a_login_code_is_hidden_and_nothing_else(marked):
         "Tu código de descuento: 482913",
         "クーポンコード：482913",
         "Zip code 94107",
+        "The server refused the API key (HTTP 401).",
+        "Use 482913 at checkout for 20% off.",
+        "Your order 482913 arrives in 10 minutes.",
+        "Drop dead code from the importer (!4829)",
+        "Your verification code is below, and works for a fortnight.",
         "The build failed with error code 50312.",
         "Flight LH1234 on 3 May 2026. Your booking code is X7K9P2.",
         "Your flight is booked. Confirmation code: HXKQ7P",
@@ -125,6 +142,11 @@ def test_a_code_from_one_part_of_a_mail_is_hidden_in_all():
     assert masked_mail(mail("Your login code", "Hello Ann,\n482913")).text == f"Hello Ann,\n{CODE}"
 
 
+def test_the_text_tells_that_a_number_in_the_subject_is_a_code():
+    assert masked_subject(mail("482913 - Acme", "Enter this to log in.")) == f"{CODE} - Acme"
+    assert masked_subject(mail("482913 - Acme", "It has shipped.")) == "482913 - Acme"
+
+
 def test_invisible_characters_hide_no_code_from_the_mask():
     assert masked("Your code is 4\u200b8\u200b2\u200c913") == f"Your code is {CODE}"
 
@@ -153,6 +175,10 @@ def test_a_link_keeps_its_host_and_loses_its_token(link, shown):
     for around in ("Open {}.\nThanks", "Open <{}> now", "[Open]({})", "打开{}。谢谢"):
         assert masked(around.format(link)) == around.format(shown)
         assert masked(around.format(shown)) == around.format(shown)
+
+
+def test_a_link_that_is_said_to_unsubscribe_keeps_no_word_that_may_be_its_token():
+    assert masked("Opt out: a.test/email/marmalade") == "Opt out: a.test/email/[hidden]"
 
 
 def test_list_unsubscribe_loses_its_tokens():

@@ -52,6 +52,7 @@ def log(
         for account, job in entries:
             output.emit(log_line(account, job))
     elif entries:
+        entries = [(account, job.masked()) for account, job in entries]
         several = len(config.accounts) > 1
         output.table(
             ["ID", *["Account"] * several, "Time", "State", "Folder", "From", "Subject", "Reason"],

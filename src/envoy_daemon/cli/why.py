@@ -8,6 +8,7 @@ from envoy_daemon.cli import output
 from envoy_daemon.cli.accounts import find_job
 from envoy_daemon.cli.options import Json, config_of
 from envoy_daemon.core import text
+from envoy_daemon.core.secrets import masked
 from envoy_daemon.core.values import INBOX
 from envoy_daemon.runtime.log_line import log_line
 from envoy_daemon.runtime.waits import until_in_words
@@ -37,6 +38,7 @@ def why(
     if json:
         output.emit(log_line(account.name, job) | {"notes": effort.notes, "tools": effort.tools})
         return
+    job = job.masked()
     tokens = f" for {effort.input_tokens:,} tokens in, {effort.output_tokens:,} out"
     output.fields(
         {
@@ -61,4 +63,4 @@ def why(
         place = f"{INBOX} (unfiled)" if it.folder == INBOX else it.folder
         output.say(text.line(f"{text.percent(it.probability):4}%  {place}{history}"))
         for sender, subject in it.similar:
-            output.say(text.line(f"       like {sender}: {subject}"), "dim")
+            output.say(text.line(f"       like {sender}: {masked(subject)}"), "dim")

@@ -8,6 +8,10 @@ import structlog
 from structlog.typing import EventDict, Processor, WrappedLogger
 
 from envoy_daemon.core import text
+from envoy_daemon.core.secrets import masked
+
+# Not a message or its cause, which are Envoy's own words, with links that the user needs whole.
+_MAY_QUOTE_MAIL = ("subject", "reason", "exception")
 
 
 class _Stderr:
@@ -25,6 +29,10 @@ def _as_text(_logger: WrappedLogger, _method: str, event: EventDict) -> EventDic
     return {key: text.line(it) if isinstance(it, str) else it for key, it in event.items()}
 
 
+def _masked(_logger: WrappedLogger, _method: str, event: EventDict) -> EventDict:
+    return {**event, **{key: masked(event[key]) for key in _MAY_QUOTE_MAIL if event.get(key)}}
+
+
 def _without_errors(_logger: WrappedLogger, method: str, event: EventDict) -> EventDict:
     if method == "error":
         raise structlog.DropEvent
@@ -38,6 +46,7 @@ def configure(level: int = logging.INFO, *, errors: bool = True) -> None:
         structlog.contextvars.merge_contextvars,
         structlog.processors.add_log_level,
         structlog.processors.format_exc_info,
+        _masked,
     ]
     if sys.stderr.isatty():
         processors += [

@@ -7,6 +7,7 @@ from envoy_daemon.store.job import Job
 
 
 def log_line(account: str, job: Job) -> dict[str, object]:
+    job = job.masked()
     return {
         "id": job.id,
         "time": utc(job.time),

@@ -11,7 +11,7 @@ from envoy_daemon.llm import price_warning
 from envoy_daemon.runtime.health import Health
 from envoy_daemon.runtime.waits import until_as_json, until_in_words
 from envoy_daemon.store import Store
-from envoy_daemon.store.job import UNDER_WAY, State
+from envoy_daemon.store.job import UNDER_WAY, Job, State
 from envoy_daemon.store.lock import Lock
 from envoy_daemon.store.spend import Spend
 
@@ -42,11 +42,11 @@ def describe(config: Config, account: AccountConfig, store: Store) -> dict[str, 
                 "until": until_as_json(job),
                 "why": until_in_words(job),
             }
-            for job in store.jobs.in_state(State.WAITING)
+            for job in map(Job.masked, store.jobs.in_state(State.WAITING))
         ],
         "parked": [
             {"id": job.id, "sender": job.sender, "subject": job.subject, "why": job.remark}
-            for job in store.journal.parked()
+            for job in map(Job.masked, store.journal.parked())
         ],
         "filed": store.journal.filed(),
         "corrections": store.journal.corrections(),

@@ -6,6 +6,7 @@ from dataclasses import dataclass, field
 from enum import StrEnum
 from typing import Literal, NamedTuple
 
+from envoy_daemon.core.secrets import masked
 from envoy_daemon.core.values import INBOX, Effort, Evidence, Ref, Stub, Time
 
 
@@ -137,6 +138,10 @@ class Job(NamedTuple):
     def of(cls, row: sqlite3.Row) -> "Job":
         job_id, kind, state, *rest = row
         return cls(job_id, Kind(kind), State(state), *rest)
+
+    def masked(self) -> "Job":
+        """For showing. A job is stored masked only once its mail is read, and old ones are not."""
+        return self._replace(subject=masked(self.subject), reason=masked(self.reason))
 
     def __hash__(self) -> int:
         return self.id

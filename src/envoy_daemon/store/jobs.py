@@ -5,6 +5,7 @@ from dataclasses import fields
 from itertools import product
 
 from envoy_daemon.core.ports import Clock
+from envoy_daemon.core.secrets import masked_subject
 from envoy_daemon.core.values import FolderStatus, Mail, Ref, Stub
 from envoy_daemon.store.database import EACH, Database, each
 from envoy_daemon.store.job import (
@@ -167,7 +168,7 @@ class Jobs:
             "state": state,
             "decided_by": kind,
             "sender": mail.sender,
-            "subject": mail.subject,
+            "subject": masked_subject(mail),
             **columns,
         }
         (row,) = self._db.rows(
@@ -255,7 +256,7 @@ class Jobs:
     def describe(self, read: Iterable[tuple[Job, Mail]]) -> None:
         self._db.run_many(
             "UPDATE jobs SET sender = ?, subject = ? WHERE id = ?",
-            ((mail.sender, mail.subject, job.id) for job, mail in read),
+            ((mail.sender, masked_subject(mail), job.id) for job, mail in read),
         )
 
     def decide(self, job: Job, decision: Decision, timing: Timing, step: Step) -> None:

@@ -15,6 +15,11 @@ def masked(text: str, about: Mail | None = None) -> str:
     return codes.masked(text, codes.find(text) + (_codes_in(about) if about else []))
 
 
+def masked_subject(mail: Mail) -> str:
+    """Only the text may tell that a number in the subject is a code."""
+    return masked(mail.subject, about=mail if codes.may_hold_one(mail.subject) else None)
+
+
 def masked_mail(mail: Mail) -> Mail:
     """A code that is found in one part of the mail is hidden in all."""
     subject, text = links.masked(mail.subject), links.masked(mail.text)

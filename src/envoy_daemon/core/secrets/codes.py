@@ -7,6 +7,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from enum import Enum, auto
 from functools import cached_property
+from itertools import chain
 
 from envoy_daemon.core.secrets.words import Span, Words, plain
 
@@ -19,6 +20,7 @@ _ITEM = re.compile(
     r"""
     (?<![A-Za-z\d])
     (?: [A-Z\d] (?:(?:[ ]{1,3}|[ ]?[\n|][ \n]?) [A-Z\d] (?![A-Za-z\d]|[.,:/-]\d)){3,9}
+      | \d{3} [ ]-[ ] \d{3} (?![A-Za-z\d]|[.,:/]\d|[ ]-[ ]\d)
       | \d{1,4} (?:[ ]\d{2,4} (?![A-Za-z\d]|[.,:/]\d))++
       | [A-Z\d]{3,4} [ ] (?=[A-Z]{0,3}\d)(?=\d{0,3}[A-Z]) [A-Z\d]{3,4} (?![A-Za-z\d])
       | [A-Za-z\d]++ (?:(?:[-@]|(?<=\d)(?<!\d{6})[.,:/](?=\d)) [A-Za-z\d]++)*+
@@ -26,12 +28,15 @@ _ITEM = re.compile(
     """,
     re.VERBOSE,
 )
+# HTML can leave no space between a code and the words around it.
+_GLUED = re.compile(r"(?<=[a-z]{2})\d{6}(?![\da-z])|(?<![A-Za-z\d-])\d{6}(?=[A-Z][a-z]|-[a-z]{2})")
+_RANDOM_LETTERS = re.compile(r"[a-z]*[^\WaeiouyA-Z]{4}[a-z]*|(?:[A-Z]*[a-z]+(?=[A-Z])){2}[A-Za-z]+")
 _PIECES = (_ITEM, re.compile(r"\d+"), re.compile(r"[A-Za-z\d]+"))
 _WORD = re.compile(r"[!-~]+")
 _AROUND_A_WORD = "\"'()<>.,;"
 
 _IS = r"is|are|ist|lautet|est|es|é|è|är|er|on|je|to|adalah|là|это|هو|הוא|है"
-_LEADS_IN = re.compile(rf"""(?:[:=为為是は는은]|\b(?:{_IS}))[\s:"'*「【\[(«„“-]*\Z""", re.I)
+_LEADS_IN = re.compile(rf"""(?:[:=为為是は는은]|\b(?:{_IS}))[\s:#"'*「【\[(«„“-]*\Z""", re.I)
 _NO_WORDS = re.compile(r"\W*")
 _IS_YOUR = re.compile(rf"\W*(?:(?:{_IS})\b|[-—:是为為はが]|입니다)", re.IGNORECASE)
 _AFTER_A_LABEL = re.compile(
@@ -70,6 +75,11 @@ def find(text: str, subject: str = "") -> list[Code]:
     return list(_Search(text, subject).codes())
 
 
+def may_hold_one(text: str) -> bool:
+    """Whether anything in it has the shape of a code. That is much quicker to tell than `find`."""
+    return any(_shape(item[0]) for item in _items(plain(_INVISIBLE.sub("", text))))
+
+
 def masked(text: str, codes: list[Code]) -> str:
     """Hides each of these codes wherever it stands."""
     if not codes:
@@ -95,7 +105,7 @@ class _Search:
         self.words = Words(self.text)
 
     def codes(self) -> Iterator[Code]:
-        for item in _ITEM.finditer(self.text):
+        for item in _items(self.text):
             shape = _shape(item[0])
             if shape and self._is_code(shape, *item.span()):
                 key, is_for_login = _key(item[0]), self._is_for_login(shape, *item.span())
@@ -136,14 +146,30 @@ class _Search:
         if is_alone and (cue or self._cue(end, end + _NEAR) or start <= 2):
             return True
         is_long = len(_key(text[start:end])) >= 6
+        if is_long and self._is_to_be_typed(start, end):
+            return True
         if is_alone or (leads_in and ends_line) or is_long:
             return (is_near and is_long) or self._speaks_of_login(start, end)
         return bool(words.last("access", opening, close) and words.last("enter", opening, start))
 
+    def _is_to_be_typed(self, start: int, end: int) -> bool:
+        """As in "Enter 482913" and "482913. It lasts ten minutes", where no word names a code."""
+        text, words = self.text, self.words
+        order = words.last("enter", self._sentence(start, end)[0], start)
+        if order and re.fullmatch(r"(?: Sie)?\W*", text[order[1] : start]):
+            return not self._is_trade(start, end)
+        if start <= 2 and words.last("enter", 0, end + 2 * _NEAR):
+            return bool(words.last("access", 0, end + 2 * _NEAR))
+        is_set_off = _LEADS_IN.search(text, max(0, start - 16), start) or text[start - 1] == "\n"
+        return bool((order or is_set_off) and words.last("minutes", end, end + _NEAR))
+
     def _is_for_login(self, shape: Shape, start: int, end: int) -> bool:
-        if self._is_trade(start, end):
+        # A shop's login code has its offers around it, but not in the same sentence.
+        sentence = self._sentence(start, end)
+        is_apart = shape is Shape.DIGITS and not self.words.last("trade", *sentence)
+        if self._is_trade(start, end) and not is_apart:
             return False
-        if self._speaks_of_login(start, end):
+        if self._speaks_of_login(start, end) or self._is_to_be_typed(start, end):
             return True
         is_like_a_coupon = re.fullmatch(r"[A-Za-z]{4,}\d*", self.text[start:end])
         is_named = self._cue(start - _NEAR, end + _NEAR) or self._cue(0, self.subject_end)
@@ -177,7 +203,7 @@ class _Search:
         word = self.words.last("code", start - 16, start)
         if word and self._is_other_code(word) and not self._cue(word[0] - 20, start):
             return bool(_AFTER_A_LABEL.fullmatch(self.text, word[1], start))
-        return self.text.endswith("#", 0, start)
+        return self.text.endswith(("#", " !", "(!"), 0, start)
 
     def _cue(self, start: int, end: int) -> Span | None:
         """The last word for a code that begins in this range."""
@@ -217,12 +243,18 @@ class _Search:
             # A plain word counts only as all that follows "password:".
             is_given = ":" in self.text[end : end + 4] and _LINE_END.match(self.text, found.end())
             is_plain = _NO_PASSWORD.fullmatch(word) and not (is_given and word.isalpha())
-            if len(word) >= 4 and not is_plain:
+            if len(word) >= 4 and not is_plain and not (found["next"] and word.isalpha()):
                 yield Code(_key(word), bool(self.words.last("passing", start - 30, end + 20)))
 
 
+def _items(text: str) -> Iterator[re.Match[str]]:
+    return chain(_ITEM.finditer(text), _GLUED.finditer(text))
+
+
 def _shape(item: str) -> Shape | None:
-    if len(item) < 4 or (item.isalpha() and not item.isupper()) or re.search("[@,:/]", item):
+    if item.isalpha() and not item.isupper():
+        return Shape.DOUBTFUL if 6 <= len(item) <= 10 and _RANDOM_LETTERS.fullmatch(item) else None
+    if len(item) < 4 or re.search("[@,:/]", item):
         return None
     if "." in item:
         return Shape.DOUBTFUL if re.fullmatch(r"\d{3}\.\d{3}", item) else None

@@ -43,7 +43,7 @@ _RANDOM = re.compile(r"\d[A-Za-z]|[A-Za-z]\d|[a-z][A-Z][a-z]?[A-Z]")
 # A token that stands without a link, or in the pieces of a broken one. A Message-ID is none.
 _LONG_WORD = re.compile(r"(?<![\w<+=.-])[\w+=.-]{24,}+(?!@)", re.ASCII)
 _CHANGE_OF_CASE = re.compile(r"[a-z]\d*[A-Z]")
-_MAILBOX = re.compile(r"(?<=mailto:)[^\s@<>]++(?=@)", re.IGNORECASE)
+_MAILBOX = re.compile(r"(?<=mailto:)[^\s@<>]{1,300}+(?=@)", re.IGNORECASE)
 
 
 def masked(text: str) -> str:
@@ -52,7 +52,7 @@ def masked(text: str) -> str:
     for link, (start, end) in _links(text):
         rest = text[start:end]
         shown = _shown(rest)
-        if shown == rest and rest.count("/") > 1 and words.last("link_request", start - 200, start):
+        if shown == rest and rest.count("/") > 1 and _is_said_to_be_personal(words, start):
             shown = f"{rest[: rest.index('/', 1)]}/{HIDDEN}" if rest[0] == "/" else HIDDEN
         if link["user"]:
             pieces += [text[done : link.start("user")], f"{HIDDEN}@"]
@@ -89,6 +89,14 @@ def signs_in(mail: Mail) -> bool:
         if words.last("access", lead_in, start) and words.spans("short_lived"):
             return True
     return False
+
+
+def _is_said_to_be_personal(words: Words, start: int) -> bool:
+    """Then even a path of plain words may be a token."""
+    return bool(
+        words.last("link_request", start - 200, start)
+        or words.last("unsubscribe", start - 80, start)
+    )
 
 
 def _links(text: str) -> Iterator[tuple[re.Match[str], Span]]:

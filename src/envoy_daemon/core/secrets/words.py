@@ -35,8 +35,8 @@ class Words:
 
     def spans(self, name: str) -> list[Span]:
         if name not in self._spans:
-            found = (span for word in _lists()[name] for span in self._find(*word))
-            self._spans[name] = sorted(found)
+            present = [word for word in _lists()[name] if word[0] in self._text]
+            self._spans[name] = sorted(span for word in present for span in self._find(*word))
         return self._spans[name]
 
     def last(self, name: str, start: int, end: int) -> Span | None:

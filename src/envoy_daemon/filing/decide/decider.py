@@ -8,7 +8,7 @@ from envoy_daemon.config import Config
 from envoy_daemon.core import text
 from envoy_daemon.core.errors import Refusal
 from envoy_daemon.core.ports import Advisor, Budget, Clock, Lookup
-from envoy_daemon.core.secrets import holds_login_code
+from envoy_daemon.core.secrets import holds_login_code, masked
 from envoy_daemon.core.values import INBOX, Advice, Candidate, Mail, Nature, Precedent
 from envoy_daemon.core.when import When, can_wait, is_to_be_read_first, is_to_stay, time_for
 from envoy_daemon.filing.decide.background import with_background
@@ -139,6 +139,7 @@ class Decider:
             lookup=self._lookup,
             budget=budget,
         )
+        advice = replace(advice, reason=masked(advice.reason, about=case.mail))
         with self._store.transaction():
             self._store.plan_mail.note_verdict(case.job, advice)
             self.record(case, self._corrected(advice, case))
@@ -202,6 +203,7 @@ class Decider:
         if self._if_private(sent):
             return False
         it = await self._advisor.judge_reply(sent.mail, lookup=self._lookup, budget=budget)
+        it = replace(it, reason=masked(it.reason, about=sent.mail))
         with self._store.transaction():
             self.record(sent, Decision(sent.job.source, "llm", it.reason, effort=it.effort))
             if it.expected:

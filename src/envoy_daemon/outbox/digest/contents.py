@@ -80,7 +80,7 @@ def gather(
     store: Store, account: str, filed: list[Job], unread: set[Ref], since: float, now: float
 ) -> Digest:
     """`filed` is what has been filed `since` then."""
-    filed = sorted(filed, key=lambda job: (job.arrived, job.id), reverse=True)
+    filed = sorted(map(Job.masked, filed), key=lambda job: (job.arrived, job.id), reverse=True)
     by_folder: dict[str, list[Job]] = {}
     for job in filed:
         if job.filed_at and job.filed_at in unread:
@@ -95,7 +95,7 @@ def gather(
         since,
         now,
         len(filed),
-        to_answer=some([job for job in reversed(waiting) if job.until(now) == "answered"]),
+        to_answer=some([job.masked() for job in waiting[::-1] if job.until(now) == "answered"]),
         unanswered=some(store.follow_ups.reminded_since(now - _UNANSWERED_SECONDS)[::-1]),
         unread=some([(name, some(jobs, _LINES_PER_FOLDER)) for name, jobs in fullest], _FOLDERS),
         read=some([job for job in filed if job.filed_at not in unread]),
@@ -119,5 +119,5 @@ def _doubtful(filed: list[Job]) -> list[tuple[Job, Evidence]]:
 
 def _troubles(store: Store, since: float) -> list[str]:
     current = dict.fromkeys(it.message for it in store.troubles.current().values())
-    parked = (job for job in store.journal.parked() if job.updated >= since)
+    parked = (job.masked() for job in store.journal.parked() if job.updated >= since)
     return [*current, *(f'"{job.subject}" is parked: {job.remark}' for job in parked)]
