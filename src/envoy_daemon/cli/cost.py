@@ -27,8 +27,10 @@ def agree_on_cost(
     if config.filing.mode == "local":
         typer.echo(f"{what} will cost $0: precedent decides alone.", err=err)
         return None
-    usual = 0 if config.llm.is_free else store.journal.usual_cost()
-    cost = max(estimate_usd(config.llm, conversations), conversations * usual)
+    if config.llm.is_free:
+        typer.echo(f"{what} will cost $0, at the price in the config.", err=err)
+        return None
+    cost = max(estimate_usd(config.llm, conversations), conversations * store.journal.usual_cost())
     typer.echo(f"{what} will cost about {text.usd(cost)}{caveat}.", err=err)
     if warning := price_warning(config.llm):
         typer.echo(warning, err=err)

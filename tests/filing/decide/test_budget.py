@@ -82,6 +82,13 @@ def test_a_model_of_unknown_price_counts_as_the_dearest_until_it_has_one(user, e
     assert "dearest" not in told and "used up" not in told
 
 
+def test_a_model_that_costs_nothing_plans_a_backlog(user, envoy):
+    envoy.llm |= {"input_usd_per_mtok": 0, "output_usd_per_mtok": 0}
+    old = user.receives(seen=True)
+    assert envoy.command("backlog", "--yes").code == 0
+    assert envoy.entry(old)["folder"] == "Bills"
+
+
 NEVER_FINISHES = {
     "repeating": lambda request: call("list_folders"),
     "varying": lambda request: call("read_note", name=f"note{request.turn}"),
