@@ -13,8 +13,8 @@ services:
       TZ: ${TZ:-UTC} # the daily budget starts again at local midnight
     volumes:
       - state:/var/lib/envoyd
-      - ${HOME}/.config/envoyd/config.toml:/etc/envoyd/config.toml:ro
-      - ${HOME}/.config/envoyd/notes:/etc/envoyd/notes:ro
+      # The whole directory, since a file that is mounted alone misses an edit saved by renaming.
+      - ${HOME}/.config/envoyd:/etc/envoyd:ro
     secrets: [password, api-key, client-secret]
 
 secrets:

@@ -26,3 +26,8 @@ def test_compose_mounts_every_secret_that_init_writes(written):
 def test_a_system_unit_loads_every_secret_and_can_do_without_it(written, unit, key):
     content = (ROOT / f"deploy/systemd/{unit}.service").read_text()
     assert set(re.findall(rf"^{key}=(?:%i\.)?([\w-]+):", content, re.MULTILINE)) == written
+
+
+def test_compose_mounts_the_configs_directory_so_that_every_edit_is_seen():
+    compose = (ROOT / "compose.yaml").read_text()
+    assert re.findall(r"- \S+:(/etc/envoyd\S*):ro", compose) == ["/etc/envoyd"]
