@@ -215,3 +215,11 @@ def test_no_text_before_a_link_saves_its_token(text):
     hostile = mail(text, f"{text} https://a.test/in?t={TOKEN}")
     assert TOKEN not in masked_mail(hostile).text
     assert holds_login_code(hostile) in (True, False)
+
+
+@pytest.mark.parametrize(
+    "text", ["Your pickup code is 482913.", "Ihr Abholcode: 482913", "Kod odbioru\n482913"]
+)
+def test_a_parcels_code_is_hidden_but_is_no_login_code(text):
+    assert "482913" not in masked(text)
+    assert not holds_login_code(mail(text=text))

@@ -239,8 +239,8 @@ def test_its_private_subjects_stay_from_the_model_though_the_state_is_lost(user,
 @pytest.mark.parametrize(
     ("wrong", "said"),
     [
-        ({"at": "8"}, "time of day"),
-        ({"days": ["mo"]}, "weekday"),
+        ({"at": "noonish"}, "time of day"),
+        ({"days": ["payday"]}, "weekday"),
         ({"days": []}, "leave it out"),
         ({"folder": "Trash"}, "never filed"),
     ],

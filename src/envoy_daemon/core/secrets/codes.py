@@ -169,6 +169,9 @@ class _Search:
         is_apart = shape is Shape.DIGITS and not self.words.last("trade", *sentence)
         if self._is_trade(start, end) and not is_apart:
             return False
+        around = start - _NEAR, end + _NEAR
+        if self.words.last("parcel", *around) and not self.words.last("login_code", *around):
+            return False
         if self._speaks_of_login(start, end) or self._is_to_be_typed(start, end):
             return True
         is_like_a_coupon = re.fullmatch(r"[A-Za-z]{4,}\d*", self.text[start:end])
