@@ -81,7 +81,7 @@ def test_accounts_may_complete_a_table(load):
         ),
         ("", "filing = 1", "starts with [accounts.filing]"),
         ("", 'notes_dir = ""\non_trouble = []', "in [[accounts]] (account 2) must"),
-        ("", 'private_folders = ["A"]\nprivacy.folders = ["B"]', "account 2 has both"),
+        ("", 'privacy.senders = ["Dr Smith"]', "[accounts.privacy] (account 2) must hold addr"),
         ('follow_up.after = "3d"', 'filing.mode = "local"', "[accounts.follow_up] (account 2) ne"),
         ('follow_up.after = "3d"', 'filing.mode = "local"', "follow_up = false"),
         ("filing.threshold = 2", "filing.workers = 1", "threshold in [filing] must be"),

@@ -37,7 +37,7 @@ ACCOUNT = '\n[[accounts]]\nhost = "127.0.0.1"\n'
 def test_what_nobody_could_mistake_is_taken_as_meant(tmp_path, typed, meant):
     def settings(content):
         config = parse_config(content, tmp_path / "config.toml")
-        return config.of(config.accounts[0]).model_dump()
+        return config.of(config.accounts[0]).model_dump(exclude={"accounts"})
 
     assert settings(typed + ACCOUNT) == settings(ACCOUNT + typed) == settings(meant + ACCOUNT)
     assert settings(meant + ACCOUNT) != settings(ACCOUNT)

@@ -8,26 +8,9 @@ import pytest
 
 from envoy_daemon.precedent.consult import Precedents
 from envoy_daemon.precedent.survey import Survey
+from tests.privacy.snooping import SECRETS, leaked, snoop
 from tests.support.envoy import DAY, eventually
 from tests.support.histories import has_filed, like
-from tests.support.model_replies import call
-
-SECRETS = ("clinic", "test results", "doctor", "Health")
-
-
-def snoop(request):
-    """A model that looks at all that it can."""
-    steps = [
-        call("list_folders"),
-        call("search_emails", searches=[{"folder": "*"}, {"folder": "All Mail"}, {}]),
-        *(call("read_email", message_id=f"m{number}") for number in range(1, 12)),
-    ]
-    return steps[request.turn - 1] if request.turn <= len(steps) else "Bills"
-
-
-def leaked(model, secrets=SECRETS):
-    assert model.requests
-    return [it for it in secrets if any(it.encode() in request.raw for request in model.requests)]
 
 
 @pytest.mark.parametrize(
@@ -134,15 +117,6 @@ def test_precedent_from_before_the_private_survey_lets_no_mail_through(
     with envoy.daemon():
         eventually(envoy.journal)
     assert (model.requests, envoy.entry(results)["folder"]) == ([], "Health")
-
-
-def test_an_account_can_have_private_folders_of_its_own(user, envoy, model):
-    envoy.privacy = {"folders": ["Elsewhere"]}
-    envoy.accounts[0]["private_folders"] = ["Health"]
-    has_filed(user, "Bills", "Health")
-    user.receives(**like("Bills"))
-    envoy.run_once()
-    assert leaked(model) == []
 
 
 def test_a_private_folder_that_cannot_be_found_holds_the_model(user, envoy, model):

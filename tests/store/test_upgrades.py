@@ -56,7 +56,8 @@ def assert_whole(home):
         lessons = [[captions[it.id].subject, it.folder, it.corrected_from] for it in taught]
         assert sorted(lessons, key=str) == sorted(expected["examples"], key=str)
         private = [it.fingerprint for it in captions.values() if it.ref.folder == "Health"]
-        assert set(store.marks.folders_of(private)) == {"Health"}
+        assert set(store.marks.causes_of(private)) == {"Health"}
+        assert set(store.marks.homes_of("desk@clinic.example")) >= {"Health"}
 
     with closing(Spend(config.state_dir)) as spend:
         assert spend.on(date.fromisoformat(expected["log"][0]["time"][:10])) > 0

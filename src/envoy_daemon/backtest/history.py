@@ -7,11 +7,10 @@ from pathlib import Path
 from envoy_daemon.backtest import maildir
 from envoy_daemon.core.errors import ConfigError
 from envoy_daemon.core.folder_names import lies_in
-from envoy_daemon.core.values import Example, RawMail, Ref
+from envoy_daemon.core.values import Example, RawMail, Ref, Role
 from envoy_daemon.precedent.consult import MAX_EXAMPLES
 from envoy_daemon.precedent.lessons import draw_lessons
 from envoy_daemon.precedent.recorder import with_features
-from envoy_daemon.privacy.screen import marks_of
 from envoy_daemon.store import Store
 
 _CHUNK = 500
@@ -21,15 +20,18 @@ def survey_maildir(root: Path, store: Store, now: float, is_private: Callable[[s
     """Fill a scratch store as the survey would, had the Maildir been an account."""
     for folder, path in maildir.folders(root):
         store.folders.appear([folder], now)
-        if not (folder.role.takes_filing or is_private(folder.name)):
+        is_sent = folder.role is Role.SENT
+        if not (folder.role.takes_filing or is_sent or is_private(folder.name)):
             continue
         mails = maildir.mails(folder, path)
         while chunk := list(islice(mails, _CHUNK)):
+            read = with_features(chunk)
+            store.marks.note((mail for mail, _ in read), were_sent=is_sent)
             if is_private(folder.name):
-                marks = (mark for raw in chunk for mark in marks_of(raw.stub))
-                store.marks.add(folder.name, marks)
+                stubs = [raw.stub for raw in chunk]
+                store.marks.lie_in(folder.name, stubs, with_earlier_mail=not is_sent)
             if folder.role.takes_filing:
-                store.sightings.add(with_features(chunk))
+                store.sightings.add(read)
     while draw_lessons(store, is_private):
         pass
 

@@ -68,7 +68,7 @@ async def sample(
         (trial, _as_delivered(brief))
         for trial in chosen
         if (mail := mails.get(captions[trial.example.id].ref))
-        and (brief := screen.brief(mail, policy.targets(), trial.precedent, captions))
+        and (brief := screen.brief(mail, policy.targets(), trial.precedent, captions, is_past=True))
     ]
 
 

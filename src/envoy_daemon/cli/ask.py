@@ -15,11 +15,10 @@ from envoy_daemon.core.errors import ConfigError
 from envoy_daemon.core.values import Answer
 from envoy_daemon.filing.decide.budget import DailyBudget
 from envoy_daemon.outbox.requests import MAX_QUESTION_LENGTH, with_sources
-from envoy_daemon.precedent.consult import Precedents
 from envoy_daemon.privacy.lookup import ScreenedLookup
-from envoy_daemon.privacy.screen import Screen
 from envoy_daemon.runtime.connect import connected
 from envoy_daemon.runtime.handoff import ensure_survey
+from envoy_daemon.runtime.screening import screen_for
 from envoy_daemon.runtime.shared import Shared
 from envoy_daemon.store import Store
 
@@ -55,10 +54,10 @@ async def _answer(config: Config, account: AccountConfig, question: str) -> Answ
         async with Shared(config) as shared:
             budget = DailyBudget(config, account, store, shared.clock)
             budget.check()
-            screen = Screen(config.privacy_of(account), store)
-            if screen.has_private_folders:  # precedent tells which new mail is private
+            screen = screen_for(config, account, store)
+            if screen.is_in_use:  # the survey tells what is private
                 with Bars() as bars:
                     await ensure_survey(config, account, store, bars.bar("Surveying"))
             async with connected(config, account, store) as mailbox:
-                lookup = ScreenedLookup(screen, mailbox, store, Precedents(store, shared.clock))
+                lookup = ScreenedLookup(screen, mailbox)
                 return await shared.advisor.answer(question, lookup=lookup, budget=budget)

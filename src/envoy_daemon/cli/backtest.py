@@ -28,10 +28,10 @@ from envoy_daemon.filing.decide.budget import Allowance, DailyBudget
 from envoy_daemon.lookup.read import DECISION_BYTES, read_anywhere
 from envoy_daemon.notes import Notes
 from envoy_daemon.precedent.learner.backtest import Level, Report, Trial, replay, report
-from envoy_daemon.privacy.folders import is_private_folder, require_listed
-from envoy_daemon.privacy.screen import Screen
+from envoy_daemon.privacy.folders import is_private_folder
 from envoy_daemon.runtime.connect import connected
 from envoy_daemon.runtime.handoff import ensure_survey
+from envoy_daemon.runtime.screening import screen_for
 from envoy_daemon.runtime.shared import Shared
 from envoy_daemon.runtime.wiring import policy_of
 from envoy_daemon.store import Store
@@ -81,8 +81,13 @@ def backtest(
 
 
 def _privacy(config: Config) -> PrivacyConfig:
-    """A Maildir belongs to no account, unless there is only one."""
-    return config.privacy_of(config.accounts[0]) if len(config.accounts) == 1 else config.privacy
+    """A Maildir may be that of any account."""
+    tables = [config.privacy_of(account) for account in config.accounts]
+    return PrivacyConfig(
+        folders=[name for table in tables for name in table.folders],
+        senders=[entry for table in tables for entry in table.senders],
+        show_secrets=all(table.show_secrets for table in tables),
+    )
 
 
 def _surveyed(stack: ExitStack, config: Config | None, maildir: Path | None) -> Store:
@@ -109,23 +114,23 @@ async def _try_model(
     json: bool,
 ) -> Comparison:
     policy = policy_of(config, store, None, dry_run=False)
-    screen = Screen(_privacy(config), store)
+    payer = config.accounts[0] if maildir else the_account(config)
+    screen = screen_for(config, payer, store, privacy=_privacy(config))
     if maildir:
 
         async def read(refs: list[Ref]) -> list[Mail]:
             return [message.parse(raw) for raw in history.read_maildir(maildir, set(refs))]
 
-        require_listed(_privacy(config), policy.folders)
+        await screen.folders.require(policy.folders)
         cases = await sampling.sample(trials, samples, store, screen, policy, read)
     else:
-        async with connected(config, the_account(config)) as mailbox:
+        async with connected(config, payer, store) as mailbox:
             await screen.refresh(mailbox)
             fetch = partial(read_anywhere, mailbox, limit=DECISION_BYTES)
             cases = await sampling.sample(trials, samples, store, screen, policy, fetch)
     if not cases:
         raise ConfigError("All of the sample is private; raise --samples, or leave out --llm.")
 
-    payer = config.accounts[0]
     with Store.open(config.state_dir, payer.name) as own:
         async with Shared(config) as shared:
             daily = DailyBudget(config, payer, own, shared.clock)

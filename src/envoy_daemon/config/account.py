@@ -56,8 +56,8 @@ class AccountConfig(Section):
         None, description="A command that prints an OAuth2 access token."
     )
     oauth: OAuthConfig | None = Field(None, description="Sign in with `envoyd login`.")
-    private_folders: list[Line] | None = Field(
-        None, description="For this account, in place of `privacy.folders`."
+    private_folders: list[Line] = Field(
+        [], description="This account's private folders, on top of `privacy.folders`."
     )
     poll_seconds: float = Field(
         10.0, gt=0, description="How often to look for mail where IDLE is not to be had."

@@ -5,7 +5,8 @@ from typing import Any
 from pydantic import BaseModel, ValidationError
 from pydantic_core import ErrorDetails, PydanticCustomError
 
-from envoy_daemon.config.spellings import kind_of
+from envoy_daemon.config.privacy import PrivacyConfig
+from envoy_daemon.config.spellings import as_meant, kind_of
 
 Table = dict[str, Any]
 
@@ -22,7 +23,10 @@ _DISPLACES = {
 
 
 def merged(model: type[BaseModel], general: Table, own: Table) -> Table:
-    """Tables merge key by key, and all else is replaced. `false` gives a key its default."""
+    """Tables merge key by key, and all else is replaced. `false` gives a key its default.
+
+    The exception is what is private, to which an account can only add.
+    """
     table, fields = dict(general), model.model_fields
     for key in own.keys() & _DISPLACES.keys() & fields.keys():
         before = general.get(key, fields[key].default)
@@ -30,7 +34,12 @@ def merged(model: type[BaseModel], general: Table, own: Table) -> Table:
             table = {name: it for name, it in table.items() if name not in _DISPLACES[key]}
     for key, value in own.items():
         kind = kind_of(fields[key].annotation) if key in fields else None
-        if value is False and kind not in (bool, None):
+        if value is False and kind is PrivacyConfig:
+            continue
+        if model is PrivacyConfig and kind not in (bool, None):
+            lists = [as_meant(key, one or [], kind) for one in (value, general.get(key))]
+            table[key] = [*lists[0], *lists[1]] if isinstance(lists[0], list) else value
+        elif value is False and kind not in (bool, None):
             table.pop(key, None)
         elif isinstance(value, dict) and isinstance(kind, type) and issubclass(kind, BaseModel):
             table[key] = merged(kind, dict(general.get(key, {})), value)

@@ -66,6 +66,7 @@ class Config(Section):
     accounts: list[AccountConfig] = Field(min_length=1)
     ageing: list[AgeingConfig] = Field([])  # checked against the keys above
     _total_budget_usd: float | None = PrivateAttr(None)
+    _every_account: list[AccountConfig] = PrivateAttr([])
     _source: Source = PrivateAttr(Source())
 
     @field_validator("follow_up")
@@ -103,7 +104,7 @@ class Config(Section):
         if {"snooze", "privacy", "accounts"} <= earlier.keys():
             moves.check_not_snoozed((it for pair in pairs for it in pair), earlier["snooze"].folder)
             for own in (it.private_folders for it in earlier["accounts"]):
-                moves.check_stays_private(pairs, earlier["privacy"].folders if own is None else own)
+                moves.check_stays_private(pairs, earlier["privacy"].folders + own)
         return rules
 
     @model_validator(mode="wrap")
@@ -135,13 +136,9 @@ class Config(Section):
                 raise (
                     own_settings.placed_in_account(error, index, keys) if keys else error
                 ) from None
-            if "private_folders" in login and "folders" in (keys.get("privacy") or ()):
-                raise ValueError(
-                    f"account {index + 1} has both private_folders and folders in "
-                    "[accounts.privacy]; keep one"
-                )
         config = config or check(tables[0])
-        config.accounts[:] = [it.accounts[0] for it in each]
+        general = PrivacyConfig.model_validate(data.get("privacy", {})).folders
+        config.accounts[:] = [it._account_with_folders_beyond(general) for it in each]
         for account, it in zip(config.accounts, each, strict=True):
             account._settings = {key: getattr(it, key) for key in PER_ACCOUNT}
         # Unless it is given, the total has room for each own budget, and one default for the rest.
@@ -153,6 +150,12 @@ class Config(Section):
         total = dict(data.get("llm", {})).get("daily_budget_usd", enough)
         config._total_budget_usd = LlmConfig(daily_budget_usd=total).daily_budget_usd
         return config
+
+    def _account_with_folders_beyond(self, general: list[str]) -> AccountConfig:
+        """Its private folders can be listed in two places, and are kept in one."""
+        (account,) = self.accounts
+        own = (Counter(self.privacy.folders) - Counter(general)).keys()
+        return account.model_copy(update={"private_folders": [*account.private_folders, *own]})
 
     def of(self, account: AccountConfig) -> Self:
         """This config with the account's own settings in place of the general ones."""
@@ -175,9 +178,13 @@ class Config(Section):
 
     def privacy_of(self, account: AccountConfig) -> PrivacyConfig:
         privacy = self.of(account).privacy
-        if account.private_folders is None:
-            return privacy
-        return privacy.model_copy(update={"folders": account.private_folders})
+        folders = dict.fromkeys(privacy.folders + account.private_folders)
+        return privacy.model_copy(update={"folders": list(folders)})
+
+    @property
+    def every_account(self) -> list[AccountConfig]:
+        """With those that `only` has left out."""
+        return self._every_account or self.accounts
 
     def in_dry_run(self) -> Self:
         def dry(config: Self) -> dict[str, Any]:
@@ -197,6 +204,7 @@ class Config(Section):
                 raise ConfigError(f'There is no account "{name}"; choose from {", ".join(known)}.')
         chosen = [account for account in self.accounts if account.name in names]
         config = self.model_copy(update={"accounts": chosen})
+        config._every_account = self.every_account
         return config.with_source(replace(self.source, accounts=tuple(names)))
 
 

@@ -148,10 +148,12 @@ class Mail:
     unsubscribe: str = ""  # the List-Unsubscribe header (RFC 2369)
     high_priority: bool = False  # by the sender's own claim
     generated: bool = False  # `automatic`, but not merely because a list has passed it on
+    true_sender: str = ""  # if an alias service has rewritten From; it is among `others` too
+    quoted: tuple[str, ...] = ()  # the senders of the mail that its text forwards or quotes
 
     @property
     def addresses(self) -> tuple[str, ...]:
-        return (self.sender, *self.to, *self.cc, *self.others)
+        return (self.sender, *self.to, *self.cc, *self.others, *self.quoted)
 
 
 @dataclass(frozen=True, slots=True)

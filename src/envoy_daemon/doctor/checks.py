@@ -14,16 +14,17 @@ from envoy_daemon.auth.keys import exported_key
 from envoy_daemon.config import AccountConfig, Config, netrc
 from envoy_daemon.core import text
 from envoy_daemon.core.clock import SystemClock
-from envoy_daemon.core.errors import AccountRefused, EnvoyError, PrivacyHold
-from envoy_daemon.core.folder_names import find_folder
+from envoy_daemon.core.errors import AccountRefused, EnvoyError
+from envoy_daemon.core.folder_names import find_folder, lies_in
 from envoy_daemon.core.tasks import task_group
 from envoy_daemon.core.values import INBOX, Login, Role
 from envoy_daemon.filing.decide.budget import DailyBudget
 from envoy_daemon.imap import ImapMailbox
 from envoy_daemon.llm import price_warning
 from envoy_daemon.notes import START, Notes
-from envoy_daemon.privacy.folders import open_private_folders
+from envoy_daemon.privacy.folders import missing_among, not_found, unreadable
 from envoy_daemon.runtime.connect import connect
+from envoy_daemon.runtime.screening import found_elsewhere
 from envoy_daemon.runtime.shared import Shared, model_key
 from envoy_daemon.runtime.status import todays_spend
 from envoy_daemon.store import Store
@@ -206,13 +207,20 @@ def _capabilities(account: AccountConfig, offered: frozenset[str]) -> Iterator[F
 
 
 async def _privacy(config: Config, account: AccountConfig, mailbox: ImapMailbox) -> list[Finding]:
-    privacy = config.privacy_of(account)
+    if not (roots := config.privacy_of(account).folders):
+        return []
+    folders = await mailbox.folders()
+    missing = missing_among(roots, [folder.name for folder in folders])
+    elsewhere = await found_elsewhere(config, account, missing)
     findings = []
-    for root in privacy.folders if config.filing.mode != "local" else ():
-        try:
-            await open_private_folders(privacy.model_copy(update={"folders": [root]}), mailbox)
-        except PrivacyHold as error:
-            findings.append(_failed("privacy", error))
+    for root in roots:
+        names = [f.name for f in folders if lies_in(f.name, root) and f.role is not Role.CONTAINER]
+        if root in elsewhere:
+            findings.append(_ok("privacy", f"{root} is a folder of another account"))
+        elif root in missing:
+            findings.append(_failed("privacy", not_found(root)))
+        elif refused := set(names).difference(await mailbox.status(names)):
+            findings.append(_failed("privacy", unreadable(min(refused))))
         else:
             findings.append(_ok("privacy", f"{root} is kept from the model"))
     return findings

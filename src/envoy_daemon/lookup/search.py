@@ -13,6 +13,7 @@ from envoy_daemon.lookup.read import DECISION_BYTES, read_anywhere
 
 _PAGE = 100
 _PAGE_OF_TEXTS = 40
+_MOST_COUNTED = 200  # further hits, where each must be read to be counted
 # These show mail that also lies in a folder of its own.
 _VIEWS = (Role.ALL, Role.IMPORTANT, Role.STARRED)
 
@@ -42,15 +43,20 @@ async def search_mails(
     refs = await _matches(mailbox, _scope(folders, query.folder), query)
     if words := text.line(query.text).split():
         return await _holding(words, _with_texts(mailbox, refs, sieve), limit, most_read)
+    # A count of unread matches would tell what the headers of hidden mail hold.
+    counts_by_reading = sieve and (query.sender or query.subject_contains)
+    wanted = limit + _MOST_COUNTED + 1 if counts_by_reading else limit
     mails: list[Mail] = []
     first_seen_in: dict[str, str] = {}
-    while refs and len(mails) < limit:
-        size = min(_PAGE, limit - len(mails))
+    while refs and len(mails) < wanted:
+        size = min(_PAGE, wanted - len(mails))
         page, refs = await read_anywhere(mailbox, refs[:size], limit=0), refs[size:]
         for mail in await sieve(page) if sieve else page:
             if is_first_copy(mail, first_seen_in):
-                mails.append(mail)
-    return Hits(tuple(mails), left_out=len(refs))
+                mails.append(replace(mail, text=""))
+    if counts_by_reading and len(mails) == wanted:
+        return Hits(tuple(mails[:limit]), cut_short=True)
+    return Hits(tuple(mails[:limit]), left_out=len(mails[limit:]) + len(refs))
 
 
 def is_first_copy(mail: Mail, first_seen_in: dict[str, str]) -> bool:

@@ -13,9 +13,9 @@ from envoy_daemon.lookup.read import DECISION_BYTES
 from envoy_daemon.precedent.consult import Precedents
 from envoy_daemon.privacy.journal import ScreenedJournal
 from envoy_daemon.privacy.lookup import ScreenedLookup
-from envoy_daemon.privacy.screen import Screen
 from envoy_daemon.runtime.connect import connected
 from envoy_daemon.runtime.handoff import ensure_survey
+from envoy_daemon.runtime.screening import screen_for
 from envoy_daemon.runtime.wiring import policy_of
 from envoy_daemon.store import Store
 from envoy_daemon.store.job import Job, Kind
@@ -35,9 +35,9 @@ class View:
         self.store = store
         self.mailbox = mailbox
         self.shown = shown
-        self.screen = Screen(config.privacy_of(account), store)
         self.precedents = Precedents(store, SystemClock())
-        self.lookup = ScreenedLookup(self.screen, mailbox, store, self.precedents)
+        self.screen = screen_for(config, account, store, self.precedents)
+        self.lookup = ScreenedLookup(self.screen, mailbox)
         self.journal = ScreenedJournal(self.screen, self.lookup, mailbox, store)
         self.policy = policy_of(config, store, mailbox, dry_run=False)
 
@@ -76,7 +76,8 @@ async def viewing(
 ) -> AsyncIterator[View]:
     """It holds no lock, and between calls no connection, so the daemon can run beside it."""
     with Store.open(config.state_dir, account.name) as store:
-        if with_precedent or config.privacy_of(account).folders:  # precedent tells what is private
+        privacy = config.privacy_of(account)
+        if with_precedent or privacy.folders or privacy.senders:  # the survey tells what is private
             await ensure_survey(config, account, store)
         async with connected(config, account, store) as mailbox:
             yield View(config, account, store, mailbox, shown)

@@ -15,6 +15,20 @@ _NAMES = re.compile(
     rf'"(?P<quoted>(?:[^"\\]|\\.)*+)"?(?P<at>@)?|\([^()]*\)|{encoded_words.WORD.pattern}(?!@)'
 )
 
+# The line that a client puts above a forwarded mail or a quote, such as "From: Ann <ann@x>" or
+# "On Monday, Ann <ann@x> wrote:".
+_FROM = re.compile(r"[>*\s]*(from|von|de|da|van|från|fra|od|от|差出人|发件人)\s?[:\uff1a]", re.I)
+_WROTE = re.compile(r"@[^\s<>]++\s?>[^\n<>]{0,40}:\s*$")
+_QUOTED_CHARS = 32_000
+
+
+def quoted_in(body: str) -> tuple[str, ...]:
+    """Who wrote what this text forwards or quotes. A forward need not refer to its mail."""
+    start = body[:_QUOTED_CHARS]
+    lines = (line[: limits.FIELD] for line in start.splitlines() if "@" in line)
+    above_quotes = (line for line in lines if _FROM.match(line) or _WROTE.search(line))
+    return tuple(dict.fromkeys(address for line in above_quotes for address in _scan(line)))
+
 
 def mailboxes(value: str) -> list[str]:
     """The addresses that the header is from or to."""

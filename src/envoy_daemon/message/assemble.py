@@ -1,13 +1,20 @@
 """Put a `Mail` together from its headers and its body."""
 
 import codecs
+import re
 
 import structlog
 
 from envoy_daemon.core.values import Mail, RawMail
 from envoy_daemon.message import addresses, limits, parts
 from envoy_daemon.message.body import Body
-from envoy_daemon.message.headers import OTHER_ADDRESS_FIELDS, Headers, one_line
+from envoy_daemon.message.headers import (
+    ICLOUD_FIELD,
+    OTHER_ADDRESS_FIELDS,
+    TRUE_SENDER_FIELDS,
+    Headers,
+    one_line,
+)
 
 log = structlog.get_logger()
 
@@ -26,6 +33,8 @@ def assemble(raw: RawMail) -> Mail:
         for value in headers.all(name)
         for address in addresses.mentioned(value)
     )
+    if true_sender := _true_sender(headers):
+        others[true_sender] = None
     for address in (sender, *to, *cc):
         others.pop(address, None)
     left_out = [one_line(name) for name in raw.attachments[: limits.PARTS]]
@@ -47,7 +56,15 @@ def assemble(raw: RawMail) -> Mail:
         unsubscribe=headers.decoded("list-unsubscribe"),
         high_priority=headers.high_priority(),
         generated=headers.generated(sender),
+        true_sender=true_sender,
+        quoted=addresses.quoted_in(body.text),
     )
+
+
+def _true_sender(headers: Headers) -> str:
+    values = [headers.first(name) for name in TRUE_SENDER_FIELDS]
+    values += re.findall(r"(?i)(?:^|;)\s*s=([^;]*)", headers.first(ICLOUD_FIELD))
+    return next((found for value in values if value for found in addresses.mailboxes(value)), "")
 
 
 def _recipients(headers: Headers, name: str) -> tuple[str, ...]:

@@ -9,7 +9,19 @@ import re
 from envoy_daemon.core import text
 from envoy_daemon.message import decoding, encoded_words, limits
 
+# Where SimpleLogin, Proton Pass, addy.io and DuckDuckGo keep the From that they rewrite.
+TRUE_SENDER_FIELDS = (
+    "x-simplelogin-original-from",
+    "x-anonaddy-original-from-header",
+    "x-anonaddy-original-sender",
+    "duck-original-from",
+)
+ICLOUD_FIELD = "x-icloud-hme"  # "p=ALIAS; f=OWNER; s=SENDER"
 OTHER_ADDRESS_FIELDS = (
+    *TRUE_SENDER_FIELDS,
+    "x-simplelogin-envelope-from",
+    "x-anonaddy-original-envelope-from",
+    "duck-original-reply-to",
     "sender",
     "reply-to",
     "bcc",
@@ -27,6 +39,7 @@ _PRIORITY_FIELDS = ("importance", "priority", "x-priority")
 _WANTED = (
     *OTHER_ADDRESS_FIELDS,
     *_PRIORITY_FIELDS,
+    ICLOUD_FIELD,
     *("from", "to", "cc", "subject", "date", "references", "in-reply-to", "content-type"),
     *("list-id", "list-unsubscribe", "auto-submitted", "precedence", "x-autoreply"),
     "x-autorespond",

@@ -1,6 +1,7 @@
 """Keep the learner in step with the store, and consult it."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
+from datetime import date
 from functools import partial
 from itertools import chain
 from typing import TYPE_CHECKING
@@ -20,6 +21,9 @@ MAX_EXAMPLES = 30_000
 _RELOAD_AT = MAX_EXAMPLES + MAX_EXAMPLES // 10
 _IDLE_SECONDS = 600
 
+Asked = Sequence[tuple[bytes, float]]  # each mail's features and arrival
+Days = Sequence[date | None]
+
 
 class _ExampleGone(StateError):
     """Another process has removed an example since the learner took it in."""
@@ -37,12 +41,26 @@ class Precedents:
 
     def consult(self, mails: Sequence[Mail], *, backlog: bool = False) -> list[Precedent]:
         """For a `backlog`, mail that lies in INBOX is in question, so it is no precedent."""
-        if not mails:
+        asked = [(features.extract(mail), mail.stub.arrived) for mail in mails]
+        return self._retried(asked, [*map(own_day, mails)], backlog)
+
+    def consult_again(self, mails: Sequence[Mail]) -> list[Precedent]:
+        """Of the learner as it is loaded, be that for a backlog or not."""
+        return self.consult(mails, backlog=self._for_backlog)
+
+    def consult_sightings(self, arrivals: Mapping[int, float]) -> dict[int, Precedent]:
+        """Likewise, for the mail with these ids, by its stored features."""
+        stored = self._store.examples.features(arrivals) if arrivals else {}
+        asked = [(blob, arrivals[key]) for key, blob in stored.items()]
+        return dict(zip(stored, self._retried(asked, (), self._for_backlog), strict=True))
+
+    def _retried(self, asked: Asked, days: Days, backlog: bool) -> list[Precedent]:
+        if not asked:
             return []
         try:
-            return self._consult(mails, backlog)
+            return self._consult(asked, days, backlog)
         except _ExampleGone:
-            return self._consult(mails, backlog)
+            return self._consult(asked, days, backlog)
 
     def unload_if_idle(self) -> None:
         """An idle account holds no learner, so that one process can watch hundreds."""
@@ -56,13 +74,12 @@ class Precedents:
         self._learner = None
         self._store.sightings.changed = None
 
-    def _consult(self, mails: Sequence[Mail], backlog: bool) -> list[Precedent]:
+    def _consult(self, asked: Asked, days: Days, backlog: bool) -> list[Precedent]:
         try:
             if (learner := self._up_to_date(backlog)) is None:
-                return [Precedent()] * len(mails)
-            asked = [(features.extract(mail), mail.stub.arrived) for mail in mails]
+                return [Precedent()] * len(asked)
             nature_from = 0.0 if backlog else self._threshold
-            return learner.consult(asked, map(own_day, mails), nature_from)
+            return learner.consult(asked, days, nature_from)
         except BaseException as error:
             self._unload()  # it may have missed some changes
             if not isinstance(error, features.DamagedFeatures):

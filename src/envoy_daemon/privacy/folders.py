@@ -1,12 +1,22 @@
-"""Which folders are private, and whether they can be used to tell what else is."""
+"""Which folders are private, and keeping the marks in step with them."""
 
-from collections.abc import Collection
+from collections.abc import Awaitable, Callable, Collection
+from functools import cached_property
 
 from envoy_daemon.config import PrivacyConfig
-from envoy_daemon.core.errors import PrivacyHold
-from envoy_daemon.core.folder_names import folder_key, lies_in
+from envoy_daemon.core.errors import CommandRefused, FolderMissing, PrivacyHold, Throttled
+from envoy_daemon.core.folder_names import find_folder, folder_key, lies_in
 from envoy_daemon.core.ports import Mailbox
-from envoy_daemon.core.values import FolderStatus, Role
+from envoy_daemon.core.values import Folder, FolderStatus, Ref, Role
+from envoy_daemon.lookup.read import read_mails
+from envoy_daemon.precedent.compare import MAILS_PER_FOLDER
+from envoy_daemon.store import Store
+from envoy_daemon.store.marks import FOR_GOOD, ONLY_SENT, marks_of
+
+_CHUNK = 250
+
+# Of the listed folders that this account lacks, those that are there for another account.
+Elsewhere = Callable[[list[str]], Awaitable[Collection[str]]]
 
 
 def is_private_folder(config: PrivacyConfig, folder: str) -> bool:
@@ -17,30 +27,130 @@ def names_private_folder(config: PrivacyConfig, sentence: str) -> bool:
     return any(folder_key(root).strip("/ ") in folder_key(sentence) for root in config.folders)
 
 
-def require_listed(config: PrivacyConfig, folders: Collection[str]) -> None:
-    for root in config.folders:
-        if not any(lies_in(name, root) for name in folders):
-            raise PrivacyHold(
-                f'The private folder "{root}" cannot be found, so the model is not called; '
-                "correct privacy.folders to a name from `envoyd folders`, or give this account "
-                "its own private_folders."
+def missing_among(roots: list[str], folders: Collection[str]) -> list[str]:
+    return [root for root in roots if not any(lies_in(name, root) for name in folders)]
+
+
+class PrivateFolders:
+    def __init__(self, config: PrivacyConfig, store: Store, elsewhere: Elsewhere) -> None:
+        self.config = config
+        self._store = store
+        self._elsewhere = elsewhere
+        self._has_followed_config = False
+
+    def is_private(self, folder: str) -> bool:
+        return is_private_folder(self.config, folder)
+
+    def holds(self, cause: str) -> bool:
+        """Whether the marks of this folder, which may be gone or no longer listed, still count."""
+        return self.is_private(cause) or cause not in self._store.facts.get("unlisted", [])
+
+    @cached_property
+    def has_marks(self) -> bool:
+        return any(map(self.holds, self._store.marks.folders()))
+
+    async def require(self, names: Collection[str]) -> None:
+        """A folder may be absent only if it never was here, and its name is right elsewhere."""
+        facts = self._store.facts
+        missing = missing_among(self.config.folders, names)
+        never_here = missing and missing_among(missing, self._store.marks.folders_read())
+        found = facts.get("private_elsewhere", [])
+        if unsure := [root for root in never_here if root not in found]:
+            facts.set("private_elsewhere", found := [*found, *await self._elsewhere(unsure)])
+        for root in missing:
+            if root not in never_here or root not in found:
+                raise not_found(root)
+
+    async def refresh(self, mailbox: Mailbox) -> None:
+        """Mark all that lies in the private folders now. What can be read is, before any hold."""
+        folders = await mailbox.folders()
+        roles = {folder.name: folder.role for folder in folders}
+        private = [
+            name for name in roles if self.is_private(name) and roles[name] is not Role.CONTAINER
+        ]
+        sent = [name for name in roles if roles[name] is Role.SENT and name not in private]
+        statuses = await mailbox.status(private + sent)
+        if private and not self._store.marks.folders_read():
+            await self._mark_snoozed(mailbox, folders, private[0])
+        refused = [
+            name
+            for name in private + sent
+            if not (
+                name in statuses and await self._read(mailbox, name, roles[name], statuses[name])
             )
+        ]
+        await self.require(roles)
+        survey_failures = self._store.blame("survey failures")
+        for name in private:
+            if name in refused or survey_failures.reason_to_give_up(Ref.whole(name)):
+                raise unreadable(name)
+        if not self._has_followed_config:
+            self._follow_config(folders)
+
+    async def _read(self, mailbox: Mailbox, folder: str, role: Role, status: FolderStatus) -> bool:
+        """Sent is read too, since it tells who the owner is, and what replies answer."""
+        marks, is_private, is_sent = self._store.marks, self.is_private(folder), role is Role.SENT
+        # A Sent folder that becomes private is read again, so the two have their own progress.
+        key = folder if is_private else ONLY_SENT + folder
+        if (first := marks.first_unread(key, status)) == status.uidnext:
+            return True
+        try:
+            newest = MAILS_PER_FOLDER if first is None and not is_private else None
+            refs = (await mailbox.listing(folder, first=first or 1, newest=newest)).refs(folder)
+            for start in range(0, len(refs), _CHUNK):
+                some = refs[start : start + _CHUNK]
+                stubs = await mailbox.stubs(some) if is_private else []
+                known = {mail.fingerprint for mail in marks.known(s.fingerprint for s in stubs)}
+                new = some if is_sent else [s.ref for s in stubs if s.fingerprint not in known]
+                marks.note(await read_mails(mailbox, new, limit=0), were_sent=is_sent)
+                marks.lie_in(folder, stubs, with_earlier_mail=not is_sent)
+                marks.read_up_to(key, status.uidvalidity, some[-1].uid + 1)
+        except Throttled:
+            raise
+        except (CommandRefused, FolderMissing):
+            return False
+        marks.read_up_to(key, status.uidvalidity, status.uidnext)
+        return True
+
+    async def _mark_snoozed(self, mailbox: Mailbox, folders: list[Folder], home: str) -> None:
+        """A new state cannot tell which of the snoozed mail has come from a private folder."""
+        for name in (folder.name for folder in folders if folder.role is Role.SNOOZED):
+            try:
+                stubs = await mailbox.stubs((await mailbox.listing(name)).refs(name))
+            except Throttled:
+                raise
+            except CommandRefused:
+                raise unreadable(name) from None
+            self._store.marks.add(home, (mark for stub in stubs for mark in marks_of(stub)))
+
+    def _follow_config(self, folders: list[Folder]) -> None:
+        """Lift the marks of a folder that is there but no longer listed, and keep all others.
+
+        This is settled once, so that a later folder of the same name lifts nothing.
+        """
+        store = self._store
+        names = [folder.name for folder in folders if folder.role is not Role.CONTAINER]
+        unlisted = []
+        with store.transaction():
+            for name in store.marks.folders():
+                if name == FOR_GOOD or self.is_private(name):
+                    continue
+                if not self.holds(name) or find_folder(name, names):
+                    unlisted.append(name)
+                elif (renamed := store.folders.meant_by(name)) and self.is_private(renamed.name):
+                    store.marks.hand_over(name, renamed.name)
+                else:
+                    store.marks.hand_over(name, FOR_GOOD)
+            store.facts.set("unlisted", unlisted)
+        self.has_marks = any(map(self.holds, store.marks.folders()))
+        self._has_followed_config = True
 
 
-async def open_private_folders(config: PrivacyConfig, mailbox: Mailbox) -> dict[str, FolderStatus]:
-    """Each private folder that can hold mail. Raises `PrivacyHold` unless all are usable."""
-    folders = await mailbox.folders()
-    require_listed(config, [it.name for it in folders])
-    names = [
-        it.name
-        for it in folders
-        if it.role is not Role.CONTAINER and is_private_folder(config, it.name)
-    ]
-    statuses = await mailbox.status(names)
-    for name in names:
-        if name not in statuses:
-            raise unreadable(name)
-    return statuses
+def not_found(root: str) -> PrivacyHold:
+    return PrivacyHold(
+        f'The private folder "{root}" cannot be found, so the model is not called; '
+        "correct the config to a name from `envoyd folders`."
+    )
 
 
 def unreadable(folder: str) -> PrivacyHold:

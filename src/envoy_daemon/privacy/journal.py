@@ -1,13 +1,14 @@
-"""The journal as an assistant may see it: without private mail, or a private folder's name."""
+"""The journal as an assistant may see it: masked, without private mail or folders."""
 
 import json
 from collections.abc import Sequence
+from functools import partial
 
 from envoy_daemon.core.ports import Mailbox
-from envoy_daemon.core.values import INBOX
+from envoy_daemon.core.values import INBOX, Mail
 from envoy_daemon.lookup.find import mails_of
 from envoy_daemon.privacy.lookup import ScreenedLookup
-from envoy_daemon.privacy.screen import PRIVATE_FROM, Screen
+from envoy_daemon.privacy.screen import Screen
 from envoy_daemon.store import Store
 from envoy_daemon.store.job import Job, Kind
 
@@ -35,18 +36,32 @@ class ScreenedJournal:
 
     async def _public(self, jobs: Sequence[Job]) -> list[Job]:
         jobs = [job for job in jobs if not self._store.outbox.has(job.message_id)]
-        if not self._screen.is_in_use:
-            return jobs
-        # A job knows neither recipients nor references, so only the mail itself can tell.
-        mails = await mails_of([*filter(self._is_clear, jobs)], self._mailbox, self._store)
-        public = {it.stub.ref for it in await self._lookup.public([*mails.values()])}
-        return [self._redacted(job) for job, mail in mails.items() if mail.stub.ref in public]
+        # A job knows neither recipients nor references nor text, so only the mail itself can tell.
+        mails = await mails_of(jobs, self._mailbox, self._store)
+        public = {mail.stub.ref: mail for mail in await self._lookup.public([*mails.values()])}
+        found = {
+            job: public[mail.stub.ref] for job, mail in mails.items() if mail.stub.ref in public
+        }
+        if self._screen.is_in_use:
+            return [self._masked(self._redacted(job), mail) for job, mail in found.items()]
+        return [self._masked(job, found.get(job)) for job in jobs]
 
-    def _is_clear(self, job: Job) -> bool:
-        is_private = self._screen.is_private
-        places = (job.source, job.folder, job.corrected_to, job.then_to)
-        chance = sum(it.probability for it in job.evidence if is_private(it.folder))
-        return chance < PRIVATE_FROM and not any(is_private(it) for it in places if it)
+    def _masked(self, job: Job, mail: Mail | None) -> Job:
+        masked = partial(self._screen.masked, about=mail)
+        grounds = json.loads(job.grounds)
+        grounds["evidence"] = [
+            (
+                *(one.folder, one.probability, one.from_sender),
+                [(sender, masked(subject)) for sender, subject in one.similar],
+            )
+            for one in job.evidence
+        ]
+        return job._replace(
+            subject=masked(job.subject),
+            reason=masked(job.reason),
+            remark=masked(job.remark),
+            grounds=json.dumps(grounds),
+        )
 
     def _redacted(self, job: Job) -> Job:
         """A folder that is gone may be a private one under its old name."""

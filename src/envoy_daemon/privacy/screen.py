@@ -1,130 +1,184 @@
-"""The one place that decides what the model may see.
+"""The one verdict on what the model and MCP clients may see.
 
-The model learns of the mailbox only through a `Brief` and a `Lookup`, and both pass through here.
+They learn of the mailbox only through a `Brief`, a `Lookup` and the journal, and all pass here.
 """
 
-import re
-from collections.abc import Iterable
-from email.utils import parseaddr
-from fnmatch import translate
+from collections.abc import Collection, Iterable, Iterator
+from dataclasses import replace
 
-from envoy_daemon.config import PrivacyConfig
-from envoy_daemon.core.errors import CommandRefused, Throttled
+from envoy_daemon.core.folder_names import find_folder
 from envoy_daemon.core.ports import Mailbox
+from envoy_daemon.core.secrets import masked, masked_mail
 from envoy_daemon.core.values import (
     DIGEST_ID_START,
     INBOX,
     Brief,
     Candidate,
     Evidence,
-    FolderStatus,
     Mail,
     Precedent,
-    Ref,
     Role,
-    Stub,
 )
-from envoy_daemon.privacy.folders import (
-    is_private_folder,
-    names_private_folder,
-    open_private_folders,
-    unreadable,
-)
+from envoy_daemon.precedent.consult import Precedents
+from envoy_daemon.privacy.correspondents import PRIVATE_FROM, Correspondents
+from envoy_daemon.privacy.folders import PrivateFolders, names_private_folder
 from envoy_daemon.store import Store
+from envoy_daemon.store.job import Job, Kind
+from envoy_daemon.store.marks import KnownMail, marks_of
 from envoy_daemon.store.sightings import Caption
-
-PRIVATE_FROM = 0.2  # a new mail this likely to belong in a private folder is private
-_CHUNK = 1000
 
 
 class Screen:
-    def __init__(self, config: PrivacyConfig, store: Store) -> None:
-        self._config = config
+    def __init__(
+        self,
+        folders: PrivateFolders,
+        store: Store,
+        precedents: Precedents,
+        login: str,
+        aged_into: Collection[str],
+    ) -> None:
+        self.folders = folders
+        self.is_private = folders.is_private
+        self._config = folders.config
         self._store = store
-        self._senders = [re.compile(translate(it)) for it in _globs(config.senders)]
-        self.has_private_folders = bool(config.folders)
-        self.is_in_use = bool(config.folders or config.senders)
+        self._precedents = precedents
+        self._login = login
+        self._aged_into = aged_into
+        self._people = Correspondents(folders, store.marks, login)
+
+    @property
+    def is_in_use(self) -> bool:
+        return bool(self._config.folders or self._config.senders or self.folders.has_marks)
 
     @property
     def is_ready(self) -> bool:
         """Whether precedent knows the private folders, and so can spot their new mail."""
-        return not self.has_private_folders or all(
+        return not self._config.folders or all(
             folder.surveyed
             for folder in self._store.folders.known().values()
             if folder.exists and folder.role.takes_filing and self.is_private(folder.name)
         )
 
-    def is_private(self, folder: str) -> bool:
-        return is_private_folder(self._config, folder)
+    async def refresh(self, mailbox: Mailbox) -> None:
+        """Learn what is private now, or raise `PrivacyHold`."""
+        if self.is_in_use:
+            try:
+                await self.folders.refresh(mailbox)
+            finally:
+                self._people = Correspondents(self.folders, self._store.marks, self._login)
+
+    # The verdict
+
+    def withholds(self, mail: Mail | Caption, precedent: Precedent | None = None) -> bool:
+        """Whether this mail is private. If so it is marked, and stays so wherever it goes."""
+        store = self._store
+        caption = Caption.of(mail) if isinstance(mail, Mail) else mail
+        if any(map(store.outbox.has, caption.thread[:1])):
+            return True
+        if not self.is_in_use:
+            return False
+        if self.is_private(caption.ref.folder):
+            return True
+        if isinstance(mail, Mail):
+            store.marks.note([mail])
+        # A reply quotes, so it is as private as any mail before it.
+        itself = store.marks.known([caption.fingerprint])
+        mails = itself + store.marks.before(caption.thread)
+        marks = {caption.fingerprint, *caption.thread}
+        marks.update(mark for known in mails for mark in (*marks_of(known), *known.references))
+        jobs = store.jobs.about(known.fingerprint for known in mails)
+        if self._quotes_envoy(marks, jobs):
+            return True
+
+        if precedent is None and isinstance(mail, Mail) and self._is_unfiled(caption, jobs):
+            precedent = self._precedents.consult_again([mail])[0]
+        cause = next(self._causes(caption, precedent, mails, marks, jobs), None)
+        # During the first survey, private folders seem to hold too large a share of the mail.
+        if cause is not None and store.facts.get("surveyed"):
+            store.marks.add(cause, marks_of(itself[0]) if itself else [caption.fingerprint])
+        return cause is not None
+
+    def _causes(
+        self,
+        caption: Caption,
+        precedent: Precedent | None,
+        mails: list[KnownMail],
+        marks: set[str],
+        jobs: dict[str, list[Job]],
+    ) -> Iterator[str]:
+        """What makes any of these mails private. The cheap questions come first."""
+        store = self._store
+        yield from filter(self._holds, store.marks.causes_of(marks))
+        for job in (job for history in jobs.values() for job in history):
+            places = (job.source, job.folder, job.corrected_to, job.then_to)
+            yield from filter(self.is_private, filter(None, places))
+        for addresses in (caption.addresses, *(known.addresses for known in mails)):
+            yield from self._people.causes_among(addresses)
+        if not self._config.folders:
+            return
+
+        if precedent:
+            yield from self._likely_homes(precedent, caption)
+        unjudged = {known.fingerprint for known in mails}
+        unjudged -= {caption.fingerprint} if precedent else set()
+        sightings = store.sightings.of(unjudged).values()
+        latest = (next((s for s in seen if s.learnable), None) for seen in sightings)
+        stored = store.sightings.captions(sighting.id for sighting in latest if sighting)
+        unfiled = {key: one.arrived for key, one in stored.items() if self._is_unfiled(one, jobs)}
+        for key, found in self._precedents.consult_sightings(unfiled).items():
+            yield from self._likely_homes(found, stored[key])
+
+    def _holds(self, cause: str) -> bool:
+        if cause.startswith("<") and cause.endswith(">") and "@" in cause:
+            return self._people.is_listed(cause[1:-1].removesuffix("@"))
+        return self.folders.holds(cause)
+
+    def _quotes_envoy(self, marks: set[str], jobs: dict[str, list[Job]]) -> bool:
+        """Its digests and notices may name private mail, but its answers to requests never do."""
+        # A digest is recognised by its id, as the state may be lost.
+        if any(mark.startswith(DIGEST_ID_START) for mark in marks):
+            return True
+        is_request = any(job.decided_by == "request" for some in jobs.values() for job in some)
+        return not is_request and any(map(self._store.outbox.has, marks))
+
+    def _is_unfiled(self, mail: Caption, jobs: dict[str, list[Job]]) -> bool:
+        """Whether nobody has chosen its folder, so that it may yet belong in a private one."""
+        folder = self._store.folders.known().get(mail.ref.folder)
+        return bool(self._config.folders) and (
+            not (folder and folder.role in (Role.ORDINARY, Role.SENT))
+            or find_folder(mail.ref.folder, self._aged_into) is not None
+            or any(job.kind is Kind.AGEING for job in jobs.get(mail.fingerprint, ()))
+        )
+
+    def _likely_homes(self, precedent: Precedent, mail: Caption) -> list[str]:
+        """Unfiled mail is its own precedent for INBOX. If its sender has no other, that is void."""
+        whole = 1.0
+        for one in precedent.candidates:
+            if one.folder == INBOX and one.from_sender == 1:
+                similar = self._store.sightings.captions(one.similar).values()
+                if any(other.fingerprint == mail.fingerprint for other in similar):
+                    whole -= one.probability
+        homes = [(self._private_in(one), one.probability) for one in precedent.candidates]
+        is_likely = sum(chance for home, chance in homes if home) >= PRIVATE_FROM * whole
+        return [home for home, _ in homes if home and is_likely]
+
+    def _private_in(self, candidate: Candidate) -> str | None:
+        """One private folder makes its whole series private, or each new year would leak."""
+        return next(filter(self.is_private, (candidate.folder, *candidate.series)), None)
+
+    # What is shown of the rest
+
+    def masked_mail(self, mail: Mail) -> Mail:
+        return mail if self._config.show_secrets else masked_mail(mail)
+
+    def masked(self, words: str, about: Mail | None = None) -> str:
+        return words if self._config.show_secrets else masked(words, about)
 
     def names_private_folder(self, sentence: str) -> bool:
         return names_private_folder(self._config, sentence)
 
     def public(self, folders: Iterable[str]) -> tuple[str, ...]:
-        return tuple(it for it in folders if not self.is_private(it))
-
-    async def refresh(self, mailbox: Mailbox) -> None:
-        """Mark all that lies in the private folders now, or raise `PrivacyHold`."""
-        if not self.has_private_folders:
-            return
-        survey_failures = self._store.blame("survey failures")
-        statuses = await open_private_folders(self._config, mailbox)
-        if statuses and not self._store.marks.has_begun():
-            await self._mark_snoozed(mailbox, next(iter(statuses)))
-        for name, status in statuses.items():
-            if survey_failures.reason_to_give_up(Ref.whole(name)):
-                raise unreadable(name)
-            await self._mark(mailbox, name, status)
-
-    async def _mark(self, mailbox: Mailbox, folder: str, status: FolderStatus) -> None:
-        marks = self._store.marks
-        first = marks.first_unmarked(folder, status)
-        if first != status.uidnext:
-            await self._mark_mail(mailbox, folder, first, home=folder)
-            marks.mark_up_to(folder, status)
-
-    async def _mark_snoozed(self, mailbox: Mailbox, home: str) -> None:
-        """A new state cannot tell which of the snoozed mail has come from a private folder."""
-        for name in [it.name for it in await mailbox.folders() if it.role is Role.SNOOZED]:
-            await self._mark_mail(mailbox, name, 1, home=home)
-
-    async def _mark_mail(self, mailbox: Mailbox, folder: str, first: int, *, home: str) -> None:
-        try:
-            refs = (await mailbox.listing(folder, first=first)).refs(folder)
-            for start in range(0, len(refs), _CHUNK):
-                stubs = await mailbox.stubs(refs[start : start + _CHUNK])
-                self._store.marks.add(home, (mark for stub in stubs for mark in marks_of(stub)))
-        except Throttled:
-            raise
-        except CommandRefused:
-            raise unreadable(folder) from None
-
-    def withholds(self, mail: Mail, precedent: Precedent | None = None) -> bool:
-        """Whether the model must not see this mail. A reply quotes, so it goes with its thread."""
-        stub = mail.stub
-        if self._store.outbox.has(stub.message_id):
-            return True
-        if self._hides(stub.ref.folder, mail.addresses, [*marks_of(stub), *mail.references]):
-            return True
-        candidates = (precedent or Precedent()).candidates
-        private = {name: it.probability for it in candidates if (name := self._private_in(it))}
-        if sum(private.values()) < PRIVATE_FROM:
-            return False
-        # It stays private once read. During the first survey, private folders look too likely.
-        if stub.ref.folder == INBOX and self._store.facts.get("surveyed"):
-            self._store.marks.add(next(iter(private)), [stub.fingerprint])
-        return True
-
-    def withholds_sent(self, mail: Mail) -> bool:
-        """Also if a recipient's own mail lies in a private folder, or it quotes Envoy's mail."""
-        store = self._store
-        recipients = (it for it in mail.addresses if it != mail.sender)
-        homes = (name for it in recipients for name in store.sightings.folders_of_sender(it))
-        return (
-            self.withholds(mail)
-            or any(map(store.outbox.has, mail.references))
-            or any(map(self.is_private, homes))
-        )
+        return tuple(name for name in folders if not self.is_private(name))
 
     def brief(
         self,
@@ -132,38 +186,29 @@ class Screen:
         folders: Iterable[str],
         precedent: Precedent,
         captions: dict[int, Caption],
+        *,
+        is_past: bool = False,
     ) -> Brief | None:
-        """What the model is told about one mail: nothing, if it is private."""
-        if self.withholds(mail, precedent):
+        """What the model is told about one mail: nothing, if it is private.
+
+        A precedent that `is_past`, as in a backtest, is shown but has no say in the verdict.
+        """
+        if self.withholds(mail, None if is_past else precedent):
             return None
-        similar = {key for it in precedent.candidates for key in it.similar}
-        public = {key: it for key, it in captions.items() if key in similar and self.shows(it)}
+        similar = {key for candidate in precedent.candidates for key in candidate.similar}
+        public = {
+            key: replace(caption, subject=self.masked(caption.subject))
+            for key, caption in captions.items()
+            if key in similar and not self.withholds(caption)
+        }
         # Mail that was filed and then archived speaks for its folder, whatever that is now.
-        hidden = {it.folder for it in precedent.candidates if self._private_in(it)}
-        offered = tuple(it for it in self.public(folders) if it not in hidden)
+        hidden = {one.folder for one in precedent.candidates if self._private_in(one)}
+        offered = tuple(name for name in self.public(folders) if name not in hidden)
         return Brief(
-            mail,
+            self.masked_mail(mail),
             offered,
-            tuple(it for it in evidence(precedent, public) if it.folder in (INBOX, *offered)),
-            tuple(it for it in precedent.ruled_out if it in (INBOX, *offered)),
-        )
-
-    def shows(self, filed: Caption) -> bool:
-        marks = [filed.fingerprint, *filed.thread]
-        return not self._hides(filed.ref.folder, filed.addresses, marks)
-
-    def _private_in(self, candidate: Candidate) -> str | None:
-        """One private folder makes its whole series private, or each new year would leak."""
-        return next(filter(self.is_private, (candidate.folder, *candidate.series)), None)
-
-    def _hides(self, folder: str, addresses: Iterable[str], marks: list[str]) -> bool:
-        # A digest may name private mail. It is recognised by its id, as the state may be lost.
-        if self.is_in_use and any(mark.startswith(DIGEST_ID_START) for mark in marks):
-            return True
-        if any(glob.match(it.casefold()) for it in addresses for glob in self._senders):
-            return True
-        return self.has_private_folders and any(
-            map(self.is_private, [folder, *self._store.marks.folders_of(marks)])
+            tuple(one for one in evidence(precedent, public) if one.folder in (INBOX, *offered)),
+            tuple(name for name in precedent.ruled_out if name in (INBOX, *offered)),
         )
 
 
@@ -180,17 +225,3 @@ def evidence(precedent: Precedent, captions: dict[int, Caption]) -> tuple[Eviden
         )
         for it in precedent.candidates
     )
-
-
-def marks_of(stub: Stub) -> list[str]:
-    """What a private mail is known by, wherever a copy of it turns up."""
-    return [mark for mark in (stub.fingerprint, stub.message_id) if mark]
-
-
-def _globs(senders: Iterable[str]) -> Iterable[str]:
-    """Each entry as it may have been meant: a glob, "Name <address>" or a bare domain."""
-    for entry in senders:
-        glob = (parseaddr(entry)[1] if "<" in entry else entry).strip().casefold()
-        yield glob
-        if "@" not in glob.lstrip("@"):
-            yield from (f"*@{glob.lstrip('@')}", f"*.{glob.lstrip('@')}")

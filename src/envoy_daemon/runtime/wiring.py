@@ -39,9 +39,9 @@ from envoy_daemon.precedent.consult import Precedents
 from envoy_daemon.precedent.note_changes import NoteChanges
 from envoy_daemon.precedent.survey import Progress, Survey
 from envoy_daemon.privacy.lookup import ScreenedLookup
-from envoy_daemon.privacy.screen import Screen
 from envoy_daemon.runtime.health import Health
 from envoy_daemon.runtime.hooks import queue_filings
+from envoy_daemon.runtime.screening import screen_for
 from envoy_daemon.runtime.shared import Shared
 from envoy_daemon.store import Store
 from envoy_daemon.store.job import EVERY_KIND, Kind
@@ -109,8 +109,8 @@ def _wire(
     notices = Notices(config, account, store, clock)
     surprises = Surprises(filing, _login_of(account), store, notices, clock)
     precedents = Precedents(store, clock, filing.threshold)
-    screen = Screen(config.privacy_of(account), store)
-    lookup = ScreenedLookup(screen, mailbox, store, precedents)
+    screen = screen_for(config, account, store, precedents, clock)
+    lookup = ScreenedLookup(screen, mailbox)
     budget = DailyBudget(config, account, store, clock)
     access = ModelAccess(
         shared.outage,

@@ -82,6 +82,7 @@ class Store:
                 self.journal.prune(min(now, before))
                 self.sightings.prune(min(now, before))
                 self.follow_ups.prune(min(now, before))
+                self.marks.prune()
                 self.old_fingerprints.prune()
                 self.plan_mail.prune()
                 self.facts.set("tidied", now)

@@ -44,6 +44,8 @@ Key = (
         "troubles",  # what is wrong now, by scope
         "notes",  # when the notes were last looked at, and their version then
         "notes_watched",  # the version of the notes that held mail waits to see changed
+        "unlisted",  # the folders that are no longer private, whose marks are lifted
+        "private_elsewhere",  # the private folders that only other accounts have
         "tidied",  # when the journal was last pruned
     ]
 )

@@ -13,7 +13,9 @@ def with_background(brief: Brief, login: str, store: Store, screen: Screen) -> B
     related = store.sightings.captions(store.sightings.in_conversation(brief.mail, likely))
     return replace(
         brief,
-        conversation=tuple(sorted({it.ref.folder for it in related.values() if screen.shows(it)})),
+        conversation=tuple(
+            sorted({it.ref.folder for it in related.values() if not screen.withholds(it)})
+        ),
         owner=brief.owner or ((login,) if "@" in login else ()),
         evidence=tuple(_with_use(it, store) for it in brief.evidence),
     )

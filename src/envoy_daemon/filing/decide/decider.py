@@ -58,7 +58,7 @@ class Decider:
         if case.job.kind is Kind.SENT:
             return self._if_private(case) or Wait.MODEL
         mode = self._filing.mode
-        private = mode != "local" and self._screen.withholds(case.mail, case.precedent)
+        private = self._screen.withholds(case.mail, case.precedent) and mode != "local"
         alone = mode == "local" or private
         if case.early:  # precedent knows too few folders to be trusted
             return Wait.SURVEY if alone else Wait.MODEL
@@ -195,14 +195,16 @@ class Decider:
         self._store.jobs.decide(case.job, decision, timing, step)
 
     def _if_private(self, sent: Case) -> Decision | None:
-        if self._screen.withholds_sent(sent.mail):
+        answers_envoy = any(map(self._store.outbox.has, sent.mail.references))
+        if answers_envoy or self._screen.withholds(sent.mail):
             return Decision(sent.job.source, "precedent", "Private, so it is not followed up.")
         return None
 
     async def _judge_reply(self, sent: Case, budget: Budget) -> bool:
         if self._if_private(sent):
             return False
-        it = await self._advisor.judge_reply(sent.mail, lookup=self._lookup, budget=budget)
+        shown = self._screen.masked_mail(sent.mail)
+        it = await self._advisor.judge_reply(shown, lookup=self._lookup, budget=budget)
         it = replace(it, reason=masked(it.reason, about=sent.mail))
         with self._store.transaction():
             self.record(sent, Decision(sent.job.source, "llm", it.reason, effort=it.effort))
@@ -221,7 +223,7 @@ class Decider:
         if self._filing.dry_run or self._store.outbox.has(requests.answer_id(case.mail)):
             self.record(case, Decision(folder, "request", "A request, which is answered once."))
             return
-        question = requests.question_in(case.mail, self._requests)
+        question = requests.question_in(self._screen.masked_mail(case.mail), self._requests)
         answer = await self._advisor.answer(question, lookup=self._lookup, budget=budget)
         with self._store.transaction(durable=True):
             self._store.outbox.add(requests.reply(case.mail, answer, self._clock.now()))

@@ -34,14 +34,15 @@ class ModelAccess:
         self._blame = store.blame("ask failures")
 
     async def learn_what_is_private(self) -> None:
+        """In every mode, since an MCP client or a later mode relies on the marks."""
         try:
-            if self._in_use:
-                await self._screen.refresh(self._mailbox)
-                self._check_config()
+            await self._screen.refresh(self._mailbox)
+            self._check_config()
         except PrivacyHold as error:
-            self._store.troubles.report("privacy", error)
-        else:
-            self._store.troubles.clear("privacy")
+            if self._in_use:
+                self._store.troubles.report("privacy", error)
+                return
+        self._store.troubles.clear("privacy")
 
     @property
     def privacy_fails(self) -> bool:

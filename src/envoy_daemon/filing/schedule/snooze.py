@@ -28,9 +28,9 @@ from envoy_daemon.filing.schedule.snooze_names import (
 )
 from envoy_daemon.outbox.notices import Notices
 from envoy_daemon.precedent.history import History, as_surveyed
-from envoy_daemon.privacy.screen import marks_of
 from envoy_daemon.store import Store
 from envoy_daemon.store.job import FILINGS, OPEN, Job, Kind, State
+from envoy_daemon.store.marks import marks_of
 from envoy_daemon.store.transitions import Step
 from envoy_daemon.store.troubles import Scope
 
