@@ -1,5 +1,6 @@
 """Keep the learner in step with the store, and consult it."""
 
+import math
 from collections.abc import Mapping, Sequence
 from datetime import date
 from functools import partial
@@ -10,16 +11,17 @@ from envoy_daemon.core import memory
 from envoy_daemon.core.dated_names import own_day
 from envoy_daemon.core.errors import PrecedentLost, StateError
 from envoy_daemon.core.ports import Clock
-from envoy_daemon.core.values import Mail, Precedent
+from envoy_daemon.core.values import INBOX, Mail, Precedent
 from envoy_daemon.precedent.learner import features
 from envoy_daemon.store import Store
 
 if TYPE_CHECKING:
-    from envoy_daemon.precedent.learner.learner import LeanLearner
+    from envoy_daemon.precedent.learner.learner import LeanLearner, Learner
 
 MAX_EXAMPLES = 30_000
 _RELOAD_AT = MAX_EXAMPLES + MAX_EXAMPLES // 10
 _IDLE_SECONDS = 600
+_NEWEST_FILED = 2000
 
 Asked = Sequence[tuple[bytes, float]]  # each mail's features and arrival
 Days = Sequence[date | None]
@@ -36,6 +38,7 @@ class Precedents:
         self._clock = clock
         self._threshold = threshold
         self._learner: LeanLearner | None = None
+        self._of_filed: Learner | None = None
         self._synced = 0.0
         self._for_backlog = False
 
@@ -54,6 +57,18 @@ class Precedents:
         asked = [(blob, arrivals[key]) for key, blob in stored.items()]
         return dict(zip(stored, self._retried(asked, (), self._for_backlog), strict=True))
 
+    def consult_filed(self, sighting: int, arrived: float) -> Precedent:
+        """Of the newest filed mail alone, for an unfiled mail that would be its own precedent."""
+        from envoy_daemon.precedent.learner.learner import Learner
+
+        examples, now = self._store.examples, self._clock.now()
+        if self._of_filed is None:
+            self._of_filed = Learner()
+            newest = examples.whole(examples.ids(now, _NEWEST_FILED), now)
+            self._of_filed.learn(example for example in newest if example.folder != INBOX)
+        asked = [(blob, arrived) for blob in examples.features([sighting]).values()]
+        return next(iter(self._of_filed.consult(asked, nature_from=math.inf)), Precedent())
+
     def _retried(self, asked: Asked, days: Days, backlog: bool) -> list[Precedent]:
         if not asked:
             return []
@@ -71,7 +86,7 @@ class Precedents:
                 memory.give_back()
 
     def _unload(self) -> None:
-        self._learner = None
+        self._learner = self._of_filed = None
         self._store.sightings.changed = None
 
     def _consult(self, asked: Asked, days: Days, backlog: bool) -> list[Precedent]:
@@ -104,6 +119,8 @@ class Precedents:
             ids = store.examples.ids(now, MAX_EXAMPLES)
         else:
             ids = list(changed.union(store.examples.ripened(self._synced, now)))
+        if ids:
+            self._of_filed = None
         store.sightings.changed, self._synced, self._for_backlog = set(), now, backlog
 
         batches = filter(None, store.examples.batches(ids, now, left_in_inbox=not backlog))

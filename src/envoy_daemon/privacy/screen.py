@@ -151,15 +151,14 @@ class Screen:
         )
 
     def _likely_homes(self, precedent: Precedent, mail: Caption) -> list[str]:
-        """Unfiled mail is its own precedent for INBOX. If its sender has no other, that is void."""
-        whole = 1.0
-        for one in precedent.candidates:
-            if one.folder == INBOX and one.from_sender == 1:
-                similar = self._store.sightings.captions(one.similar).values()
-                if any(other.fingerprint == mail.fingerprint for other in similar):
-                    whole -= one.probability
+        # Unfiled mail is an example for INBOX. If its sender has no other, it vouches for itself.
+        lone = (one for one in precedent.candidates if one.folder == INBOX and one.from_sender == 1)
+        for one in lone:
+            for key, example in self._store.sightings.captions(one.similar).items():
+                if example.fingerprint == mail.fingerprint:
+                    precedent = self._precedents.consult_filed(key, mail.arrived)
         homes = [(self._private_in(one), one.probability) for one in precedent.candidates]
-        is_likely = sum(chance for home, chance in homes if home) >= PRIVATE_FROM * whole
+        is_likely = sum(chance for home, chance in homes if home) >= PRIVATE_FROM
         return [home for home, _ in homes if home and is_likely]
 
     def _private_in(self, candidate: Candidate) -> str | None:

@@ -10,10 +10,12 @@ from tests.support.histories import has_filed, like
 def opening(user, envoy, model):
     envoy.filing["when"] = "judged"
 
-    def of_a_reply(sender):
+    def of_a_reply(sender, *, is_sibling=False):
         has_filed(user, "Bills", "Travel", each=4)
-        earlier = user.receives("Our trip", sender, folder="Bills", seen=True)
-        user.receives(**like("Bills") | {"headers": {"In-Reply-To": earlier.message_id}})
+        thread = {"In-Reply-To": "<start@mail.example>"}
+        earlier = user.receives("Our trip", sender, folder="Bills", seen=True, headers=thread)
+        thread = thread if is_sibling else {"In-Reply-To": earlier.message_id}
+        user.receives(**like("Bills") | {"headers": thread})
         envoy.run_once()
         [request] = model.requests
         return request.opening
@@ -29,7 +31,7 @@ def test_the_model_is_told_of_the_conversation_and_the_folders_use(opening):
 
 def test_private_mail_does_not_tell_where_a_conversation_lies(opening, envoy):
     envoy.privacy = {"senders": ["law.example"]}
-    assert "conversation" not in opening("ann@law.example")
+    assert "conversation" not in opening("ann@law.example", is_sibling=True)
 
 
 @pytest.mark.parametrize("login", ["jo@home.example", "u123"])

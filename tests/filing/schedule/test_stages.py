@@ -6,6 +6,7 @@ import pytest
 
 from envoy_daemon.core.errors import ConfigError
 from tests.support.envoy import DAY, eventually
+from tests.support.model_replies import move
 
 
 @pytest.fixture(autouse=True)
@@ -78,12 +79,17 @@ def test_the_daemon_sees_to_it_among_many_folders(user, envoy, relay):
     assert (user.folder_of(request), user.flags_of(request)) == ("Done", set())
 
 
-def test_a_mail_moves_one_conversation_and_no_flagged_or_private_mail(user, envoy):
-    envoy.privacy["folders"] = ["Review"]
+def test_a_mail_moves_one_conversation_and_no_flagged_or_private_mail(user, envoy, model):
     tasks = [user.receives(folder="Active", seen=True) for _ in range(3)]
     flagged = reply(user, "Mine", tasks[2], folder="Active", flagged=True)
     secret = reply(user, "Biopsy", tasks[2], "<x@y>", folder="Review", sender="dr@clinic.example")
-    reply(user, "Done", *tasks, arrived=time.time() + 1)
+    last = reply(user, "Done", *tasks, arrived=time.time() + 1)
+    model.says(move("Done", when="read"))
+    envoy.run_once()
+    envoy.privacy["folders"] = ["Review"]  # only now, since it hides the whole conversation
+    user.reads(last)
+    envoy.run_once()
+    envoy.clock.skip(DAY)
     envoy.run_once()
     assert folders(user, *tasks, flagged, secret) == [*["Active"] * 2, "Done", "Active", "Review"]
     assert len(envoy.journal()) == 2
