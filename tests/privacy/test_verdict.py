@@ -134,6 +134,19 @@ def test_a_whole_conversation_is_private_and_so_is_a_forward(user, envoy, health
     assert "Lunch?" in (words := seen()) and "Hush" not in words
 
 
+@pytest.mark.variant("dovecot", "courier", "cyrus", "pymap")
+def test_a_reply_to_mail_that_envoy_has_not_decided_is_private(server, user, envoy, health, seen):
+    envoy.follow_up["after"] = "1h"
+    unread = user.receives("Hush", CLINIC, arrived=time.time() - 60 * DAY)
+    forward = user.sends("Fwd: Hush", "bo@family.example", f"From: {CLINIC}\n\nBad news.")
+    envoy.run_once()
+    for mail in (unread, forward):
+        user.sends("Hush?", "bo@family.example", **answering(mail))
+    user.sends("Lunch?", "bo@family.example")
+    envoy.run_once()
+    assert "Lunch?" in (words := seen()) and "Hush" not in words
+
+
 def test_a_senders_conversations_are_private_while_the_sender_is_listed(user, envoy, seen):
     envoy.privacy["senders"] = ["law.example"]
     first = user.receives("Hush", "ann@law.example")

@@ -1,6 +1,7 @@
 """Which folders are private, and keeping the marks in step with them."""
 
 from collections.abc import Awaitable, Callable, Collection
+from dataclasses import replace
 from functools import cached_property
 
 from envoy_daemon.config import PrivacyConfig
@@ -11,9 +12,12 @@ from envoy_daemon.core.values import Folder, FolderStatus, Ref, Role
 from envoy_daemon.lookup.read import read_mails
 from envoy_daemon.precedent.compare import MAILS_PER_FOLDER
 from envoy_daemon.store import Store
-from envoy_daemon.store.marks import FOR_GOOD, ONLY_SENT, marks_of
+from envoy_daemon.store.marks import FOR_GOOD, NOT_PRIVATE, marks_of
 
 _CHUNK = 250
+# The survey leaves out sent and unread mail, but replies may answer it.
+_ALSO_READ = (Role.SENT, Role.INBOX)
+_SENT_BYTES = 16_000  # enough to see whose mail it forwards
 
 # Of the listed folders that this account lacks, those that are there for another account.
 Elsewhere = Callable[[list[str]], Awaitable[Collection[str]]]
@@ -68,13 +72,13 @@ class PrivateFolders:
         private = [
             name for name in roles if self.is_private(name) and roles[name] is not Role.CONTAINER
         ]
-        sent = [name for name in roles if roles[name] is Role.SENT and name not in private]
-        statuses = await mailbox.status(private + sent)
+        others = [name for name in roles if roles[name] in _ALSO_READ and name not in private]
+        statuses = await mailbox.status(private + others)
         if private and not self._store.marks.folders_read():
             await self._mark_snoozed(mailbox, folders, private[0])
         refused = [
             name
-            for name in private + sent
+            for name in private + others
             if not (
                 name in statuses and await self._read(mailbox, name, roles[name], statuses[name])
             )
@@ -88,28 +92,34 @@ class PrivateFolders:
             self._follow_config(folders)
 
     async def _read(self, mailbox: Mailbox, folder: str, role: Role, status: FolderStatus) -> bool:
-        """Sent is read too, since it tells who the owner is, and what replies answer."""
+        """Take note of the mail that has come since the last time. Returns whether that worked."""
         marks, is_private, is_sent = self._store.marks, self.is_private(folder), role is Role.SENT
-        # A Sent folder that becomes private is read again, so the two have their own progress.
-        key = folder if is_private else ONLY_SENT + folder
-        if (first := marks.first_unread(key, status)) == status.uidnext:
+        # A folder that becomes private is read again, so the two have their own progress.
+        key = folder if is_private else NOT_PRIVATE + folder
+        if (first := marks.first_unread(key, status)) == status.uidnext != 0:
             return True
         try:
             newest = MAILS_PER_FOLDER if first is None and not is_private else None
-            refs = (await mailbox.listing(folder, first=first or 1, newest=newest)).refs(folder)
+            listing = await mailbox.listing(folder, first=first or 1, newest=newest)
+            if newest and not is_sent:  # the survey has the rest
+                listing = replace(listing, uids=listing.unread)
+            refs = listing.refs(folder)
             for start in range(0, len(refs), _CHUNK):
                 some = refs[start : start + _CHUNK]
                 stubs = await mailbox.stubs(some) if is_private else []
                 known = {mail.fingerprint for mail in marks.known(s.fingerprint for s in stubs)}
-                new = some if is_sent else [s.ref for s in stubs if s.fingerprint not in known]
-                marks.note(await read_mails(mailbox, new, limit=0), were_sent=is_sent)
+                new = [s.ref for s in stubs if s.fingerprint not in known] if stubs else some
+                marks.note(
+                    await read_mails(mailbox, new, limit=_SENT_BYTES * is_sent), were_sent=is_sent
+                )
                 marks.lie_in(folder, stubs, with_earlier_mail=not is_sent)
                 marks.read_up_to(key, status.uidvalidity, some[-1].uid + 1)
         except Throttled:
             raise
         except (CommandRefused, FolderMissing):
             return False
-        marks.read_up_to(key, status.uidvalidity, status.uidnext)
+        reached = status.uidnext or max([first or 1, *(ref.uid + 1 for ref in refs)])
+        marks.read_up_to(key, status.uidvalidity, reached)
         return True
 
     async def _mark_snoozed(self, mailbox: Mailbox, folders: list[Folder], home: str) -> None:

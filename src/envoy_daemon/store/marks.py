@@ -11,7 +11,7 @@ from envoy_daemon.core.values import FolderStatus, Mail, Stub
 from envoy_daemon.store.database import EACH, Database, each
 
 FOR_GOOD = ""  # the cause once the folder is gone
-ONLY_SENT = "//"  # before the name under which a Sent folder that is not private is read
+NOT_PRIVATE = "//"  # before the name under which another folder is read
 _MOST = 1000  # rows that one question looks at
 
 
@@ -91,10 +91,11 @@ class Marks:
         return self._db.column(sql, alias)
 
     def prune(self) -> None:
+        """Once anything is private all is kept, since a reply can come after its mail has gone."""
         self._db.run(
-            """DELETE FROM known_mail WHERE NOT was_sent AND fingerprint NOT IN (
-               SELECT fingerprint FROM jobs UNION SELECT fingerprint FROM sightings
-               UNION SELECT mark FROM private_marks)"""
+            """DELETE FROM known_mail WHERE NOT EXISTS (SELECT 1 FROM private_folders)
+               AND fingerprint NOT IN (SELECT fingerprint FROM jobs
+               UNION SELECT fingerprint FROM sightings UNION SELECT mark FROM private_marks)"""
         )
 
     # The marks
@@ -142,7 +143,7 @@ class Marks:
     def folders_read(self) -> list[str]:
         """Those that were private then."""
         return self._db.column(
-            "SELECT name FROM private_folders WHERE instr(name, ?) != 1", ONLY_SENT
+            "SELECT name FROM private_folders WHERE instr(name, ?) != 1", NOT_PRIVATE
         )
 
     def read_up_to(self, folder: str, uidvalidity: int, uidnext: int) -> None:
