@@ -15,8 +15,8 @@ from pathlib import Path
 import pytest
 
 from envoy_daemon import load_config
+from envoy_daemon.filing.log_line import log_line
 from envoy_daemon.notes import Notes
-from envoy_daemon.runtime.log_line import log_line
 from envoy_daemon.store import Store, database
 from envoy_daemon.store.job import UNDER_WAY, State
 from envoy_daemon.store.spend import Spend

@@ -9,6 +9,7 @@ from envoy_daemon.cli.accounts import for_each_account, heading
 from envoy_daemon.cli.cost import require_model
 from envoy_daemon.cli.options import config_of
 from envoy_daemon.cli.progress import Bars
+from envoy_daemon.commands.handoff import ensure_survey
 from envoy_daemon.config import AccountConfig, Config
 from envoy_daemon.core import text
 from envoy_daemon.core.errors import ConfigError
@@ -17,7 +18,6 @@ from envoy_daemon.filing.decide.budget import DailyBudget
 from envoy_daemon.outbox.requests import MAX_QUESTION_LENGTH, with_sources
 from envoy_daemon.privacy.lookup import ScreenedLookup
 from envoy_daemon.runtime.connect import connected
-from envoy_daemon.runtime.handoff import ensure_survey
 from envoy_daemon.runtime.screening import screen_for
 from envoy_daemon.runtime.shared import Shared
 from envoy_daemon.store import Store

@@ -6,23 +6,23 @@ from typing import Annotated
 
 import typer
 
+from envoy_daemon.backlog import plan as plans
+from envoy_daemon.backlog.edit import Edited
+from envoy_daemon.backlog.overview import Group
+from envoy_daemon.backlog.plan import Part
 from envoy_daemon.cli import output, plan_table
 from envoy_daemon.cli.accounts import for_each_account, heading
 from envoy_daemon.cli.cost import agree_on_cost
 from envoy_daemon.cli.editor import run_editor
 from envoy_daemon.cli.options import Yes, config_of
 from envoy_daemon.cli.progress import Bars
+from envoy_daemon.commands.backlog import Applied, Backlog
+from envoy_daemon.commands.handoff import require_moving
 from envoy_daemon.config import AccountConfig, Config
 from envoy_daemon.core import text
 from envoy_daemon.core.durations import parse_duration
 from envoy_daemon.core.errors import EnvoyError
 from envoy_daemon.core.values import INBOX
-from envoy_daemon.filing import backlog as plans
-from envoy_daemon.filing.backlog import Part
-from envoy_daemon.filing.groups.edit import Edited
-from envoy_daemon.filing.groups.overview import Group
-from envoy_daemon.runtime.backlog import Applied, Backlog
-from envoy_daemon.runtime.handoff import require_moving
 from envoy_daemon.runtime.shared import Shared
 from envoy_daemon.store import Store
 from envoy_daemon.store.job import UNDER_WAY, Kind, State

@@ -20,6 +20,7 @@ from envoy_daemon.cli.accounts import the_account
 from envoy_daemon.cli.cost import agree_on_cost, require_model
 from envoy_daemon.cli.options import Json, Yes, config_of
 from envoy_daemon.cli.progress import Bars
+from envoy_daemon.commands.handoff import ensure_survey
 from envoy_daemon.config import Config, FilingConfig, PrivacyConfig
 from envoy_daemon.core import text
 from envoy_daemon.core.errors import ConfigError
@@ -30,7 +31,6 @@ from envoy_daemon.notes import Notes
 from envoy_daemon.precedent.learner.backtest import Level, Report, Trial, replay, report
 from envoy_daemon.privacy.folders import is_private_folder
 from envoy_daemon.runtime.connect import connected
-from envoy_daemon.runtime.handoff import ensure_survey
 from envoy_daemon.runtime.screening import screen_for
 from envoy_daemon.runtime.shared import Shared
 from envoy_daemon.runtime.wiring import policy_of

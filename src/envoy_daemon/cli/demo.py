@@ -14,6 +14,7 @@ import typer
 
 from envoy_daemon.auth.keys import KEY_VARIABLE
 from envoy_daemon.cli import output, plan_table, signals
+from envoy_daemon.commands.backlog import Backlog
 from envoy_daemon.config import Config, load_config
 from envoy_daemon.core.tasks import running
 from envoy_daemon.core.values import INBOX
@@ -22,7 +23,6 @@ from envoy_daemon.demo.clutter import CLUTTER, tidy_up
 from envoy_daemon.demo.owner import Owner
 from envoy_daemon.demo.server import HOST, PASSWORD, USER
 from envoy_daemon.demo.story import MAILBOX, Story
-from envoy_daemon.runtime.backlog import Backlog
 from envoy_daemon.runtime.shared import Shared
 from envoy_daemon.runtime.supervisor import serve
 from envoy_daemon.store import Store

@@ -8,11 +8,11 @@ import typer
 from envoy_daemon.cli import output
 from envoy_daemon.cli.accounts import for_each_account, heading
 from envoy_daemon.cli.options import SINCE, Json, config_of
+from envoy_daemon.commands.digest import as_json, digest_of
 from envoy_daemon.config import AccountConfig, Config
 from envoy_daemon.core import text
 from envoy_daemon.core.moments import parse_moment, since_in_words
 from envoy_daemon.outbox.digest.wording import as_text, sections
-from envoy_daemon.runtime.digest import as_json, digest_of
 
 
 def digest(

@@ -9,9 +9,9 @@ from envoy_daemon.cli import output
 from envoy_daemon.cli.accounts import the_account
 from envoy_daemon.cli.options import Yes, config_of, globals_of
 from envoy_daemon.cli.rules import show
+from envoy_daemon.commands import rules
 from envoy_daemon.core import text
 from envoy_daemon.core.errors import ConfigError
-from envoy_daemon.filing import rules
 from envoy_daemon.store import Store
 
 

@@ -6,11 +6,11 @@ import typer
 
 from envoy_daemon.cli.options import globals_of, program
 from envoy_daemon.cli.output import say
+from envoy_daemon.commands.handoff import is_held_in_dry_run
 from envoy_daemon.config import load_config
 from envoy_daemon.config.go_live import end_dry_run
 from envoy_daemon.config.load import find_config
 from envoy_daemon.core.errors import ConfigError
-from envoy_daemon.runtime.handoff import is_held_in_dry_run
 
 
 def go_live(context: typer.Context) -> None:

@@ -7,11 +7,10 @@ import typer
 from envoy_daemon.cli import output
 from envoy_daemon.cli.accounts import stores
 from envoy_daemon.cli.options import Before, Json, Since, config_of, moment_of
+from envoy_daemon.commands.log_filter import ALL, LogFilter
 from envoy_daemon.core.clock import local_time
 from envoy_daemon.core.values import INBOX
-from envoy_daemon.filing.log_filter import ALL, LogFilter
-from envoy_daemon.runtime.log_line import log_line
-from envoy_daemon.runtime.waits import until_in_words
+from envoy_daemon.filing.log_line import log_line, until_in_words
 from envoy_daemon.store.job import State
 
 _SHOWN = 20

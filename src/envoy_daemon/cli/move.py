@@ -8,10 +8,10 @@ import typer
 from envoy_daemon.cli import output
 from envoy_daemon.cli.accounts import find_job, the_account
 from envoy_daemon.cli.options import config_of
+from envoy_daemon.commands.move import move_by_hand
 from envoy_daemon.core import text
 from envoy_daemon.core.errors import EnvoyError
 from envoy_daemon.core.values import INBOX
-from envoy_daemon.runtime.move import move_by_hand
 from envoy_daemon.store.job import OPEN, State
 
 

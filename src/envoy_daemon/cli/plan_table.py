@@ -3,11 +3,11 @@
 from collections import Counter
 from collections.abc import Collection, Iterator
 
+from envoy_daemon.backlog.overview import Group
 from envoy_daemon.cli import output
 from envoy_daemon.core import text
 from envoy_daemon.core.values import INBOX
-from envoy_daemon.filing.groups.overview import Group
-from envoy_daemon.runtime.waits import until_in_words
+from envoy_daemon.filing.log_line import until_in_words
 
 _GROUPS = 30  # of each folder
 _SUBJECTS = 2  # of each group

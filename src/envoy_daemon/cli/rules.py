@@ -8,7 +8,7 @@ import typer
 from envoy_daemon.cli import output
 from envoy_daemon.cli.accounts import heading, stores
 from envoy_daemon.cli.options import Json, config_of
-from envoy_daemon.filing.rules import Rule, rules_of
+from envoy_daemon.commands.rules import Rule, rules_of
 
 _EFFECTS = {
     "ruled_out": "like mail is not filed in {}",

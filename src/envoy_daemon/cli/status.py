@@ -7,9 +7,9 @@ import typer
 from envoy_daemon.cli import output
 from envoy_daemon.cli.accounts import stores
 from envoy_daemon.cli.options import Json, config_of
+from envoy_daemon.commands.status import describe, todays_spend
 from envoy_daemon.core import text
 from envoy_daemon.filing.decide.budget import price_warnings
-from envoy_daemon.runtime.status import describe, todays_spend
 
 _SHOWN = 10
 

@@ -11,10 +11,10 @@ import typer
 from envoy_daemon.cli import output
 from envoy_daemon.cli.accounts import heading
 from envoy_daemon.cli.options import globals_of, program
+from envoy_daemon.commands.summary import count_older_mail, summarize
 from envoy_daemon.config import AccountConfig, Config, load_config
 from envoy_daemon.core import text
 from envoy_daemon.core.errors import EnvoyError
-from envoy_daemon.runtime.summary import count_older_mail, summarize
 from envoy_daemon.store import Store
 from envoy_daemon.store.lock import Lock
 

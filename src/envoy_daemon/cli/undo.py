@@ -8,12 +8,11 @@ import typer
 from envoy_daemon.cli import output
 from envoy_daemon.cli.accounts import find_job, for_each_account, stores
 from envoy_daemon.cli.options import Before, Since, Yes, config_of, moment_of
+from envoy_daemon.commands.undo import Outcome, Period, take_back
 from envoy_daemon.config import AccountConfig, Config
 from envoy_daemon.core import text
 from envoy_daemon.core.errors import ConfigError, EnvoyError
 from envoy_daemon.core.values import INBOX
-from envoy_daemon.filing.undo import Period
-from envoy_daemon.runtime.undo import Outcome, take_back
 from envoy_daemon.store.job import FILINGS, ONWARD, OPEN, Job, Kind, State
 
 _LISTED = 20

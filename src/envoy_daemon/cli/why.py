@@ -10,8 +10,7 @@ from envoy_daemon.cli.options import Json, config_of
 from envoy_daemon.core import text
 from envoy_daemon.core.secrets import masked
 from envoy_daemon.core.values import INBOX
-from envoy_daemon.runtime.log_line import log_line
-from envoy_daemon.runtime.waits import until_in_words
+from envoy_daemon.filing.log_line import log_line, until_in_words
 
 _DECIDERS = {
     "llm": "the model",

@@ -6,13 +6,13 @@ from dataclasses import replace
 from email.utils import parseaddr
 from pathlib import Path
 
+from envoy_daemon.backlog import plan_file
+from envoy_daemon.backlog.overview import Group
+from envoy_daemon.backlog.plan import Part
+from envoy_daemon.commands.backlog import Backlog
 from envoy_daemon.core import text
 from envoy_daemon.core.values import INBOX
 from envoy_daemon.demo.story import Story
-from envoy_daemon.filing.backlog import Part
-from envoy_daemon.filing.groups import plan_file
-from envoy_daemon.filing.groups.overview import Group
-from envoy_daemon.runtime.backlog import Backlog
 
 CLUTTER = tomllib.loads(Path(__file__).with_name("clutter.toml").read_text(encoding="utf-8"))
 _WANTED = {parseaddr(it["sender"])[1]: it["wanted"] for it in CLUTTER["history"] if "wanted" in it}

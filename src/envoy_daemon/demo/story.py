@@ -11,7 +11,7 @@ from envoy_daemon.core import text
 from envoy_daemon.core.errors import EnvoyError
 from envoy_daemon.core.values import INBOX
 from envoy_daemon.demo.owner import Owner
-from envoy_daemon.runtime.waits import until_in_words
+from envoy_daemon.filing.log_line import until_in_words
 from envoy_daemon.store import Store
 from envoy_daemon.store.job import OPEN, UNDER_WAY, Job, State
 

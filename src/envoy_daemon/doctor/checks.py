@@ -11,6 +11,7 @@ from typing import Literal
 from envoy_daemon.auth import credentials_for, providers, require_model_access
 from envoy_daemon.auth.grants import GrantFile
 from envoy_daemon.auth.keys import exported_key
+from envoy_daemon.commands.status import todays_spend
 from envoy_daemon.config import AccountConfig, Config, netrc
 from envoy_daemon.core import text
 from envoy_daemon.core.clock import SystemClock
@@ -26,7 +27,6 @@ from envoy_daemon.privacy.folders import missing_among, not_found, unreadable
 from envoy_daemon.runtime.connect import connect
 from envoy_daemon.runtime.screening import found_elsewhere
 from envoy_daemon.runtime.shared import Shared, model_key
-from envoy_daemon.runtime.status import todays_spend
 from envoy_daemon.store import Store
 
 _ACCOUNTS_AT_ONCE = 8

@@ -10,27 +10,27 @@ from dataclasses import dataclass, field
 
 import structlog
 
+from envoy_daemon.backlog.planner import Planner
 from envoy_daemon.core.clock import local_day, time_left
 from envoy_daemon.core.errors import CommandRefused, ConfigError, PrecedentLost, Throttled
 from envoy_daemon.core.ports import Clock, Mailbox
 from envoy_daemon.core.wakeup import Wakeup
+from envoy_daemon.filing.chores import Finder
 from envoy_daemon.filing.decide.cases import Case
 from envoy_daemon.filing.decide.decider import Decider
 from envoy_daemon.filing.decide.model_access import ModelAccess
 from envoy_daemon.filing.decide.policy import Policy
 from envoy_daemon.filing.decide.queue import BATCH, Queue
 from envoy_daemon.filing.decide.workers import Workers
-from envoy_daemon.filing.groups.planner import Planner
 from envoy_daemon.filing.intake.origin import has_departures
 from envoy_daemon.filing.intake.scan import Scanner
 from envoy_daemon.filing.intake.surprises import Surprises
 from envoy_daemon.filing.move.mover import Mover
-from envoy_daemon.filing.schedule.digests import Digests
-from envoy_daemon.filing.schedule.due import Schedule
-from envoy_daemon.filing.schedule.finder import Finder
-from envoy_daemon.filing.schedule.reminders import Reminders
-from envoy_daemon.filing.schedule.snooze import SnoozeFolders
 from envoy_daemon.filing.survey_schedule import SurveySchedule
+from envoy_daemon.later.digest import Digests
+from envoy_daemon.later.follow_ups import Reminders
+from envoy_daemon.later.snooze import SnoozeFolders
+from envoy_daemon.later.waiting import Schedule
 from envoy_daemon.outbox.deliver import deliver
 from envoy_daemon.outbox.notices import Notices
 from envoy_daemon.precedent.consult import Precedents

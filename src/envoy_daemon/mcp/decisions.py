@@ -4,17 +4,16 @@ import json
 import time
 from collections.abc import Iterable, Mapping
 
+from envoy_daemon.commands.log_filter import LogFilter
 from envoy_daemon.core import text
 from envoy_daemon.core.errors import ConfigError, Refusal
 from envoy_daemon.core.moments import parse_moment
 from envoy_daemon.core.values import Evidence
-from envoy_daemon.filing.log_filter import LogFilter
+from envoy_daemon.filing.log_line import log_line, until_in_words
 from envoy_daemon.llm import limits
 from envoy_daemon.llm.shown_mail import field
 from envoy_daemon.mcp.schemas import ListDecisions
 from envoy_daemon.mcp.view import View
-from envoy_daemon.runtime.log_line import log_line
-from envoy_daemon.runtime.waits import until_in_words
 from envoy_daemon.store.job import EVERY_KIND, OPEN, Job, Kind, State
 
 _PAGE = 25

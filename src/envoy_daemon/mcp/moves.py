@@ -5,12 +5,14 @@ from collections.abc import Sequence
 from dataclasses import replace
 from functools import partial
 
+from envoy_daemon.commands.handoff import require_moving, see_done
+from envoy_daemon.commands.move import store_moves, target_named
+from envoy_daemon.commands.undo import take_back
 from envoy_daemon.config import AccountConfig, Config
 from envoy_daemon.core import text
 from envoy_daemon.core.clock import local_day
 from envoy_daemon.core.errors import EnvoyError, Refusal
 from envoy_daemon.core.values import Mail
-from envoy_daemon.filing.by_hand import store_moves, target_named
 from envoy_daemon.filing.decide.policy import reviewer
 from envoy_daemon.filing.move.targets import created_today
 from envoy_daemon.llm import limits
@@ -19,8 +21,6 @@ from envoy_daemon.mcp.schemas import Move
 from envoy_daemon.mcp.view import View, viewing
 from envoy_daemon.notes import Notes
 from envoy_daemon.precedent.note_changes import NoteChanges
-from envoy_daemon.runtime.handoff import require_moving, see_done
-from envoy_daemon.runtime.undo import take_back
 from envoy_daemon.store.job import OPEN, Job, State
 
 

@@ -3,6 +3,7 @@
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
 
+from envoy_daemon.commands.handoff import ensure_survey
 from envoy_daemon.config import AccountConfig, Config
 from envoy_daemon.core.clock import SystemClock
 from envoy_daemon.core.errors import Refusal
@@ -14,7 +15,6 @@ from envoy_daemon.precedent.consult import Precedents
 from envoy_daemon.privacy.journal import ScreenedJournal
 from envoy_daemon.privacy.lookup import ScreenedLookup
 from envoy_daemon.runtime.connect import connected
-from envoy_daemon.runtime.handoff import ensure_survey
 from envoy_daemon.runtime.screening import screen_for
 from envoy_daemon.runtime.wiring import policy_of
 from envoy_daemon.store import Store

@@ -17,9 +17,9 @@ from envoy_daemon.config import Command, Config
 from envoy_daemon.core.backoff import backoff
 from envoy_daemon.core.errors import StateError
 from envoy_daemon.core.tasks import task_group
+from envoy_daemon.filing.log_line import log_line
 from envoy_daemon.outbox import hook
 from envoy_daemon.outbox.hook import Outcome
-from envoy_daemon.runtime.log_line import log_line
 from envoy_daemon.store import Store
 from envoy_daemon.store.job import Job, Kind
 from envoy_daemon.store.lock import Lock

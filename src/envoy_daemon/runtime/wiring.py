@@ -5,10 +5,12 @@ from contextlib import asynccontextmanager
 from functools import partial
 
 from envoy_daemon import auth
+from envoy_daemon.backlog.planner import Planner
 from envoy_daemon.config import AccountConfig, Config
 from envoy_daemon.core.ports import Mailbox
 from envoy_daemon.core.tasks import running
 from envoy_daemon.core.wakeup import Wakeup
+from envoy_daemon.filing.conversations import SentMail
 from envoy_daemon.filing.decide.budget import DailyBudget
 from envoy_daemon.filing.decide.cases import Cases
 from envoy_daemon.filing.decide.decider import Decider
@@ -17,22 +19,19 @@ from envoy_daemon.filing.decide.note_watch import NoteWatch
 from envoy_daemon.filing.decide.policy import Policy
 from envoy_daemon.filing.decide.queue import Queue
 from envoy_daemon.filing.decide.workers import Workers
-from envoy_daemon.filing.groups.planner import Planner
 from envoy_daemon.filing.intake.scan import Scanner
 from envoy_daemon.filing.intake.surprises import Surprises
 from envoy_daemon.filing.move.mover import Mover
 from envoy_daemon.filing.move.targets import Targets
 from envoy_daemon.filing.pipeline import Pipeline
-from envoy_daemon.filing.schedule.ageing import Ageing
-from envoy_daemon.filing.schedule.digests import Digests
-from envoy_daemon.filing.schedule.due import Schedule
-from envoy_daemon.filing.schedule.reminders import Reminders
-from envoy_daemon.filing.schedule.sent_mail import SentMail
-from envoy_daemon.filing.schedule.snooze import SnoozeFolders
-from envoy_daemon.filing.schedule.stages import Stages
-from envoy_daemon.filing.schedule.waking import Waking
 from envoy_daemon.filing.survey_schedule import SurveySchedule
 from envoy_daemon.imap import ImapMailbox
+from envoy_daemon.later.ageing import Ageing
+from envoy_daemon.later.digest import Digests
+from envoy_daemon.later.follow_ups import Reminders
+from envoy_daemon.later.snooze import SnoozeFolders, Waking
+from envoy_daemon.later.stages import Stages
+from envoy_daemon.later.waiting import Schedule
 from envoy_daemon.notes import Notes
 from envoy_daemon.outbox.notices import Notices
 from envoy_daemon.precedent.consult import Precedents

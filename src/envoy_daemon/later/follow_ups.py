@@ -14,8 +14,8 @@ from envoy_daemon.core.clock import time_left
 from envoy_daemon.core.durations import end_skipping_weekends, parse_duration
 from envoy_daemon.core.ports import Clock, Mailbox
 from envoy_daemon.core.values import Mail, Role
-from envoy_daemon.filing.schedule.new_headers import NewHeaders
-from envoy_daemon.filing.schedule.sent_mail import SentMail
+from envoy_daemon.filing.conversations import SentMail
+from envoy_daemon.filing.folder_cursor import NewHeaders
 from envoy_daemon.filing.survey_schedule import CHECK_SECONDS
 from envoy_daemon.outbox.reminder import reminder
 from envoy_daemon.outbox.requests import is_request

@@ -21,9 +21,9 @@ from envoy_daemon.core.errors import (
 )
 from envoy_daemon.core.ports import Clock, Mailbox
 from envoy_daemon.core.values import INBOX, Mail, Ref, Role, Stub
+from envoy_daemon.filing.chores import BATCH, fetch_next
 from envoy_daemon.filing.decide.policy import Policy
 from envoy_daemon.filing.pins import pin
-from envoy_daemon.filing.schedule.finder import BATCH, fetch_next
 from envoy_daemon.filing.server_time import ServerTime
 from envoy_daemon.filing.survey_schedule import SurveySchedule
 from envoy_daemon.precedent.history import History, as_surveyed

@@ -8,22 +8,22 @@ from pathlib import Path
 from typing import NoReturn
 
 from envoy_daemon import auth
+from envoy_daemon.backlog import edit, plan_file
+from envoy_daemon.backlog import plan as plans
+from envoy_daemon.backlog.overview import Group, groups_of
+from envoy_daemon.backlog.plan import BACKLOG
+from envoy_daemon.backlog.sorting import sort_the_rest
+from envoy_daemon.commands.handoff import ensure_survey, get_done, require_same_settings
 from envoy_daemon.config import AccountConfig
 from envoy_daemon.config.files import read_text
 from envoy_daemon.core import text
 from envoy_daemon.core.errors import ConfigError, EnvoyError
 from envoy_daemon.core.tasks import running
 from envoy_daemon.core.values import Ref, Stub
-from envoy_daemon.filing import backlog as plans
-from envoy_daemon.filing.backlog import BACKLOG
 from envoy_daemon.filing.decide.budget import DailyBudget, backlog_budget
 from envoy_daemon.filing.decide.policy import Policy
-from envoy_daemon.filing.groups import edit, plan_file
-from envoy_daemon.filing.groups.overview import Group, groups_of
-from envoy_daemon.filing.groups.sorting import sort_the_rest
 from envoy_daemon.precedent.survey import Progress
 from envoy_daemon.runtime.connect import connected
-from envoy_daemon.runtime.handoff import ensure_survey, get_done, require_same_settings
 from envoy_daemon.runtime.shared import Shared
 from envoy_daemon.runtime.wiring import policy_of
 from envoy_daemon.store import Store

@@ -5,8 +5,8 @@ from collections import Counter
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 
+from envoy_daemon.backlog.sorting import SMALLEST
 from envoy_daemon.core.values import INBOX, Nature
-from envoy_daemon.filing.groups.sorting import SMALLEST
 from envoy_daemon.store.job import Job
 from envoy_daemon.store.plan_mail import Sorted, Source
 

@@ -3,6 +3,8 @@
 from collections.abc import Mapping, Sequence
 from dataclasses import asdict, dataclass, replace
 
+from envoy_daemon.backlog.overview import Group
+from envoy_daemon.backlog.plan_file import Choice, Mistake
 from envoy_daemon.config import FilingConfig
 from envoy_daemon.core import text
 from envoy_daemon.core.errors import Refusal
@@ -10,8 +12,6 @@ from envoy_daemon.core.folder_names import folder_key
 from envoy_daemon.core.values import INBOX, Nature, Ref, Stub
 from envoy_daemon.filing.decide.policy import Policy
 from envoy_daemon.filing.decide.timing import with_timing
-from envoy_daemon.filing.groups.overview import Group
-from envoy_daemon.filing.groups.plan_file import Choice, Mistake
 from envoy_daemon.precedent.learner.kinds import is_plain_bulk_mail
 from envoy_daemon.store import Store
 from envoy_daemon.store.job import Decision, Job

@@ -7,9 +7,9 @@ from typing import Any
 from envoy_daemon.config import AccountConfig, Config
 from envoy_daemon.core.clock import SystemClock, local_day, utc
 from envoy_daemon.filing.decide.budget import models_in_use
+from envoy_daemon.filing.log_line import until_as_json, until_in_words
 from envoy_daemon.llm import price_warning
 from envoy_daemon.runtime.health import Health
-from envoy_daemon.runtime.waits import until_as_json, until_in_words
 from envoy_daemon.store import Store
 from envoy_daemon.store.job import UNDER_WAY, Job, State
 from envoy_daemon.store.lock import Lock

@@ -3,6 +3,7 @@
 import time
 
 from envoy_daemon.core.clock import local_time, utc
+from envoy_daemon.core.values import INBOX
 from envoy_daemon.store.job import Job, Kind, State
 
 
@@ -22,3 +23,25 @@ def until_in_words(job: Job) -> str:
     moment = local_time(until)
     is_day = until == job.until_day and job.kind is not Kind.SNOOZE
     return f"until {moment:%Y-%m-%d}" if is_day else f"until {moment:%b %d %H:%M}"
+
+
+def log_line(account: str, job: Job) -> dict[str, object]:
+    job = job.masked()
+    return {
+        "id": job.id,
+        "time": utc(job.time),
+        "account": account,
+        "message_id": job.message_id,
+        "sender": job.sender,
+        "subject": job.subject,
+        "source": job.source,
+        "folder": job.folder or INBOX,
+        "state": job.state,
+        "until": until_as_json(job),
+        "decided_by": job.decided_by or None,
+        "reason": job.reason or job.remark,
+        "candidates": [{"folder": it.folder, "probability": it.probability} for it in job.evidence],
+        "cost_usd": job.effort.cost_usd,
+        "remark": job.remark,
+        "corrected_to": job.corrected_to,
+    }

@@ -8,14 +8,14 @@ the store, so planning that was interrupted pays for no answer twice.
 from collections import deque
 from collections.abc import Iterator
 
+from envoy_daemon.backlog.inquiry import Inquiry, Lead
+from envoy_daemon.backlog.sorting import SMALLEST, Member, groups_among, sort_source
 from envoy_daemon.core import text
 from envoy_daemon.core.clock import start_of
 from envoy_daemon.core.dated_names import own_day, readings
 from envoy_daemon.core.values import Advice, Nature
 from envoy_daemon.filing.decide.cases import Case
 from envoy_daemon.filing.decide.decider import Decider
-from envoy_daemon.filing.groups.inquiry import Inquiry, Lead
-from envoy_daemon.filing.groups.sorting import SMALLEST, Member, groups_among, sort_source
 from envoy_daemon.precedent.learner.features import extract
 from envoy_daemon.precedent.learner.kinds import is_plain_bulk_mail
 from envoy_daemon.store import Store

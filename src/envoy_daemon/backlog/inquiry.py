@@ -4,7 +4,7 @@ from collections import Counter
 from collections.abc import Collection, Mapping
 from dataclasses import dataclass
 
-from envoy_daemon.filing.groups.sorting import SMALLEST, Member
+from envoy_daemon.backlog.sorting import SMALLEST, Member
 from envoy_daemon.precedent.learner.kinds import SAME_KIND, Look
 from envoy_daemon.store.plan_mail import Verdict
 

@@ -10,8 +10,8 @@ from envoy_daemon.core.errors import CommandRefused
 from envoy_daemon.core.folder_names import find_folder
 from envoy_daemon.core.ports import Clock, Mailbox
 from envoy_daemon.core.values import Mail, Ref
-from envoy_daemon.filing.schedule.conversations import conversations
-from envoy_daemon.filing.schedule.finder import fetch_next
+from envoy_daemon.filing.chores import fetch_next
+from envoy_daemon.filing.conversations import conversations
 from envoy_daemon.filing.survey_schedule import SurveySchedule
 from envoy_daemon.lookup.read import read_anywhere
 from envoy_daemon.store import Store

@@ -8,7 +8,7 @@ import structlog
 from envoy_daemon.core.errors import CommandRefused, Throttled
 from envoy_daemon.core.ports import Mailbox
 from envoy_daemon.core.values import FolderStatus, Mail, Ref
-from envoy_daemon.filing.schedule.finder import next_headers
+from envoy_daemon.filing.chores import next_headers
 from envoy_daemon.precedent.compare import MAILS_PER_FOLDER
 from envoy_daemon.store import Store
 from envoy_daemon.store.facts import Key

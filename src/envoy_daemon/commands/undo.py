@@ -2,10 +2,15 @@
 
 import math
 from collections.abc import Collection, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, field
 
+from envoy_daemon.commands.handoff import require_moving, see_done
+from envoy_daemon.config import AccountConfig, Config
+from envoy_daemon.core.errors import EnvoyError
 from envoy_daemon.filing.locate import CANCELLED
 from envoy_daemon.filing.pins import is_pinned_by_undo, pin
+from envoy_daemon.runtime.connect import connected
 from envoy_daemon.store import Store
 from envoy_daemon.store.job import OPEN, Job, Kind, State
 from envoy_daemon.store.transitions import Step
@@ -67,3 +72,40 @@ def _is_away(store: Store, job: Job) -> bool:
     """Later moves between stages may have brought its mail back already."""
     moves = (it for it in [job, *store.jobs.onward_from(job)] if it.state is State.FILED)
     return job.state is State.FILED and [*moves][-1].folder != job.source
+
+
+@dataclass(frozen=True, slots=True)
+class Outcome:
+    back: list[Job]
+    left_alone: list[Job]  # the user has since moved or deleted their mail
+    stuck: list[Job]
+    cancelled: int
+    emptied: list[str]  # the folders that a fresh start has left empty
+
+
+async def take_back(
+    config: Config, account: AccountConfig, what: Period | Sequence[int]
+) -> Outcome:
+    with Store.open(config.state_dir, account.name) as store:
+        require_moving(config, store, account)
+        undoing = store_undo(store, what)
+        jobs = await see_done(config, account, store, undoing.ids, "undo")
+    back = [job for job in jobs if job.state is State.FILED]
+    sources = {job.source for job in back if job.voids_up_to is not None}
+    return Outcome(
+        back=back,
+        left_alone=[job for job in jobs if job.state is State.GONE],
+        stuck=[job for job in jobs if job.state not in (State.FILED, State.GONE)],
+        cancelled=undoing.cancelled,
+        emptied=await _empty_among(sources, config, account) if sources else [],
+    )
+
+
+async def _empty_among(folders: set[str], config: Config, account: AccountConfig) -> list[str]:
+    empty = []
+    with suppress(EnvoyError):  # the undo is done, whatever the server does now
+        async with connected(config, account) as mailbox:
+            for name in sorted(folders):
+                if not (await mailbox.listing(name)).uids:
+                    empty.append(name)
+    return empty

@@ -2,12 +2,12 @@
 
 from typing import Any
 
+from envoy_daemon.commands.handoff import ensure_survey
 from envoy_daemon.config import AccountConfig, Config
 from envoy_daemon.core.clock import utc
 from envoy_daemon.core.values import Ref
 from envoy_daemon.outbox.digest.contents import Digest, Some, gather, unread_among
 from envoy_daemon.runtime.connect import connected
-from envoy_daemon.runtime.handoff import ensure_survey
 from envoy_daemon.store import Store
 from envoy_daemon.store.job import Job
 

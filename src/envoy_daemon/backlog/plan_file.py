@@ -6,9 +6,9 @@ import tomllib
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 
+from envoy_daemon.backlog.overview import Group
 from envoy_daemon.config import mistakes
 from envoy_daemon.core import text
-from envoy_daemon.filing.groups.overview import Group
 
 _HEAD = """\
 # The plan for the mail in INBOX. Change the folder of any group, then save and quit.

@@ -7,7 +7,7 @@ import pytest
 
 from envoy_daemon import load_config, run_once
 from envoy_daemon.core.errors import ConfigError
-from envoy_daemon.filing.schedule import finder
+from envoy_daemon.filing import chores as finder
 from envoy_daemon.precedent import compare
 from tests.support import quirks
 from tests.support.envoy import DAY, eventually

@@ -1,0 +1,1 @@
+"""The plan for the mail that already lies in INBOX."""

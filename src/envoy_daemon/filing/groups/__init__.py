@@ -1,1 +1,0 @@
-"""A backlog by groups: like mail is asked about, shown and edited together."""
