@@ -60,7 +60,7 @@ def _add_copy(rig, account, envoy, name):
     envoy.add_account(name, copy)
     shutil.copy(*(account_file(envoy.state_dir, it, ".db") for it in ("main", name)))
     with envoy.store(name) as store:
-        store.facts.set("login", [*store.facts.get("login")[:2], copy.user])
+        store.scan.login = [*store.scan.login[:2], copy.user]
     return copy
 
 

@@ -15,7 +15,9 @@ from pathlib import Path
 
 from benchmarks import corpus
 from envoy_daemon.backtest import maildir
+from envoy_daemon.core.clock import SystemClock
 from envoy_daemon.core.values import Role
+from envoy_daemon.runtime.health import Health
 from tests.support.dovecot import Dovecot
 from tests.support.envoy import DAY, Envoy, eventually
 from tests.support.model import ModelServer
@@ -140,7 +142,8 @@ def daemon(envoy, env=None):
         for account in envoy.accounts:
             with envoy.store(account["name"]) as store:
                 eventually(
-                    lambda: store.facts.get("surveyed") and store.facts.get("holder")["daemon"], 600
+                    lambda: store.survey.surveyed and Health(store, SystemClock()).holder_is_daemon,
+                    600,
                 )
         settle(process)
         yield process

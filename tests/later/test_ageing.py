@@ -7,7 +7,7 @@ import pytest
 
 from envoy_daemon import load_config, run_once
 from envoy_daemon.core.errors import ConfigError
-from envoy_daemon.filing import chores as finder
+from envoy_daemon.filing import folder_cursor
 from envoy_daemon.precedent import compare
 from tests.support import quirks
 from tests.support.envoy import DAY, eventually
@@ -119,7 +119,7 @@ def test_inbox_ages_except_what_waits_was_put_back_or_has_just_woken(user, envoy
 
 
 def test_new_mail_overtakes_the_batches(user, envoy, relay, monkeypatch):
-    monkeypatch.setattr(finder, "BATCH", 2)
+    monkeypatch.setattr(folder_cursor, "BATCH", 2)
     twin, then = compose(message_id=""), time.time() - 15 * DAY
     for _ in range(12):
         user.receives(raw=twin, folder="News", arrived=then, seen=True)

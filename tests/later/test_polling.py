@@ -38,7 +38,7 @@ async def pause_after(envoy):
             while pipeline.workers.in_hand:
                 await pipeline.wakeup.wait()
                 await pipeline.work_until_idle(lambda: None)
-            return getattr(pipeline, part).seconds_until_due()
+            return pipeline.chores.running[part].due_in()
 
         await pause_after(0, "snooze")
         yield pause_after
@@ -64,7 +64,7 @@ async def test_a_drag_is_seen_before_its_day_ends(pause_after):
 
 
 async def test_a_quiet_sent_folder_is_polled_less_often_until_mail_is_sent(user, pause_after):
-    assert [await pause_after(it, "reminders") for it in (15, 45, 300)] == [15, 30, 120]
+    assert [await pause_after(it, "conversations") for it in (15, 45, 300)] == [15, 30, 120]
     user.sends("Lunch?")
-    await pause_after(120, "reminders")
-    assert await pause_after(15, "reminders") == 15
+    await pause_after(120, "conversations")
+    assert await pause_after(15, "conversations") == 15

@@ -129,11 +129,11 @@ def test_an_example_that_another_process_removes_is_done_without(store, clock, c
     ],
 )
 def test_damaged_features_have_the_folders_surveyed_again(store, clock, change, damaged):
-    store.facts.set("surveyed", True)
+    store.survey.surveyed = True
     change(f"UPDATE sightings SET features = {damaged} WHERE id = 3")
     with pytest.raises(PrecedentLost):
         support(Precedents(store, clock))
-    assert not store.facts.get("surveyed")
+    assert not store.survey.surveyed
 
 
 def test_features_of_another_version_are_noticed_even_if_only_their_keys_are_used(

@@ -13,7 +13,8 @@ from pathlib import Path
 
 from envoy_daemon.core.errors import StateError
 from envoy_daemon.store import Store
-from envoy_daemon.store.job import OPEN, Kind, State
+from envoy_daemon.store.job import OPEN, State
+from envoy_daemon.store.kinds import Kind
 from tests.support.consistency import check_store, mailbox_of
 from tests.support.envoy import Envoy, eventually
 from tests.support.model import ModelServer

@@ -235,7 +235,7 @@ class Life(RuleBasedStateMachine):
 
         def has_settled():
             with envoy.store() as store:
-                checked = store.facts.get("last_check", 0) > before
+                checked = (store.scan.last_check or 0) > before
             return checked and not (self.model_is_up and self.stage.jobs(UNDER_WAY))
 
         with envoy.daemon():

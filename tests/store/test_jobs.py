@@ -9,7 +9,8 @@ from structlog.testing import capture_logs
 import envoy_daemon
 from envoy_daemon.core.values import Ref, Stub
 from envoy_daemon.store import Store
-from envoy_daemon.store.job import EVERY_KIND, Kind, State, Wait
+from envoy_daemon.store.job import State, Wait
+from envoy_daemon.store.kinds import EVERY_KIND, Kind
 from envoy_daemon.store.transitions import Step
 
 

@@ -46,7 +46,7 @@ def assert_whole(home):
 
         (undone,) = (job for job in journal if job.state is State.UNDONE)
         assert store.inbox.pins([undone.fingerprint])
-        assert store.facts.get("cutoff") < undone.arrived
+        assert store.scan.cutoff < undone.arrived
         assert store.inbox.unread()
 
         now = journal[-1].time
@@ -57,7 +57,7 @@ def assert_whole(home):
         assert sorted(lessons, key=str) == sorted(expected["examples"], key=str)
         private = [it.fingerprint for it in captions.values() if it.ref.folder == "Health"]
         assert set(store.marks.causes_of(private)) == {"Health"}
-        assert set(store.marks.homes_of("desk@clinic.example")) >= {"Health"}
+        assert set(store.mails.homes_of("desk@clinic.example")) >= {"Health"}
 
     with closing(Spend(config.state_dir)) as spend:
         assert spend.on(date.fromisoformat(expected["log"][0]["time"][:10])) > 0

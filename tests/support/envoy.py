@@ -78,7 +78,7 @@ def eventually(condition, seconds=30):
 def server_has_shown(envoy, moment):
     """As if mail had come at that time. Dovecot gives no mail a date in the future."""
     with envoy.store() as store:
-        store.facts.set("newest", (moment, []))
+        store.scan.newest = (moment, [])
 
 
 def _toml(value):

@@ -1,7 +1,7 @@
 """Change the plan as the user has chosen."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import asdict, dataclass, replace
+from dataclasses import dataclass, replace
 
 from envoy_daemon.backlog.overview import Group
 from envoy_daemon.backlog.plan_file import Choice, Mistake
@@ -95,9 +95,10 @@ def _retime(
     store.jobs.take(
         Step.AMEND,
         [job],
+        "",
         folder=decision.folder,
         decided_by=decision.decided_by,
         reason=decision.reason,
         sure=decision.sure,
-        **asdict(timing),
+        **timing.as_columns(),
     )

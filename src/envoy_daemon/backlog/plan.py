@@ -14,7 +14,8 @@ from envoy_daemon.filing.locate import MOVED_AWAY
 from envoy_daemon.notes import Notes
 from envoy_daemon.precedent.history import as_surveyed
 from envoy_daemon.store import Store
-from envoy_daemon.store.job import OPEN, Job, Kind, State, Wait
+from envoy_daemon.store.job import OPEN, Job, State, Wait
+from envoy_daemon.store.kinds import Kind
 from envoy_daemon.store.transitions import Step
 
 BACKLOG = (Kind.BACKLOG,)
@@ -92,11 +93,11 @@ def queue(store: Store, stubs: list[Stub], allowance: float | None, config: Conf
     """With no `allowance`, planning is paid for from the day's budget."""
     with store.transaction():
         if not store.jobs.count(State.PLANNED, kinds=BACKLOG):
-            store.facts.set("planned_by", _planned_by(config))
+            store.plan.planned_by = _planned_by(config)
         store.plan_mail.prune()
         for stub in stubs:
             store.jobs.add(stub, Kind.BACKLOG)
-        store.facts.set("allowance", allowance)
+        store.plan.allowance = allowance
         store.jobs.stop_waiting(Wait.USER)
 
 
@@ -120,7 +121,7 @@ def drop(store: Store) -> None:
 def changes_since_planning(store: Store, config: Config) -> list[str]:
     """Why the plan is stale; nothing if it is not."""
     mode, notes = now = _planned_by(config)
-    old_mode, old_notes = store.facts.get("planned_by", now)
+    old_mode, old_notes = store.plan.planned_by or now
     changes = [f'the mode has changed from "{old_mode}" to "{mode}"'] if mode != old_mode else []
     return changes + ["the notes have changed"] * (notes != old_notes)
 

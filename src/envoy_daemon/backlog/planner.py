@@ -15,16 +15,17 @@ from envoy_daemon.core.clock import start_of
 from envoy_daemon.core.dated_names import own_day, readings
 from envoy_daemon.core.values import Advice, Nature
 from envoy_daemon.filing.decide.cases import Case
-from envoy_daemon.filing.decide.decider import Decider
+from envoy_daemon.filing.decide.precedent_or_model import PrecedentOrModel
 from envoy_daemon.precedent.learner.features import extract
 from envoy_daemon.precedent.learner.kinds import is_plain_bulk_mail
 from envoy_daemon.store import Store
-from envoy_daemon.store.job import Decision, Job, Kind, State, Wait
+from envoy_daemon.store.job import Decision, Job, State, Wait
+from envoy_daemon.store.kinds import Kind
 from envoy_daemon.store.plan_mail import Source
 
 
 class Planner:
-    def __init__(self, store: Store, decider: Decider, workers: int) -> None:
+    def __init__(self, store: Store, decider: PrecedentOrModel, workers: int) -> None:
         self._store = store
         self._decider = decider
         self._workers = workers
@@ -106,7 +107,7 @@ class Planner:
 
 def _is_with_the_model(job: Job) -> bool:
     """False for a sample that a failure has put off, so that another takes its place."""
-    return job.state is State.QUEUED and job.waits_for == Wait.MODEL and job.not_before <= 1
+    return job.state is State.QUEUED and job.waits_for == Wait.MODEL and not job.not_before
 
 
 def _advice_for(case: Case, mail: Member, lead: Lead) -> Advice | None:

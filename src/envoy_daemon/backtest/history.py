@@ -26,7 +26,7 @@ def survey_maildir(root: Path, store: Store, now: float, is_private: Callable[[s
         mails = maildir.mails(folder, path)
         while chunk := list(islice(mails, _CHUNK)):
             read = with_features(chunk)
-            store.marks.note((mail for mail, _ in read), were_sent=is_sent)
+            store.mails.note((mail for mail, _ in read), were_sent=is_sent)
             if is_private(folder.name):
                 stubs = [raw.stub for raw in chunk]
                 store.marks.lie_in(folder.name, stubs, with_earlier_mail=not is_sent)

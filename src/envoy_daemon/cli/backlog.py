@@ -25,7 +25,8 @@ from envoy_daemon.core.errors import EnvoyError
 from envoy_daemon.core.values import INBOX
 from envoy_daemon.runtime.shared import Shared
 from envoy_daemon.store import Store
-from envoy_daemon.store.job import UNDER_WAY, Kind, State
+from envoy_daemon.store.job import UNDER_WAY, State
+from envoy_daemon.store.kinds import Kind
 
 _APPLY = "`envoyd backlog --apply` carries this out"
 

@@ -13,7 +13,8 @@ from envoy_daemon.config import AccountConfig, Config
 from envoy_daemon.core import text
 from envoy_daemon.core.errors import ConfigError, EnvoyError
 from envoy_daemon.core.values import INBOX
-from envoy_daemon.store.job import FILINGS, ONWARD, OPEN, Job, Kind, State
+from envoy_daemon.store.job import OPEN, Job, State
+from envoy_daemon.store.kinds import FILINGS, ONWARD, Kind
 
 _LISTED = 20
 

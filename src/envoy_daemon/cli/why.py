@@ -11,18 +11,16 @@ from envoy_daemon.core import text
 from envoy_daemon.core.secrets import masked
 from envoy_daemon.core.values import INBOX
 from envoy_daemon.filing.log_line import log_line, until_in_words
+from envoy_daemon.store.kinds import Kind
 
 _DECIDERS = {
     "llm": "the model",
     "precedent": "precedent",
     "request": "the request settings",
-    "digest": "the digest settings",
     "group": "its group",
-    "snooze": "your snooze",
     "user": "you",
-    "stages": "its conversation's stage",
-    "ageing": "an ageing rule",
     "assistant": "your assistant",
+    **{kind.value: kind.decider for kind in Kind if kind.decider},
 }
 
 

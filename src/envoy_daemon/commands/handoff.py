@@ -10,7 +10,8 @@ from envoy_daemon.runtime.health import Health
 from envoy_daemon.runtime.once import make_pass
 from envoy_daemon.runtime.shared import Shared
 from envoy_daemon.store import Store
-from envoy_daemon.store.job import Job, Kind
+from envoy_daemon.store.job import Job
+from envoy_daemon.store.kinds import Kind
 from envoy_daemon.store.lock import Bell, Lock, account_file
 from envoy_daemon.store.troubles import Scope
 
@@ -81,7 +82,7 @@ async def ensure_survey(
             shared,
             store,
             (),
-            is_done=lambda: bool(store.facts.get("surveyed")),
+            is_done=lambda: store.survey.surveyed,
             needs=["server"],
             progress=progress,
         )

@@ -18,7 +18,8 @@ from envoy_daemon.lookup.find import mails_of, with_message_id
 from envoy_daemon.runtime.connect import connected
 from envoy_daemon.runtime.wiring import policy_of
 from envoy_daemon.store import Store
-from envoy_daemon.store.job import OPEN, Job, Kind, State
+from envoy_daemon.store.job import OPEN, Job, State
+from envoy_daemon.store.kinds import Kind
 from envoy_daemon.store.transitions import Step
 
 

@@ -7,7 +7,8 @@ from envoy_daemon.config import AccountConfig, Config
 from envoy_daemon.core.values import INBOX
 from envoy_daemon.runtime.connect import connected
 from envoy_daemon.store import Store
-from envoy_daemon.store.job import FILINGS, OPEN, UNDER_WAY, Job, Kind, State
+from envoy_daemon.store.job import OPEN, UNDER_WAY, Job, State
+from envoy_daemon.store.kinds import FILINGS, Kind
 
 
 @dataclass(frozen=True, slots=True)

@@ -12,7 +12,8 @@ from envoy_daemon.filing.locate import CANCELLED
 from envoy_daemon.filing.pins import is_pinned_by_undo, pin
 from envoy_daemon.runtime.connect import connected
 from envoy_daemon.store import Store
-from envoy_daemon.store.job import OPEN, Job, Kind, State
+from envoy_daemon.store.job import OPEN, Job, State
+from envoy_daemon.store.kinds import Kind
 from envoy_daemon.store.transitions import Step
 
 

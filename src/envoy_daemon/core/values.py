@@ -148,8 +148,19 @@ class Mail:
     unsubscribe: str = ""  # the List-Unsubscribe header (RFC 2369)
     high_priority: bool = False  # by the sender's own claim
     generated: bool = False  # `automatic`, but not merely because a list has passed it on
+    own_id: str = ""  # its Message-ID as others refer to it, however it is written
+    original_id: str = ""  # the one that its client gave it, if the server has replaced that
+    is_called_forward: bool = False  # by its subject
     true_sender: str = ""  # if an alias service has rewritten From; it is among `others` too
     quoted: tuple[str, ...] = ()  # the senders of the mail that its text forwards or quotes
+
+    @property
+    def message_id(self) -> str:
+        return self.own_id or self.stub.message_id
+
+    @property
+    def recipients(self) -> tuple[str, ...]:
+        return (*self.to, *self.cc) or self.others
 
     @property
     def addresses(self) -> tuple[str, ...]:

@@ -1,42 +1,114 @@
-"""What snooze, waking, stages and ageing share. Each finds mail that is due to be moved."""
+"""All that happens by time rather than by new mail, and the one runner for it."""
 
-from collections.abc import Awaitable, Callable
-from functools import partial
-from typing import Protocol, TypeVar
+import json
+import math
+from abc import ABC, abstractmethod
+from collections.abc import Sequence
 
-from envoy_daemon.core.ports import Mailbox
-from envoy_daemon.core.values import Mail, Ref
-from envoy_daemon.lookup.control import delivers_other_mail
-from envoy_daemon.lookup.read import read_mails
+from envoy_daemon.core.clock import time_left
+from envoy_daemon.core.errors import CommandRefused, ConfigError, Throttled
+from envoy_daemon.core.ports import Clock
 from envoy_daemon.store import Store
-from envoy_daemon.store.troubles import Scope
+from envoy_daemon.store.facts import Fact, Facts
 
-BATCH = 250
+_RETRY_SECONDS = 60
 
-T = TypeVar("T")
-
-
-class Finder(Protocol):
-    """It stores jobs for the mover, and moves nothing itself."""
-
-    scope: Scope  # of its troubles
-
-    def seconds_until_due(self) -> float: ...
-
-    async def find(self) -> None:
-        """One short step. After a refusal or a `ConfigError`, it is not due again at once."""
+Refused = CommandRefused | ConfigError
 
 
-async def fetch_next(
-    mailbox: Mailbox,
-    store: Store,
-    wanted: list[Ref],
-    fetch: Callable[[list[Ref]], Awaitable[list[T]]],
-) -> list[T]:
-    """Take a batch off `wanted`. A mail that has proved to be unreadable is left out."""
-    control = partial(delivers_other_mail, mailbox, store)
-    return await store.blame("survey failures").attempt_next(wanted, BATCH, fetch, control) or []
+class Chore(ABC):
+    """It stores jobs for the mover and mail for the outbox, and moves nothing itself."""
+
+    name: str  # of its troubles and its facts
+    is_on = True
+    patience = 0.0  # the seconds for which it gives way to filing, and to the chores before it
+    settings: object = None  # as JSON; whenever they have changed, it is `reset`
+
+    @abstractmethod
+    def due_in(self) -> float:
+        """Seconds until it has something to do, unless INBOX changes first."""
+
+    @abstractmethod
+    async def step(self) -> Refused | None:
+        """One short step. Return a refusal that spares the rest of the work, and raise another."""
+
+    async def reset(self) -> None:  # noqa: B027
+        """Bring what is stored in line with the settings. It is called even if the chore is off."""
+
+    def inbox_changed(self) -> None:  # noqa: B027
+        pass
 
 
-async def next_headers(mailbox: Mailbox, store: Store, wanted: list[Ref]) -> list[Mail]:
-    return await fetch_next(mailbox, store, wanted, partial(read_mails, mailbox, limit=0))
+class _Facts(Facts):
+    chore = "chores"
+    settings = Fact[dict[str, str]]({})
+
+
+class Chores:
+    def __init__(self, chores: Sequence[Chore], store: Store, clock: Clock, *, run: bool) -> None:
+        """A command's pass does not `run` them, and only follows their settings."""
+        self._all = chores
+        self.running = {chore.name: chore for chore in chores if chore.is_on and run}
+        self._store = store
+        self._clock = clock
+        self._refused: dict[Chore, float] = {}  # when each was
+        self._yielding: dict[Chore, float] = {}  # since when each has given way
+
+    async def follow_settings(self) -> None:
+        facts = self._store.facts(_Facts)
+        self._refused.clear()
+        for chore in self._all:
+            if (settings := json.dumps(chore.settings)) != facts.settings.get(chore.name):
+                await chore.reset()
+                facts.settings |= {chore.name: settings}
+            if not chore.is_on:
+                self._store.troubles.clear(chore.name)
+
+    def inbox_changed(self) -> None:
+        for chore in self.running.values():
+            chore.inbox_changed()
+
+    def due_in(self) -> float:
+        now = self._clock.now()
+        waits = (
+            max(self._due_in(chore), self._patience_left(chore, now))
+            for chore in self.running.values()
+        )
+        return min(waits, default=math.inf)
+
+    async def step(self, *, is_busy: bool) -> bool:
+        """Have each that is due take a step. Returns whether any did."""
+        has_stepped = False
+        for chore in self.running.values():
+            if not self._due_in(chore):
+                since = self._yielding.setdefault(chore, now := self._clock.now())
+                if (is_busy or has_stepped) and time_left(chore.patience, since, now):
+                    continue
+                has_stepped = True
+                await self._step(chore)
+            self._yielding.pop(chore, None)
+        return has_stepped
+
+    async def _step(self, chore: Chore) -> None:
+        """A refusal is a trouble of this chore alone, and filing goes on."""
+        self._refused.pop(chore, None)
+        try:
+            refusal = await chore.step()
+        except Throttled:
+            raise
+        except (CommandRefused, ConfigError) as error:
+            refusal, self._refused[chore] = error, self._clock.now()
+        if refusal:
+            self._store.troubles.report(chore.name, refusal)
+        else:
+            self._store.troubles.clear(chore.name)
+
+    def _due_in(self, chore: Chore) -> float:
+        if chore in self._refused:
+            pause = time_left(_RETRY_SECONDS, self._refused[chore], self._clock.now())
+            return max(pause, chore.due_in())
+        return chore.due_in()
+
+    def _patience_left(self, chore: Chore, now: float) -> float:
+        since = self._yielding.get(chore)
+        return 0.0 if since is None else time_left(chore.patience, since, now)

@@ -1,90 +1,199 @@
-"""Read the headers of the mail that the user has sent, for waiting mail and for follow-ups."""
+"""Who has replied to what (RFC 5322, 3.6.4), for waiting, snooze, follow-ups and stages.
+
+New mail is noted as it is read for its decision, since the user may soon delete it. Sent, and any
+other folder that is asked for, is read by one cursor.
+"""
 
 import math
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Collection, Iterable, Sequence
+from functools import partial
 
 from envoy_daemon.core.clock import time_left
 from envoy_daemon.core.ports import Clock, Mailbox
-from envoy_daemon.core.values import Mail, Role
-from envoy_daemon.filing.folder_cursor import NewHeaders
+from envoy_daemon.core.values import Mail, Ref, Role
+from envoy_daemon.filing.chores import Chore
+from envoy_daemon.filing.folder_cursor import FolderCursor, fetch_next
+from envoy_daemon.lookup.read import read_anywhere
 from envoy_daemon.store import Store
-from envoy_daemon.store.sightings import Caption
+from envoy_daemon.store.job import Job
+from envoy_daemon.store.known_mail import KnownMail
+
+_SKEW_SECONDS = 86400  # an answer's time may come from the user's own clock
+# All Mail is the only place of what Gmail has archived.
+_WITH_REPLIES = (
+    *(Role.INBOX, Role.ORDINARY, Role.ARCHIVE, Role.ALL),
+    *(Role.SNOOZED, Role.TRASH, Role.JUNK),
+)
 
 
-class SentMail:
+class Conversations(Chore):
+    name = "conversations"
+    patience = 3.0
+
     def __init__(
         self, mailbox: Mailbox, store: Store, is_private: Callable[[str], bool], clock: Clock
     ) -> None:
+        self._mailbox = mailbox
         self._store = store
         self._is_private = is_private
         self._clock = clock
-        self._headers = NewHeaders(mailbox, store, "sent", self._take)
-        self._listed: list[str] = []
-        self._read_at = -math.inf
+        self.cursor = FolderCursor(mailbox, store, self.note)
+        self._listed: list[str] = []  # Sent folders that the survey may not know yet
+        self._looked = -math.inf  # at Sent
         self._changed = clock.now()  # when sent mail was last found
-        self.listeners: list[Callable[[list[Mail]], None]] = []  # each gets every batch
+        self.pauses: list[Callable[[], float]] = []  # between looks at Sent; the shortest holds
+        # Each is told within the transaction that stores the mail.
+        self.on_sent: list[Callable[[list[Mail]], None]] = []
+        self.on_replies: list[Callable[[list[KnownMail]], None]] = []
 
-    @property
-    def is_behind(self) -> bool:
-        return bool(self._headers.to_read)
+    # Reading
+
+    def due_in(self) -> float:
+        return 0.0 if self.cursor.to_read else self._sent_due_in()
+
+    async def step(self) -> None:
+        if not await self.catch_up():
+            for folder in list(self.cursor.to_read)[:1]:
+                await self.cursor.read_some(folder)
+
+    async def catch_up(self) -> bool:
+        """Read some of Sent, if that is due. Returns whether it was."""
+        sent = self.sent_folders()
+        if sent.isdisjoint(self.cursor.to_read):
+            if self._sent_due_in():
+                return False
+            await self.cursor.find(sorted(sent))
+        for folder in sorted(sent.intersection(self.cursor.to_read))[:1]:
+            await self.cursor.read_some(folder)
+        self._looked = self._clock.now()
+        return True
+
+    async def folders_with_replies(self) -> list[str]:
+        folders = await self._mailbox.folders()
+        listed = [folder.name for folder in folders if folder.role is Role.SENT]
+        if not self.sent_folders().issuperset(listed):
+            self._looked = -math.inf
+        self._listed = listed
+        return [folder.name for folder in folders if folder.role in _WITH_REPLIES]
+
+    def sent_folders(self) -> set[str]:
+        known = self._store.folders.known().values()
+        return {one.name for one in known if one.exists and one.role is Role.SENT}.union(
+            self._listed
+        )
 
     @property
     def quiet_for(self) -> float:
         """For how long Sent had had no new mail when it was last read."""
-        return self._read_at - self._changed
+        return self._looked - self._changed
 
-    def folders(self) -> set[str]:
-        known = self._store.folders.known().values()
-        return {it.name for it in known if it.exists and it.role is Role.SENT}.union(self._listed)
+    async def read_next(self, wanted: list[Ref]) -> None:
+        """Take a batch off `wanted`, and note its mail."""
+        read = partial(read_anywhere, self._mailbox, limit=0)
+        self.note(await fetch_next(self._mailbox, self._store, wanted, read))
 
-    def note_folders(self, names: list[str]) -> None:
-        """The server has just listed these Sent folders, which the survey may not know yet."""
-        if not self.folders().issuperset(names):
-            self._read_at = -math.inf
-        self._listed = names
+    def note(self, mails: list[Mail]) -> None:
+        """The mails of one batch lie all in Sent, or none does."""
+        if not mails:
+            return
+        known, were_sent = self._store.mails, mails[0].stub.ref.folder in self.sent_folders()
+        replies = [mail for mail in mails if mail.references and not mail.generated]
+        with self._store.transaction():
+            known.note(mails, were_sent=were_sent)
+            known.note_replies(replies)
+            if were_sent:
+                self._changed = self._clock.now()
+                known.note_recipients(mails)
+                for tell_of_sent in self.on_sent:
+                    tell_of_sent(mails)
+            elif replies:
+                for tell_of_replies in self.on_replies:
+                    tell_of_replies(self.replies_among(mail.stub.fingerprint for mail in replies))
+
+    def _sent_due_in(self) -> float:
+        pause = min((pause() for pause in self.pauses), default=math.inf)
+        return pause if pause == math.inf else time_left(pause, self._looked, self._clock.now())
+
+    # Questions
 
     def has_written_to(self, address: str) -> bool | None:
         """None if Sent has not been read yet, or if it is private."""
-        read = self._store.facts.get("sent", {})
-        if any(map(self._is_private, [*read, *self._headers.to_read])):
+        sent = self.sent_folders()
+        if any(map(self._is_private, sent)):
             return None
-        return self._store.sent.has_gone_to(address) or (False if read else None)
+        is_read = not sent.isdisjoint(self.cursor.has_read())
+        return self._store.mails.has_written_to(address) or (False if is_read else None)
 
-    def seconds_until_due(self, period: float) -> float:
-        return 0.0 if self.is_behind else time_left(period, self._read_at, self._clock.now())
+    def replies_among(self, fingerprints: Iterable[str]) -> list[KnownMail]:
+        return list(filter(_is_reply, self._store.mails.known(fingerprints)))
 
-    async def read_some(self) -> None:
-        if not self.is_behind:
-            await self._headers.find(sorted(self.folders()))
-        await self._headers.read_some()
-        self._store.waiting.note_answers(self._store.sent.newly_answered())
-        self._read_at = self._clock.now()
+    def replies_to(self, message_ids: Collection[str]) -> list[KnownMail]:
+        return list(filter(_is_reply, self._store.mails.replies_to(message_ids)))
 
-    def _take(self, mails: list[Mail]) -> None:
-        self._changed = self._clock.now()
-        self._store.sent.add(mails)
-        for listener in self.listeners:
-            listener(mails)
+    def is_answered(self, job: Job) -> bool:
+        """Whether the user has answered the job's mail, or a later one that follows from it."""
+        known = self._store.mails
+        own_id = next((mail.message_id for mail in known.known([job.fingerprint])), job.message_id)
+        return any(
+            mail.was_sent
+            and mail.arrived >= job.arrived - _SKEW_SECONDS
+            and (job.sender in mail.recipients or own_id.lower() in self._answered_by(mail))
+            for mail in known.replies_to([own_id])
+        )
+
+    def _answered_by(self, sent: KnownMail) -> set[str]:
+        """All that it refers to, back to where the user forwarded the conversation, if they did."""
+        earlier = {mail.message_id: mail for mail in self._store.mails.before(sent.references)}
+        answered: set[str] = set()
+        if not _is_forward(sent, earlier):
+            for key in reversed(sent.references):
+                if (mail := earlier.get(key)) and mail.was_sent and _is_forward(mail, earlier):
+                    break
+                answered.add(key.lower())
+        return answered
 
 
-def conversations(mails: Iterable[Caption]) -> list[list[Caption]]:
-    """Each with its oldest mail first. Within one second, a reply comes after what it answers."""
-    threaded = sorted((it for it in mails if it.thread), key=lambda it: it.arrived)
+def _is_reply(mail: KnownMail) -> bool:
+    """Whether another person has written it, in answer to something."""
+    return mail.by_person and bool(mail.references) and not mail.was_sent
+
+
+def _is_forward(sent: KnownMail, earlier: dict[str, KnownMail]) -> bool:
+    """A forward refers to its mail as an answer does, but goes to someone who took no part."""
+    received = [earlier[key] for key in sent.references if key in earlier]
+    received = [mail for mail in received if not mail.was_sent]
+    recipients = set(sent.recipients) - {sent.sender}
+    if sent.is_called_forward:
+        return recipients.isdisjoint(mail.sender for mail in received)
+    # If the mail that it answers is not known, neither are all who took part.
+    knows_parent = bool(received and sent.references[-1] in earlier)
+    return knows_parent and all(recipients.isdisjoint(mail.addresses) for mail in received)
+
+
+def in_conversations(mails: Sequence[tuple[tuple[float, int], KnownMail]]) -> list[list[int]]:
+    """Of mails that each come with their place in time, the indexes by conversation, oldest first.
+
+    A mail has one parent at most, and only an earlier one, so whichever ids it takes and names, it
+    belongs to one conversation and joins no two.
+    """
+    order = sorted(range(len(mails)), key=lambda index: mails[index][0])
     # If two mails have the same Message-ID, the replies belong to the earlier one.
-    by_id = {it.thread[0]: it for it in reversed(threaded)}
+    by_id = {mails[index][1].message_id.lower(): index for index in reversed(order)}
 
-    def parent_of(mail: Caption) -> Caption | None:
-        known = (by_id.get(key) for key in reversed(mail.thread))
-        return next((it for it in known if it and it is not mail), None)
+    def parent_of(index: int) -> int | None:
+        time, mail = mails[index]
+        named = (by_id.get(key.lower(), index) for key in reversed(mail.references))
+        return next((other for other in named if other != index and mails[other][0] <= time), None)
 
-    parents = {it.ref: parent_of(it) for it in threaded}
-    found: dict[str, list[tuple[float, int, Caption]]] = {}
-    for mail in threaded:
-        top, line = mail, {mail.ref}
-        while (parent := parents[top.ref]) and parent.ref not in line:
-            top = parent
-            line.add(top.ref)
-        # The start may lie elsewhere, as in Sent.
-        start = top.thread[:2][-1]
-        found.setdefault(start, []).append((mail.arrived, len(line), mail))
-    return [[it[2] for it in sorted(group, key=lambda it: it[:2])] for group in found.values()]
+    parents = {index: parent_of(index) for index in order}
+    found: dict[str, list[tuple[float, int, int]]] = {}
+    for index in order:
+        line = [index]
+        while (parent := parents[line[-1]]) is not None and parent not in line:
+            line.append(parent)
+        top = mails[line[-1]][1]
+        start = [*top.references, top.message_id or top.fingerprint][0]  # it may lie elsewhere
+        (arrived, _), mail = mails[index]
+        depth = max(len(line), len(mail.references) + 1)
+        found.setdefault(start.lower(), []).append((arrived, depth, index))
+    return [[one[2] for one in sorted(group, key=lambda one: one[:2])] for group in found.values()]

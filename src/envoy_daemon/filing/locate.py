@@ -7,7 +7,8 @@ from envoy_daemon.core.ports import Mailbox
 from envoy_daemon.core.values import Ref, Stub
 from envoy_daemon.filing.pins import PINNED, pinned_among
 from envoy_daemon.store import Store
-from envoy_daemon.store.job import Job, Kind, State
+from envoy_daemon.store.job import Job, State
+from envoy_daemon.store.kinds import Kind, Trait
 from envoy_daemon.store.transitions import Step
 
 MOVED_AWAY = "You moved or deleted it first."
@@ -21,13 +22,13 @@ def reason_to_skip(job: Job, stub: Stub | None) -> tuple[Step, str] | None:
         return Step.LOSE, MOVED_AWAY
     if job.cancelled:
         return Step.SKIP, CANCELLED
-    if job.kind in (Kind.SENT, Kind.HAND, Kind.SNOOZE):
+    if job.kind.has(Trait.ASKED_FOR) or job.kind.has(Trait.MOVES_NOTHING):
         return None
-    if job.timed:
-        is_unread = not stub.seen and (job.until_read or job.read_at is not None)
+    if job.condition:
+        is_unread = not stub.seen and (job.must_be_read or job.read_at is not None)
         holds = job.state is not State.QUEUED and (stub.flagged or is_unread)
         return (Step.WAIT, "") if holds else None
-    if stub.flagged and job.kind is not Kind.UNDO:
+    if stub.flagged:
         return Step.SKIP, "You flagged it."
     if stub.seen and job.kind is Kind.NEW:
         return Step.SKIP, "You read it first."
@@ -63,7 +64,7 @@ async def relocate(jobs: Sequence[Job], mailbox: Mailbox, store: Store) -> list[
     """Find the mails again after their folder was renumbered, and return the jobs that did."""
     source = jobs[0].source
     unread_only = all(
-        job.kind is Kind.NEW and job.state is not State.MOVING and not job.timed for job in jobs
+        job.kind is Kind.NEW and job.state is not State.MOVING and not job.condition for job in jobs
     )
     listing = await (mailbox.unread(source) if unread_only else mailbox.listing(source))
     free: dict[str, list[Stub]] = {}

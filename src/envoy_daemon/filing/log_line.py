@@ -2,9 +2,10 @@
 
 import time
 
-from envoy_daemon.core.clock import local_time, utc
+from envoy_daemon.core.clock import local_time, start_of, utc
 from envoy_daemon.core.values import INBOX
-from envoy_daemon.store.job import Job, Kind, State
+from envoy_daemon.store.job import Job, State
+from envoy_daemon.store.kinds import Kind
 
 
 def until_as_json(job: Job) -> str | None:
@@ -21,7 +22,7 @@ def until_in_words(job: Job) -> str:
     if isinstance(until, str):
         return f"until {until}"
     moment = local_time(until)
-    is_day = until == job.until_day and job.kind is not Kind.SNOOZE
+    is_day = until == start_of(moment.date()) and job.kind is not Kind.SNOOZE
     return f"until {moment:%Y-%m-%d}" if is_day else f"until {moment:%b %d %H:%M}"
 
 

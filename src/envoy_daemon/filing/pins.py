@@ -4,7 +4,8 @@ from collections.abc import Collection
 
 from envoy_daemon.core.values import INBOX, Stub
 from envoy_daemon.store import Store
-from envoy_daemon.store.job import Job, Kind
+from envoy_daemon.store.job import Job
+from envoy_daemon.store.kinds import Trait
 
 PINNED = "You put it there yourself."
 
@@ -18,12 +19,12 @@ def pin(store: Store, stub: Stub) -> None:
 
 def is_pinned_by_undo(job: Job) -> bool:
     """Mail that is put back into a stage is not, since a later mail may move it on again."""
-    return job.source == INBOX or job.kind is Kind.AGEING
+    return job.source == INBOX or job.kind.has(Trait.BY_RULE)
 
 
 def pinned_among(store: Store, jobs: Collection[Job]) -> set[Job]:
     """The jobs that would take their mail from where the user put it."""
-    unasked = [job for job in jobs if job.kind not in (Kind.UNDO, Kind.HAND, Kind.SNOOZE)]
+    unasked = [job for job in jobs if not job.kind.has(Trait.ASKED_FOR)]
     pins = {
         (folder, *pin)
         for folder in {job.source for job in unasked}

@@ -10,7 +10,8 @@ import structlog
 
 from envoy_daemon.core.ports import Clock
 from envoy_daemon.core.values import Stub
-from envoy_daemon.store.facts import Facts
+from envoy_daemon.store import Store
+from envoy_daemon.store.facts import Fact, Facts
 
 log = structlog.get_logger()
 
@@ -24,9 +25,16 @@ _WILD_SECONDS = 86400  # a mail that is further ahead of the clock is no witness
 T = TypeVar("T")
 
 
+class _Facts(Facts):
+    server_time = Fact((0.0, 0.0))  # the newest new mail's arrival, and when the scan found it
+    # When mail was last looked at for its date, and when the clock last jumped.
+    clock_look = Fact[tuple[float, float | None] | None](None)
+
+
 class ServerTime:
-    def __init__(self, facts: Facts, clock: Clock) -> None:
-        self._facts = facts
+    def __init__(self, store: Store, clock: Clock) -> None:
+        self._facts = store.facts(_Facts)
+        self._scan = store.scan
         self._clock = clock
         self._has_warned = False
 
@@ -35,11 +43,11 @@ class ServerTime:
         now, earliest = self._clock.now(), self.confirmed()
         times = (it.arrived for it in stubs if it.dated)
         if sane := [it for it in times if earliest <= it <= now + _WILD_SECONDS]:
-            self._facts.set("server_time", (max(sane), now))
+            self._facts.server_time = (max(sane), now)
 
     def confirmed(self) -> float:
         """The server has received mail at this time, so it is no earlier."""
-        return float(self._facts.get("newest", [0])[0])
+        return self._scan.newest.arrived
 
     def now(self) -> float:
         """The clock's time, less what it was ahead of the newest mail when that was found.
@@ -47,19 +55,19 @@ class ServerTime:
         After a time offline that is too early, but only until the next mail comes.
         """
         now = self._clock.now()
-        shown, found = self._facts.get("server_time", (0, 0))
+        shown, found = self._facts.server_time
         is_ahead = found - shown > _TOLERANCE_SECONDS and found <= now
-        return float(now - (found - shown) * is_ahead)
+        return now - (found - shown) * is_ahead
 
     def note_look(self) -> float | None:
         """Returns when the clock last jumped."""
         now = self._clock.now()
-        looked, jumped = self._facts.get("schedule", (now, None))
+        looked, jumped = self._facts.clock_look or (now, None)
         if now - looked > _JUMP_SECONDS and not (jumped and 0 <= now - jumped < 3 * 86400):
             jumped = now
-        if abs(now - looked) > 60 or self._facts.get("schedule") is None:
-            self._facts.set("schedule", (now, jumped))
-        return float(jumped) if jumped else None
+        if abs(now - looked) > 60 or self._facts.clock_look is None:
+            self._facts.clock_look = now, jumped
+        return jumped
 
     def in_doubt(self, times: Mapping[T, float]) -> set[T]:
         """Given the date on which each mail is due by the clock, returns those that must wait."""

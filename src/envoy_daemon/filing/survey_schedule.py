@@ -12,12 +12,12 @@ from envoy_daemon.core.values import Precedent
 from envoy_daemon.filing.decide.model_access import ModelAccess
 from envoy_daemon.filing.decide.note_watch import NoteWatch
 from envoy_daemon.filing.intake.origin import settle_origins
-from envoy_daemon.filing.server_time import ServerTime
 from envoy_daemon.precedent.likely import Occasion
 from envoy_daemon.precedent.note_changes import NoteChanges
 from envoy_daemon.precedent.survey import Incomplete, Progress, Survey
 from envoy_daemon.store import Store
-from envoy_daemon.store.job import Kind, State, Wait
+from envoy_daemon.store.job import State, Wait
+from envoy_daemon.store.kinds import Kind
 from envoy_daemon.store.transitions import Step
 
 log = structlog.get_logger()
@@ -62,6 +62,10 @@ class SurveySchedule:
         left = self._due - self._clock.now()
         return left if 0 < left <= CHECK_SECONDS else 0.0  # more means that the clock was set back
 
+    @property
+    def is_current(self) -> bool:
+        return self._store.survey.surveyed and bool(self.seconds_left())
+
     def now(self) -> None:
         self._survey.wanted |= Occasion.EVERYTHING
         self._due = 0.0
@@ -78,7 +82,7 @@ class SurveySchedule:
     def before_new_mail(self) -> None:
         survey = self._survey
         survey.mail_has_come()
-        if self._store.facts.get("surveyed") and Occasion.NEW_MAIL not in survey.under_way:
+        if self._store.survey.surveyed and Occasion.NEW_MAIL not in survey.under_way:
             survey.start_over()
             self._seconds = max(self._seconds, _PATIENCE_SECONDS)
         self._due = 0.0
@@ -139,7 +143,7 @@ class SurveySchedule:
             self._setbacks = self._setbacks + 1 if self._access.privacy_fails else 0
             self._due = self._next_due()
             # A clock that is ahead must erase nothing.
-            confirmed = ServerTime(self._store.facts, self._clock).confirmed()
+            confirmed = self._store.scan.newest.arrived
             self._store.prune_daily(min(self._clock.now(), confirmed))
 
     def retry_privacy(self) -> None:
@@ -162,10 +166,10 @@ class SurveySchedule:
 
     def _release_jobs(self) -> None:
         store, jobs = self._store, self._store.jobs
-        if not store.facts.get("surveyed"):
+        if not store.survey.surveyed:
             unread = store.inbox.unread()
             with store.transaction():
-                store.facts.set("surveyed", True)
+                store.survey.surveyed = True
                 jobs.take(Step.DECIDE_AGAIN, (it for it in jobs.kept_early() if it.uid in unread))
                 jobs.put_strangers_last(jobs.in_state(State.QUEUED, kinds=[Kind.NEW]))
             log.info("Surveyed the folders")

@@ -2,13 +2,13 @@
 
 import math
 from collections import Counter
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from dataclasses import dataclass
 
 import structlog
 
 from envoy_daemon import message
-from envoy_daemon.config import AgeingConfig
+from envoy_daemon.config import AgeingConfig, Config
 from envoy_daemon.core.clock import time_left
 from envoy_daemon.core.durations import parse_duration
 from envoy_daemon.core.errors import (
@@ -21,17 +21,18 @@ from envoy_daemon.core.errors import (
 )
 from envoy_daemon.core.ports import Clock, Mailbox
 from envoy_daemon.core.values import INBOX, Mail, Ref, Role, Stub
-from envoy_daemon.filing.chores import BATCH, fetch_next
+from envoy_daemon.filing.chores import Chore, Refused
 from envoy_daemon.filing.decide.policy import Policy
+from envoy_daemon.filing.folder_cursor import BATCH, fetch_next
 from envoy_daemon.filing.pins import pin
 from envoy_daemon.filing.server_time import ServerTime
 from envoy_daemon.filing.survey_schedule import SurveySchedule
 from envoy_daemon.precedent.history import History, as_surveyed
 from envoy_daemon.store import Store
 from envoy_daemon.store.folders import KnownFolder
-from envoy_daemon.store.job import OPEN, Kind, State
+from envoy_daemon.store.job import OPEN, State
+from envoy_daemon.store.kinds import Kind
 from envoy_daemon.store.transitions import Step
-from envoy_daemon.store.troubles import Scope
 
 log = structlog.get_logger()
 
@@ -53,12 +54,12 @@ class _Round:
     refs: list[Ref]  # of the mail that may be so old
 
 
-class Ageing:
-    scope: Scope = "ageing"
+class Ageing(Chore):
+    name = "ageing"
 
     def __init__(
         self,
-        rules: Sequence[AgeingConfig],
+        config: Config,
         mailbox: Mailbox,
         store: Store,
         survey: SurveySchedule,
@@ -66,28 +67,28 @@ class Ageing:
         is_private: Callable[[str], bool],
         clock: Clock,
         *,
-        dry_run: bool,
         watching: bool,
     ) -> None:
-        self._rules = rules
+        self._rules = rules = config.ageing
+        self.is_on = bool(rules)
         self._mailbox = mailbox
         self._store = store
         self._survey = survey
         self._policy = policy
         self._is_private = is_private
         self._clock = clock
-        self._server_time = ServerTime(store.facts, clock)
-        self._dry_run = dry_run
+        self._server_time = ServerTime(store, clock)
+        self._dry_run = config.filing.dry_run
         quarter = min((parse_duration(it.after) / 4 for it in rules), default=0)
         self._period = min(max(_LEAST_SECONDS, quarter), _MOST_SECONDS)
-        self._polls = watching and bool(rules)
+        self._polls = watching
         self._looked: float | None = None
         self._rounds: list[_Round] = []
         self._moved: Counter[tuple[str, str]] = Counter()  # since the survey was last asked
-        self._refusal: CommandRefused | ConfigError | None = None  # since the last look
+        self._refusal: Refused | None = None  # since the last look
         self._unsurveyed: dict[str, int] = {}  # by folder: the UID that a survey was asked for
 
-    def seconds_until_due(self) -> float:
+    def due_in(self) -> float:
         if self._looked is None or self._rounds:
             left = 0.0
         elif self._polls:
@@ -95,11 +96,10 @@ class Ageing:
         else:
             return math.inf
         # Wait for the survey, so that a mail is learnt before it leaves, and for the mover.
-        is_surveyed = self._store.facts.get("surveyed") and self._survey.seconds_left()
         in_hand = self._store.jobs.count(State.DECIDED, State.MOVING, kinds=[Kind.AGEING])
-        return left if is_surveyed and in_hand < BATCH else math.inf
+        return left if self._survey.is_current and in_hand < BATCH else math.inf
 
-    async def find(self) -> None:
+    async def step(self) -> Refused | None:
         if self._moved and (self._moved.total() >= _PER_SURVEY or not self._rounds):
             self._survey.look_at([name for move in self._moved for name in move])
             self._moved.clear()
@@ -108,8 +108,7 @@ class Ageing:
         else:
             await self._look()
         self._rounds = [it for it in self._rounds if it.refs]
-        if self._refusal:
-            raise self._refusal
+        return self._refusal
 
     async def _look(self) -> None:
         self._refusal, rounds = None, []
@@ -158,15 +157,15 @@ class Ageing:
                 return target
         raise ConfigError(f'No mail ages from "{rule.folder}" to "{rule.to}". {cause}')
 
-    async def _take_batch(self, it: _Round) -> None:
+    async def _take_batch(self, this: _Round) -> None:
         store = self._store
         try:
-            stubs = await fetch_next(self._mailbox, store, it.refs, self._mailbox.stubs)
+            stubs = await fetch_next(self._mailbox, store, this.refs, self._mailbox.stubs)
         except CommandRefused as error:
-            it.refs.clear()
+            this.refs.clear()
             self._note(error)
             return
-        stubs = [stub for stub in stubs if 0 < stub.arrived < it.arrived_before]
+        stubs = [stub for stub in stubs if 0 < stub.arrived < this.arrived_before]
         with store.transaction():
             histories = as_surveyed(store, {stub.fingerprint for stub in stubs})
             pins = store.inbox.pins(histories, stubs[0].ref.folder) if stubs else set()
@@ -174,9 +173,9 @@ class Ageing:
                 stub
                 for stub in stubs
                 if (stub.fingerprint, stub.arrived) not in pins
-                and not self._stays(stub, histories[stub.fingerprint], it)
+                and not self._stays(stub, histories[stub.fingerprint], this)
             ]
-            after = parse_duration(it.rule.after)
+            after = parse_duration(this.rule.after)
             doubtful = self._server_time.in_doubt({stub: stub.arrived + after for stub in due})
             due = [stub for stub in due if stub not in doubtful]
             for stub in due:
@@ -185,23 +184,23 @@ class Ageing:
                     Mail(stub, sender=sender, subject=subject),
                     Kind.AGEING,
                     State.PLANNED if self._dry_run else State.DECIDED,
-                    folder=it.target,
-                    reason=f'It is older than {it.rule.after}, and lay in "{stub.ref.folder}".',
+                    folder=this.target,
+                    reason=f'It is older than {this.rule.after}, and lay in "{stub.ref.folder}".',
                 )
         if due:
             event = "Would move old mail" if self._dry_run else "Moving old mail"
-            log.info(event, mails=len(due), source=due[0].ref.folder, folder=it.target)
-            self._moved[due[0].ref.folder, it.target] += len(due)
+            log.info(event, mails=len(due), source=due[0].ref.folder, folder=this.target)
+            self._moved[due[0].ref.folder, this.target] += len(due)
             self._looked = None  # another rule may take it further
 
-    def _stays(self, stub: Stub, history: History, it: _Round) -> bool:
+    def _stays(self, stub: Stub, history: History, this: _Round) -> bool:
         folder = stub.ref.folder
         if stub.flagged or stub.deleted:
             return True
         jobs = [job for job in history.jobs if job.arrived == stub.arrived]
         aged = [job for job in jobs if job.kind is Kind.AGEING and job.source == folder]
         # A job of this round has moved an identical copy, so it does not show a drag back.
-        if put_back := [job for job in aged if job.filed_at and job.id <= it.last_job]:
+        if put_back := [job for job in aged if job.filed_at and job.id <= this.last_job]:
             self._store.jobs.take(Step.UNDO, put_back, "You put it back.")
             pin(self._store, stub)
             return True
@@ -210,14 +209,14 @@ class Ageing:
             return True
         if folder != INBOX:
             return False
-        if not stub.seen and any(job.until_read for job in here):
+        if not stub.seen and any(job.must_be_read for job in here):
             return True
         # Mail that woke from a snooze, or may have been dragged in, is as old as its time here.
         came = [job.updated for job in jobs if job.kind is Kind.SNOOZE]
         came += (job.entered for job in here if stub.seen or job.state is State.SKIPPED)
-        return max(came, default=0) > it.arrived_before or history.was_put_back(stub.arrived)
+        return max(came, default=0) > this.arrived_before or history.was_put_back(stub.arrived)
 
-    def _note(self, error: CommandRefused | ConfigError) -> None:
+    def _note(self, error: Refused) -> None:
         if isinstance(error, Throttled):
             raise error
         if not isinstance(error, FolderMissing | Renumbered):  # the survey will find out

@@ -10,67 +10,75 @@ from envoy_daemon.core.clock import local_day
 from envoy_daemon.core.errors import CommandRefused, Throttled
 from envoy_daemon.core.ports import Clock, Mailbox
 from envoy_daemon.core.times_of_day import moment_on, parse_time_of_day, parse_weekday
+from envoy_daemon.filing.chores import Chore
 from envoy_daemon.lookup.read import read_mails
 from envoy_daemon.outbox.deliver import find_in_inbox
 from envoy_daemon.outbox.digest.contents import gather, unread_among
 from envoy_daemon.outbox.digest.mail import digest_mail
 from envoy_daemon.store import Store
-from envoy_daemon.store.job import Kind, State
+from envoy_daemon.store.facts import Fact, Facts
+from envoy_daemon.store.job import State
+from envoy_daemon.store.kinds import Kind
 
 log = structlog.get_logger()
 
 _DAY = 86400
-_PATIENCE_SECONDS = 600  # for which the digest waits for filing that does not end
 
 
-class Digests:
+class _Facts(Facts):
+    chore = "digest"
+    last = Fact[tuple[float, str] | None](None)  # when one was last due, and that local day
+    message_ids = Fact[list[str]]([])  # of the outdated ones that may lie in INBOX, and the latest
+
+
+class Digests(Chore):
+    name = "digest"
+    patience = 600.0  # so that it tells of the filing that is under way
+
     def __init__(
         self, config: Config, account: str, mailbox: Mailbox, store: Store, clock: Clock
     ) -> None:
+        self.is_on = bool(config.digest.at) and not config.filing.dry_run
         self._config = config.digest
-        self._at = None if config.filing.dry_run else config.digest.at
         self._account = account
         self._mailbox = mailbox
         self._store = store
+        self._facts = store.facts(_Facts)
         self._clock = clock
-        self._due_since: float | None = None
 
-    def seconds_until_due(self) -> float:
+    def due_in(self) -> float:
         """A day that was missed is not made up for: the next digest covers it."""
-        if not self._at or self._is_undelivered():
+        if self._is_undelivered():
             return math.inf
+        if len(self._facts.message_ids) > 1:
+            return 0.0
         now = self._clock.now()
         day = max(local_day(now), self._last()[1] + timedelta(days=1))
         weekdays = set(map(parse_weekday, self._config.days or ()))
         while weekdays and day.weekday() not in weekdays:
             day += timedelta(days=1)
-        return max(0.0, moment_on(day, parse_time_of_day(self._at)) - now)
+        return max(0.0, moment_on(day, parse_time_of_day(self._config.at or "")) - now)
 
-    async def write(self, *, is_filing: bool) -> None:
+    async def step(self) -> None:
+        await (self._retire_outdated() if len(self._facts.message_ids) > 1 else self._write())
+
+    async def _write(self) -> None:
         store, now = self._store, self._clock.now()
-        if self.seconds_until_due():
-            self._due_since = None
-            return
-        self._due_since = self._due_since or now
-        if is_filing and abs(now - self._due_since) < _PATIENCE_SECONDS:
-            return
         since = self._last()[0] or now - _DAY
         filed = store.journal.filed_since(since)
         unread = await unread_among(filed, self._mailbox)
         digest = gather(store, self._account, filed, unread, since, now)
         with store.transaction():
-            store.facts.set("last_digest", (now, local_day(now).isoformat()))
+            self._facts.last = now, local_day(now).isoformat()
             if digest.has_news:
                 store.outbox.add(mail := digest_mail(digest, self._account))
-                store.facts.set("digests", [*store.facts.get("digests", []), mail.message_id])
+                self._facts.message_ids += [mail.message_id]
         log.info("Wrote the digest" if digest.has_news else "The digest has nothing to say today")
 
-    async def retire_outdated(self) -> bool:
-        """Once a digest is in INBOX, have the older ones moved. Returns whether there are any."""
+    async def _retire_outdated(self) -> None:
+        """The latest digest is in INBOX, so the older ones are moved."""
         store = self._store
-        *outdated, latest = store.facts.get("digests") or [""]
-        if not (self._at and outdated) or self._is_undelivered():
-            return False
+        *outdated, latest = self._facts.message_ids
         try:
             found = [await find_in_inbox(store.outbox.get(it), self._mailbox) for it in outdated]
             mails = await read_mails(self._mailbox, [it.ref for it in found if it], limit=0)
@@ -85,17 +93,16 @@ class Digests:
                 store.jobs.add_decided(
                     mail, Kind.DIGEST, State.DECIDED, folder=folder, reason=reason
                 )
-            store.facts.set("digests", [latest])
-        return bool(mails)
+            self._facts.message_ids = [latest]
 
     def _is_undelivered(self) -> bool:
         """Whether the latest digest is not yet in INBOX. Until it is, no other is written."""
-        latest = self._store.facts.get("digests", [])[-1:]
+        latest = self._facts.message_ids[-1:]
         return any(self._store.outbox.get(it).data for it in latest)
 
     def _last(self) -> tuple[float | None, date]:
         """The last digest's time, and its day in that time zone or this one, whichever is later."""
-        moment, day = self._store.facts.get("last_digest", (None, None))
-        if moment is None or moment > self._clock.now() + _DAY:  # the clock was far ahead then
+        moment, day = self._facts.last or (math.inf, "")
+        if moment > self._clock.now() + _DAY:  # never, or by a clock that was far ahead
             return None, date.min
         return moment, max(date.fromisoformat(day), local_day(moment))

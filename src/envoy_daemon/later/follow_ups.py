@@ -4,7 +4,6 @@ The judging is a job like any other, so outages, the budget and blame apply to i
 """
 
 import math
-from collections.abc import Iterable
 
 import structlog
 
@@ -12,106 +11,102 @@ from envoy_daemon.config import Config
 from envoy_daemon.core.backoff import pause_when_quiet
 from envoy_daemon.core.clock import time_left
 from envoy_daemon.core.durations import end_skipping_weekends, parse_duration
-from envoy_daemon.core.ports import Clock, Mailbox
-from envoy_daemon.core.values import Mail, Role
-from envoy_daemon.filing.conversations import SentMail
-from envoy_daemon.filing.folder_cursor import NewHeaders
+from envoy_daemon.core.ports import Advisor, Budget, Clock, Lookup
+from envoy_daemon.core.secrets import masked
+from envoy_daemon.core.values import Mail
+from envoy_daemon.filing.chores import Chore
+from envoy_daemon.filing.conversations import Conversations
+from envoy_daemon.filing.decide.cases import Case
+from envoy_daemon.filing.decide.decider import Decider, Decisions
+from envoy_daemon.filing.decide.policy import Policy
 from envoy_daemon.filing.survey_schedule import CHECK_SECONDS
 from envoy_daemon.outbox.reminder import reminder
 from envoy_daemon.outbox.requests import is_request
+from envoy_daemon.privacy.screen import Screen
 from envoy_daemon.store import Store
-from envoy_daemon.store.job import Kind, State
+from envoy_daemon.store.facts import Fact, Facts, Passed, passed_by_folder
+from envoy_daemon.store.job import Decision, State, Wait
 from envoy_daemon.store.journal import RETENTION_DAYS
+from envoy_daemon.store.kinds import Kind
+from envoy_daemon.store.known_mail import KnownMail
 from envoy_daemon.store.transitions import Step
 
 log = structlog.get_logger()
 
 _SENT_SECONDS = 15  # between looks at Sent while the user is sending mail
 _SEARCH_SECONDS = 900  # between looks at every folder, while no reminder is due
-_PATIENCE_SECONDS = 3600  # for which a reminder waits for a folder that cannot be read
+_UNREADABLE_SECONDS = 3600  # for which a reminder waits for a folder that cannot be read
 _SKEW_SECONDS = 3600  # a sent mail's time may come from another clock
-# All Mail is the only place of what Gmail has archived.
-_WITH_REPLIES = (
-    *(Role.INBOX, Role.ORDINARY, Role.ARCHIVE, Role.ALL),
-    *(Role.SNOOZED, Role.TRASH, Role.JUNK),
-)
 
 
-class Reminders:
+class _Facts(Facts):
+    chore = "follow_ups"
+    since = Fact[float | None](None)  # when they were turned on
+    sent_before = Fact[dict[str, Passed]]({}, passed_by_folder)  # where Sent ended then
+    checked = Fact(0.0)  # when every folder was last searched for replies
+
+
+class FollowUps(Chore):
+    name = "follow_ups"
+    patience = 600.0
+
     def __init__(
-        self, config: Config, mailbox: Mailbox, store: Store, sent: SentMail, clock: Clock
+        self, config: Config, store: Store, conversations: Conversations, clock: Clock
     ) -> None:
+        self._after = config.follow_up.after or ""
+        self.is_on = bool(self._after) and not config.filing.dry_run
+        self.settings = bool(self._after), config.filing.dry_run
         self._config = config
-        self._after = "" if config.filing.dry_run else config.follow_up.after or ""
-        self._mailbox = mailbox
         self._store = store
-        self._sent = sent
+        self._facts = store.facts(_Facts)
+        self._conversations = conversations
         self._clock = clock
-        # Sent is not searched for replies. Its mark in this fact says where follow-ups began.
-        self._replies = NewHeaders(mailbox, store, "followed", self.note_replies)
-        self._check_began: float | None = None
-        self._missed_at = -math.inf  # when a check last failed to read some folder
-        self._has_queued = False
-        if config.follow_up.after:  # also in a dry run, since no sent mail is read a second time
-            sent.listeners.append(self._queue)
+        self._search: tuple[float, list[str]] | None = None  # when it began, and its folders
+        self._missed_at = -math.inf  # when a search last failed to read some folder
+        if self._after:  # also in a dry run, since no mail is read a second time
+            conversations.on_sent.append(self._queue)
+            conversations.on_replies.append(self._note_replies)
+        if self.is_on:
+            conversations.pauses.append(self._pause_for_sent)
 
-    async def follow_settings(self) -> None:
+    async def reset(self) -> None:
         """Only what is sent from now on is followed up."""
-        store, facts = self._store, self._store.facts
-        following = facts.get("following") is not None
-        if self._after and not following:
+        store, conversations = self._store, self._conversations
+        if self.is_on and self._facts.since is None:
             now = self._clock.now()
-            await self._replies.skip([*await self._reply_folders(), *self._sent.folders()])
-            facts.set("following", now)
-        elif following and not self._after and not self._config.filing.dry_run:
+            await conversations.cursor.skip(await conversations.folders_with_replies())
+            self._facts.sent_before = await conversations.cursor.ends(conversations.sent_folders())
+            self._facts.since = now
+        elif not (self._after or self._config.filing.dry_run):
             with store.transaction():
                 jobs = store.jobs.in_state(State.QUEUED, kinds=[Kind.SENT])
                 store.jobs.take(Step.CANCEL, jobs, "Follow-ups were turned off.")
                 store.follow_ups.forget_all()
-                facts.forget("following", "followed")
+                self._facts.forget()
 
-    def note_replies(self, mails: Iterable[Mail]) -> None:
-        """New mail is looked at as it comes, since the user may soon delete it."""
-        if self._after:
-            self._store.follow_ups.note_replies(mails)
-
-    async def advance(self) -> bool:
-        """Returns whether there is more to do at once."""
-        replies, self._has_queued = self._replies, False
-        if self.seconds_until_due():
-            return False
-        if not (replies.to_read or self._seconds_until_check()):
-            self._check_began, began = None, self._clock.now()
-            await replies.find(await self._reply_folders())
-            self._check_began = began
-        elif not self._sent.folders():
-            await self._reply_folders()  # the listing shows whether Sent has been created
-        if not self._seconds_until_sent():
-            await self._sent.read_some()
-        await replies.read_some()
-        if self._check_began is not None and not replies.to_read:
-            self._remind(self._check_began)
-            self._check_began = None
-        return bool(replies.to_read) or self._sent.is_behind or self._has_queued
-
-    def seconds_until_due(self) -> float:
-        if not self._after:
-            return math.inf
-        if self._replies.to_read:
-            return 0.0
-        return min(self._seconds_until_sent(), self._seconds_until_check())
-
-    def _seconds_until_sent(self) -> float:
-        pause = pause_when_quiet(self._sent.quiet_for, usual=_SENT_SECONDS, longest=CHECK_SECONDS)
-        return self._sent.seconds_until_due(self._period(pause))
-
-    def _seconds_until_check(self) -> float:
-        due = min((self._due(it.sent) for it in self._store.follow_ups.awaited()), default=math.inf)
+    def due_in(self) -> float:
+        if self._search:
+            return math.inf if self._conversations.cursor.to_read else 0.0
+        awaited = self._store.follow_ups.awaited()
+        due = min((self._due(follow_up.sent) for follow_up in awaited), default=math.inf)
         period, now = self._period(_SEARCH_SECONDS), self._clock.now()
         return min(
-            time_left(period, self._store.facts.get("replies_checked", 0), now),
+            time_left(period, self._facts.checked, now),
             max(due - now, time_left(period, self._missed_at, now)),
         )
+
+    async def step(self) -> None:
+        if self._search:
+            self._remind(*self._search)
+            self._search = None
+        else:
+            began, folders = self._clock.now(), await self._conversations.folders_with_replies()
+            await self._conversations.cursor.find(folders)
+            self._search = began, folders
+
+    def _pause_for_sent(self) -> float:
+        quiet_for = self._conversations.quiet_for
+        return self._period(pause_when_quiet(quiet_for, usual=_SENT_SECONDS, longest=CHECK_SECONDS))
 
     def _period(self, longest: float) -> float:
         """Envoy looks more often if `after` is shorter than the usual period."""
@@ -120,45 +115,81 @@ class Reminders:
     def _due(self, sent: float) -> float:
         return end_skipping_weekends(sent, self._after)
 
-    async def _reply_folders(self) -> list[str]:
-        folders = await self._mailbox.folders()
-        self._sent.note_folders([it.name for it in folders if it.role is Role.SENT])
-        return [it.name for it in folders if it.role in _WITH_REPLIES]
-
     def _queue(self, sent_mail: list[Mail]) -> None:
         """Store a job for each mail that the model is to judge."""
         store, now = self._store, self._clock.now()
-        if (following := store.facts.get("following")) is None:
+        if (since := self._facts.since) is None:
             return
-        earlier = self._replies.passed_among(it.stub.ref for it in sent_mail)
-        mails = [it for it in sent_mail if it.stub.ref not in earlier]
         # An import or a restore puts old mail into Sent.
-        oldest = max(following - _SKEW_SECONDS, now - RETENTION_DAYS * 86400)
+        oldest = max(since - _SKEW_SECONDS, now - RETENTION_DAYS * 86400)
         unjudged = store.jobs.in_state(State.QUEUED, State.GONE, kinds=[Kind.SENT])
         by_fingerprint = {job.fingerprint: job for job in unjudged}
-        with store.transaction():
-            for mail in filter(self._is_to_be_judged, reversed(mails)):
-                sent = min(now, mail.stub.arrived or now)
-                if sent >= oldest and store.follow_ups.add(mail, sent):
-                    store.jobs.add(mail.stub, Kind.SENT)
-                    self._has_queued = True
-                elif job := by_fingerprint.get(mail.stub.fingerprint):  # renamed or restored
-                    store.jobs.found_at(job, mail.stub)
-                    self._has_queued |= bool(store.jobs.take(Step.FIND_UNDECIDED, [job]))
+        for mail in filter(self._is_to_be_judged, reversed(sent_mail)):
+            sent = min(now, mail.stub.arrived or now)
+            if sent >= oldest and store.follow_ups.add(mail, sent):
+                store.jobs.add(mail.stub, Kind.SENT)
+            elif job := by_fingerprint.get(mail.stub.fingerprint):  # renamed or restored
+                store.jobs.found_at(job, mail.stub)
+                store.jobs.take(Step.FIND_UNDECIDED, [job])
+            # A reply may have been seen first.
+            self._note_replies(self._conversations.replies_to([mail.message_id, mail.original_id]))
 
     def _is_to_be_judged(self, mail: Mail) -> bool:
         """Without a Message-ID, no reply can be recognised. Envoy answers a request itself."""
+        ref, end = mail.stub.ref, self._facts.sent_before.get(mail.stub.ref.folder)
+        is_old = end is not None and end.uidvalidity == ref.uidvalidity and ref.uid <= end.uid
         is_asked = is_request(mail, self._config.requests)
-        return bool(mail.stub.message_id) and not (mail.generated or is_asked)
+        return bool(mail.message_id) and not (is_old or mail.generated or is_asked)
 
-    def _remind(self, began: float) -> None:
+    def _note_replies(self, replies: list[KnownMail]) -> None:
+        for reply in replies:
+            self._store.follow_ups.note_reply(reply.references, reply.sender)
+
+    def _remind(self, began: float, folders: list[str]) -> None:
         """Write the reminders that were due when the search for replies `began`."""
-        store, now, missed = self._store, self._clock.now(), self._replies.has_missed
-        self._missed_at = now if missed else -math.inf
+        store, now = self._store, self._clock.now()
+        has_missed = not self._conversations.cursor.missed.isdisjoint(folders)
+        self._missed_at = now if has_missed else -math.inf
         with store.transaction():
-            store.facts.set("replies_checked", now)
-            for it in store.follow_ups.awaited():
-                if self._due(it.sent) + missed * _PATIENCE_SECONDS <= began:
-                    store.outbox.add(reminder(it, now))
-                    store.follow_ups.mark_reminded(it)
-                    log.info("No reply has come", subject=it.subject)
+            self._facts.checked = now
+            for follow_up in store.follow_ups.awaited():
+                if self._due(follow_up.sent) + has_missed * _UNREADABLE_SECONDS <= began:
+                    store.outbox.add(reminder(follow_up, now))
+                    store.follow_ups.mark_reminded(follow_up)
+                    log.info("No reply has come", subject=follow_up.subject)
+
+
+class SentMail(Decider):
+    """Judges whether a sent mail expects a reply."""
+
+    def __init__(
+        self, store: Store, decisions: Decisions, screen: Screen, lookup: Lookup, advisor: Advisor
+    ) -> None:
+        self._store = store
+        self._decisions = decisions
+        self._screen = screen
+        self._lookup = lookup
+        self._advisor = advisor
+
+    def decide(self, case: Case, policy: Policy) -> Decision | Wait | None:
+        if case.job.kind is not Kind.SENT:
+            return None
+        if self._is_private(case.mail):
+            return Decision(case.job.source, "precedent", "Private, so it is not followed up.")
+        return Wait.MODEL
+
+    async def ask_model(self, case: Case, budget: Budget) -> bool:
+        if self._is_private(case.mail):
+            return False
+        shown = self._screen.masked_mail(case.mail)
+        judged = await self._advisor.judge_reply(shown, lookup=self._lookup, budget=budget)
+        reason = masked(judged.reason, about=case.mail)
+        with self._store.transaction():
+            decision = Decision(case.job.source, "llm", reason, effort=judged.effort)
+            self._decisions.record(case, decision)
+            if judged.expected:
+                self._store.follow_ups.expect_reply(case.mail.message_id, reason)
+        return True
+
+    def _is_private(self, sent: Mail) -> bool:
+        return any(map(self._store.outbox.has, sent.references)) or self._screen.withholds(sent)

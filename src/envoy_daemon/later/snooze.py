@@ -1,11 +1,12 @@
-"""Keep a job for each mail that lies in a snooze folder.
+"""Keep a job for each mail that lies in a snooze folder, and send it on its way once it is back.
 
 The jobs follow from what lies in the folders, so if the state is lost, each mail gets a new one.
 """
 
 import math
+import time
 from collections.abc import Callable, Iterable
-from dataclasses import asdict
+from dataclasses import astuple
 from datetime import date
 
 import structlog
@@ -14,15 +15,21 @@ from envoy_daemon.config import Config
 from envoy_daemon.core import text
 from envoy_daemon.core.backoff import pause_when_quiet
 from envoy_daemon.core.clock import local_day, next_midnight, time_left
+from envoy_daemon.core.condition import NOW, ONCE_READ, Condition, Event, Observed
 from envoy_daemon.core.durations import parse_duration
 from envoy_daemon.core.errors import CommandRefused, ConfigError, Refusal, Throttled
-from envoy_daemon.core.folder_names import find_folder
+from envoy_daemon.core.folder_names import find_folder, lies_in
 from envoy_daemon.core.ports import Clock, Mailbox
-from envoy_daemon.core.times_of_day import moment_on, parse_time_of_day
 from envoy_daemon.core.values import INBOX, FolderStatus, Mail, Ref, Role, Stub
 from envoy_daemon.core.when import can_wait
-from envoy_daemon.filing.chores import BATCH, next_headers
-from envoy_daemon.filing.locate import CANCELLED
+from envoy_daemon.filing.chores import Chore, Refused
+from envoy_daemon.filing.conversations import Conversations
+from envoy_daemon.filing.decide.cases import Case
+from envoy_daemon.filing.decide.decider import Decider
+from envoy_daemon.filing.decide.policy import Policy
+from envoy_daemon.filing.folder_cursor import next_headers
+from envoy_daemon.filing.intake.scan import Scanner
+from envoy_daemon.filing.survey_schedule import SurveySchedule
 from envoy_daemon.later.snooze_names import (
     NamedTime,
     in_english,
@@ -31,12 +38,14 @@ from envoy_daemon.later.snooze_names import (
     wake_moment,
 )
 from envoy_daemon.outbox.notices import Notices
+from envoy_daemon.precedent.compare import MAILS_PER_FOLDER
 from envoy_daemon.precedent.history import History, as_surveyed
 from envoy_daemon.store import Store
-from envoy_daemon.store.job import FILINGS, OPEN, Job, Kind, State, Timing
+from envoy_daemon.store.facts import Fact, Facts
+from envoy_daemon.store.job import OPEN, Decision, Job, State, Timing
+from envoy_daemon.store.kinds import FILINGS, Kind
 from envoy_daemon.store.marks import marks_of
 from envoy_daemon.store.transitions import Step
-from envoy_daemon.store.troubles import Scope
 
 log = structlog.get_logger()
 
@@ -46,23 +55,46 @@ _CLOCK_SET_BACK_SECONDS = 86400
 _TAKEN_OUT = "You took it out of its snooze folder."
 
 
-class SnoozeFolders:
-    scope: Scope = "snooze"
+class _Facts(Facts):
+    chore = "snooze"
+    created = Fact[list[str]]([])  # the usual folders that Envoy has created, or found no need to
+    # By folder: its status when all its mail had a job, and the time then.
+    settled = Fact[dict[str, tuple[list[object], float]]]({})
+    arrivals = Fact[list[tuple[str, int, int]]]([])  # new mail in INBOX, which may be a reply
+
+
+class Snooze(Chore):
+    name = "snooze"
 
     def __init__(
         self,
         config: Config,
         mailbox: Mailbox,
         store: Store,
+        scanner: Scanner,
+        survey: SurveySchedule,
+        conversations: Conversations,
         notices: Notices,
         clock: Clock,
         is_private: Callable[[str], bool],
         poll_seconds: float | None,
     ) -> None:
+        self._root = config.snooze.folder or ""
+        self.is_on = bool(self._root)
+        self.settings = (
+            config.snooze.model_dump(),
+            config.filing.dry_run,
+            time.tzname,
+            time.timezone,
+        )
         self._config = config.snooze
+        self._filing = config.filing
         self._dry_run = config.filing.dry_run
         self._mailbox = mailbox
         self._store = store
+        self._facts = store.facts(_Facts)
+        self._survey = survey
+        self._conversations = conversations
         self._notices = notices
         self._clock = clock
         self._is_private = is_private
@@ -70,49 +102,43 @@ class SnoozeFolders:
         self._looked: float | None = None
         self._changed = clock.now()  # when a look last found a change
         self._times: dict[str, NamedTime | None] = {}  # by folder, as of the last look
-        self._statuses: dict[str, FolderStatus] = {}  # of the folders whose mail all has its job
-        self._to_read: dict[str, tuple[FolderStatus, list[Ref]]] = {}
-        self._read_mail: list[Ref] = []  # new in INBOX, and yet to be searched for replies
+        self._to_read: dict[str, tuple[FolderStatus, set[Ref], list[Ref]]] = {}  # all, and the rest
+        store.jobs.listeners.append(self._send_on)  # also for what was snoozed before it was off
+        if self.is_on and not self._dry_run:
+            scanner.listeners.append(self._note_arrivals)
 
-    def look_soon(self) -> None:
-        """INBOX is being scanned. IDLE tells of no other folder, so those are polled."""
-        if self._config.folder:
-            self._looked = None
+    async def reset(self) -> None:
+        """The time zone or `morning` may have changed since the mail was snoozed."""
+        self._facts.settled = {}
+        self._store.waiting.set_timing(
+            (job, Timing(self._condition(date.fromisoformat(job.wake_day)), job.observed))
+            for job in self._store.jobs.in_state(State.WAITING, kinds=[Kind.SNOOZE])
+            if job.wake_day and not self._dry_run
+        )
 
-    def note_replies(self, mails: Iterable[Mail]) -> None:
-        """Store what they answer, since under cron that mail's snooze may not be known yet."""
-        ids = {key for mail in mails if not mail.generated for key in mail.references}
-        if ids and self._config.folder and not self._dry_run:
-            facts = self._store.facts
-            facts.set("replied_to", sorted(ids.union(facts.get("replied_to", []))))
-            self.look_soon()
+    def inbox_changed(self) -> None:
+        """IDLE tells of no other folder, so those are polled."""
+        self._looked = None
 
-    def note_read_mail(self, refs: list[Ref]) -> None:
-        """A reply also wakes a snooze if the user had read it before Envoy saw it."""
-        self._read_mail += refs[-BATCH:]
-
-    def seconds_until_due(self) -> float:
+    def due_in(self) -> float:
         if self._looked is None or self._to_read:
             return 0.0
-        if not (self._config.folder and self._poll_seconds):
+        if not self._poll_seconds:
             return math.inf
-        shortest = min(
-            (it for it in self._times.values() if isinstance(it, float)), default=math.inf
-        )
+        lengths = (named for named in self._times.values() if isinstance(named, float))
+        shortest = min(lengths, default=math.inf)
         usual = min(self._poll_seconds, max(_SHORTEST_POLL_SECONDS, shortest / 2))
         # A drag must be seen on the day that it is made, or "Tomorrow" would be a day late.
         longest = min(shortest * _LATENESS, next_midnight(self._looked) - self._looked - usual)
         pause = pause_when_quiet(self._looked - self._changed, usual=usual, longest=longest)
         return time_left(pause, self._looked, self._clock.now())
 
-    async def find(self) -> None:
-        await self._find_read_replies()
+    async def step(self) -> Refused | None:
+        """What one folder refuses does not keep the mail of the others from coming back."""
         is_behind, self._looked = bool(self._to_read), self._clock.now()
-        if not (root := self._config.folder):
-            return
-        refusals = [] if is_behind else await self._look(root)
+        refusals = [] if is_behind else await self._look()
         for folder in list(self._to_read):
-            status, refs = self._to_read.pop(folder)  # after a failure, the next look starts over
+            status, here, refs = self._to_read.pop(folder)  # after a failure, a look starts over
             try:
                 self._snooze(await next_headers(self._mailbox, self._store, refs))
             except Throttled:
@@ -121,20 +147,23 @@ class SnoozeFolders:
                 refusals.append(error)
                 continue
             if refs:
-                self._to_read[folder] = status, refs
+                self._to_read[folder] = status, here, refs
             else:
-                self._lose_renumbered(folder, status)
+                self._settle(folder, status, here)
+        # Only now, since under cron a drag and a reply are seen in the same run.
         if not self._to_read:
-            self._wake_the_answered()
-        if refusals:
-            raise refusals[0]
+            await self._wake_the_replied()
+        return next(iter(refusals), None)
 
-    async def _look(self, root: str) -> list[CommandRefused | ConfigError]:
-        """What one folder refuses does not keep the mail of the others from coming back."""
-        refusals: list[CommandRefused | ConfigError] = []
-        folders = await self._mailbox.folders_in(root)
-        root = find_folder(root, (it.name for it in folders)) or root
-        levels = {it.name: it.name.split("/", root.count("/") + 1)[-1] for it in folders}
+    # The folders
+
+    async def _look(self) -> list[Refused]:
+        refusals: list[Refused] = []
+        folders = await self._mailbox.folders_in(self._root)
+        root = find_folder(self._root, (folder.name for folder in folders)) or self._root
+        levels = {one.name: one.name.split("/", root.count("/") + 1)[-1] for one in folders}
+        if not folders and self._facts.created:
+            self._tell_of_lost_root()
         try:
             await self._create_usual(root, levels.values())
         except Throttled:
@@ -143,37 +172,40 @@ class SnoozeFolders:
             refusals.append(error)
 
         today = local_day(self._clock.now())
-        self._times = dict.fromkeys(it.name for it in folders if it.role is not Role.CONTAINER)
+        self._times = dict.fromkeys(one.name for one in folders if one.role is not Role.CONTAINER)
         doubts: dict[str, str] = {}
         for folder in self._times.keys() - {root}:
             try:
                 self._times[folder] = time_named(levels[folder], self._config, today)
             except Refusal as doubt:
                 doubts[folder] = str(doubt)
-        for folder in set(self._store.snoozed.folders()) - self._times.keys():
-            if not await self._mailbox.status([folder]):  # it may be below a former snooze.folder
-                self._store.jobs.take(Step.LOSE, self._jobs_in(folder, State.WAITING), _TAKEN_OUT)
+        for folder in set(self._store.waiting.snooze_folders()) - self._times.keys():
+            if not await self._mailbox.status([folder]):  # it may have been renamed before
+                self._lose_unless_renamed(folder)
 
         statuses = await self._mailbox.status(self._times) if self._times else {}
-        for folder, time in self._times.items():
+        latest = self._clock.now() + _CLOCK_SET_BACK_SECONDS
+        settled = {
+            name: status for name, (status, at) in self._facts.settled.items() if at < latest
+        }
+        for folder, named in self._times.items():
             if not (status := statuses.get(folder)):
                 refusals.append(_unreadable(folder))
-            elif time is None and (status.total or folder != root):
+            elif named is None and (status.total or folder != root):
                 self._tell_of_name(folder, root, doubts.get(folder), status)
-            elif time is not None and self._statuses.get(folder) != status:
+            elif named is not None and settled.get(folder) != [*astuple(status)]:
                 await self._compare(folder, status)
         return refusals
 
     async def _create_usual(self, root: str, levels: Iterable[str]) -> None:
         """Create each usual folder only once, so that the user can delete or rename it."""
-        facts = self._store.facts
         if self._dry_run:
             return
         for meaning, level in usual_names(self._config).items():
-            name, made = f"{root}/{level}", facts.get("snooze_folders", [])
+            name, made = f"{root}/{level}", self._facts.created
             if find_folder(name, made):
                 continue
-            others = (it for it in levels if it != level and in_english(it) == meaning)
+            others = (one for one in levels if one != level and in_english(one) == meaning)
             if meaning in self._config.model_fields_set or not any(others):
                 if problem := self._mailbox.name_problem(name):
                     raise ConfigError(
@@ -183,103 +215,64 @@ class SnoozeFolders:
                 await self._mailbox.create(name)
                 await self._mailbox.subscribe(name)
                 log.info("Created a snooze folder", folder=name)
-            facts.set("snooze_folders", [*made, name])
+            self._facts.created = [*made, name]
+
+    def _lose_unless_renamed(self, folder: str) -> None:
+        """The survey tells a rename by its mail, and has the jobs follow it."""
+        known = self._store.folders.known().get(folder)
+        if not known or known.traced:
+            self._store.jobs.take(Step.LOSE, self._jobs_in(folder, State.WAITING), _TAKEN_OUT)
+        elif known.exists:
+            self._survey.anew()
 
     async def _compare(self, folder: str, status: FolderStatus) -> None:
         self._changed = self._clock.now()
-        jobs, blame = self._store.jobs, self._store.blame("survey failures")
+        jobs, latest = self._store.jobs, self._clock.now() + _CLOCK_SET_BACK_SECONDS
         refs = (await self._mailbox.listing(folder)).refs(folder) if status.total else []
         here, waiting = set(refs), self._jobs_in(folder, State.WAITING, State.PLANNED)
-        lost = (it for it in waiting if it.uidvalidity == status.uidvalidity and it.ref not in here)
-        jobs.take(Step.LOSE, lost, _TAKEN_OUT)
-        ahead = (it for it in waiting if it.created > self._clock.now() + _CLOCK_SET_BACK_SECONDS)
+        numbered = (job for job in waiting if job.uidvalidity == status.uidvalidity)
+        jobs.take(Step.LOSE, (job for job in numbered if job.ref not in here), _TAKEN_OUT)
+        ahead = (job for job in waiting if job.created > latest)
         jobs.take(Step.CANCEL, ahead, "The clock was set back, so its snooze starts anew.")
+        known = self._places_with_jobs(folder)
+        self._to_read[folder] = status, here, [ref for ref in refs if ref not in known]
 
-        states = (*OPEN, State.PARKED, *[State.PLANNED] * self._dry_run)
-        known = {job.ref for job in self._jobs_in(folder, *states)}
-        self._to_read[folder] = status, [ref for ref in refs if ref not in known]
-        if known.issuperset(refs):
-            self._statuses[folder] = status
-        for ref in filter(blame.reason_to_give_up, here - known):
+    def _settle(self, folder: str, status: FolderStatus, here: set[Ref]) -> None:
+        """All that can be read of the folder has been. After a restore, some jobs found no mail."""
+        jobs = self._jobs_in(folder, State.WAITING, State.PLANNED)
+        lost = (job for job in jobs if job.uidvalidity != status.uidvalidity)
+        self._store.jobs.take(Step.LOSE, lost, _TAKEN_OUT)
+        if not (unread := here - self._places_with_jobs(folder)):
+            others = {name: one for name, one in self._facts.settled.items() if name in self._times}
+            self._facts.settled = others | {folder: ([*astuple(status)], self._clock.now())}
+        for ref in filter(self._store.blame("survey failures").reason_to_give_up, unread):
             self._notices.tell(
                 f"snoozed {ref}",
                 "A snoozed mail cannot come back",
                 f'The server cannot deliver a mail in "{text.line(folder)}"; move it by hand.',
             )
 
-    def _lose_renumbered(self, folder: str, status: FolderStatus) -> None:
-        """End the jobs whose mail was not found again after the folder was renumbered."""
-        jobs = self._jobs_in(folder, State.WAITING, State.PLANNED)
-        lost = (job for job in jobs if job.uidvalidity != status.uidvalidity)
-        self._store.jobs.take(Step.LOSE, lost, _TAKEN_OUT)
-
-    def _snooze(self, mails: list[Mail]) -> None:
-        store = self._store
-        with store.transaction():
-            for mail in mails:
-                stub, ref = mail.stub, mail.stub.ref
-                history = as_surveyed(store, [stub.fingerprint])[stub.fingerprint]
-                before = (it for it in history.jobs if it.source == ref.folder and it.state in OPEN)
-                if job := next((it for it in before if it.uidvalidity != ref.uidvalidity), None):
-                    store.jobs.found_at(job, stub)
-                    continue
-                self._add(mail, self._folder_of(history, stub.arrived))
-                homes = {it.ref.folder for it in history.sightings}
-                for home in filter(self._is_private, homes):
-                    store.marks.add(home, marks_of(stub))
-
-    def _add(self, mail: Mail, then_to: str | None) -> None:
-        folder = mail.stub.ref.folder
-        time = self._times[folder] or 0.0
-        self._store.jobs.add_decided(
-            mail,
-            Kind.SNOOZE,
-            State.PLANNED if self._dry_run else State.WAITING,
-            folder=INBOX,
-            reason=f'You snoozed it in "{folder}".',
-            timed=True,
-            until_day=wake_moment(time, self._config, self._clock.now()),
-            wake_day=str(time) if isinstance(time, date) else None,
-            thread=next(iter(mail.references), None),
-            then_to=then_to,
-        )
-        log.info("Would wake" if self._dry_run else "Snoozed", subject=mail.subject, folder=folder)
-
-    def _folder_of(self, history: History, arrived: float) -> str | None:
-        """Where the mail last lay or was to go, unless the user wants it to stay in INBOX."""
-        filing = next((job for job in history.jobs if job.kind in FILINGS), None)
-        if arrived in history.pins or (filing and filing.remark == CANCELLED):
-            return None
-        known = self._store.folders.known()
-        homes = (known.get(it.ref.folder) for it in history.sightings if it.ref.folder != INBOX)
-        if home := next((it for it in homes if it and it.role.takes_filing), None):
-            return home.name
-        is_bound = filing and filing.state in (*OPEN, State.GONE, State.FILED)
-        if filing and is_bound and filing.kind is Kind.NEW and filing.folder != INBOX:
-            return filing.folder
-        return next((job.then_to for job in history.jobs if job.kind is Kind.SNOOZE), None)
-
-    async def _find_read_replies(self) -> None:
-        while self._read_mail:
-            try:
-                mails = await next_headers(self._mailbox, self._store, self._read_mail)
-            except CommandRefused:
-                self._read_mail.clear()  # snoozed mail still comes back at its time
-                raise
-            histories = as_surveyed(self._store, {it.stub.fingerprint for it in mails})
-            self.note_replies(it for it in mails if _is_new(it, histories[it.stub.fingerprint]))
-
-    def _wake_the_answered(self) -> None:
-        store = self._store
-        if not self._dry_run and (ids := store.facts.get("replied_to")):
-            with store.transaction():
-                reason = "You snoozed it, and a reply has come."
-                store.jobs.take(Step.RELEASE, store.snoozed.referred_to(ids), reason=reason)
-                store.facts.forget("replied_to")
-
     def _jobs_in(self, folder: str, *states: State) -> list[Job]:
-        jobs = self._store.jobs.in_state(*states, kinds=[Kind.SNOOZE])
-        return [job for job in jobs if job.source == folder]
+        return self._store.jobs.of_mail_in(folder, Kind.SNOOZE, *states)
+
+    def _places_with_jobs(self, folder: str) -> set[Ref]:
+        states = (*OPEN, State.PARKED, *[State.PLANNED] * self._dry_run)
+        return {job.ref for job in self._jobs_in(folder, *states)}
+
+    def _tell_of_lost_root(self) -> None:
+        known = self._store.folders.known().values()
+        former = [folder for folder in known if lies_in(folder.name, self._root)]
+        if any(folder.exists for folder in former):
+            self._survey.anew()
+            return
+        root = text.line(self._root)
+        self._notices.tell(
+            f"snooze root {root} {max((folder.vanished or 0 for folder in former), default=0)}",
+            "Envoy cannot find your snooze folders",
+            f'The folder "{root}" has been renamed or deleted. The snoozed mail that Envoy knew of '
+            "still comes back, but a mail that you drag there now does not. Give the folder its "
+            f'old name "{root}" again, or set `folder` under [snooze] to the new one.',
+        )
 
     def _tell_of_name(
         self, folder: str, root: str, doubt: str | None, status: FolderStatus
@@ -296,59 +289,100 @@ class SnoozeFolders:
             f'there; use a folder such as "{root}/3 days", "{root}/Friday" or "{root}/4 January".',
         )
 
+    # The mail
 
-def _is_new(mail: Mail, history: History) -> bool:
-    """Whether it has just been delivered, and was not dragged or woken into INBOX."""
-    return not history.jobs and all(it.ref == mail.stub.ref for it in history.sightings)
-
-
-def _unreadable(folder: str) -> CommandRefused:
-    return CommandRefused(
-        f'The snooze folder "{text.line(folder)}" cannot be read, so its mail does not come back; '
-        "see whether your mail client can open it."
-    )
-
-
-class Waking:
-    """It works without `[snooze]` too, for the mail that was snoozed while that was set."""
-
-    scope: Scope = "waking"
-
-    def __init__(self, config: Config, store: Store, clock: Clock) -> None:
-        self._filing = config.filing
-        self._morning = parse_time_of_day(config.snooze.morning)
-        self._store = store
-        self._clock = clock
-        self._has_followed_settings = False
-        store.jobs.listeners.append(self._send_on)
-
-    def seconds_until_due(self) -> float:
-        if self._filing.dry_run:
-            return math.inf
-        if not self._has_followed_settings:
-            return 0.0
-        return max(0.0, (self._store.snoozed.next_due() or math.inf) - self._clock.now())
-
-    async def find(self) -> None:
+    def _snooze(self, mails: list[Mail]) -> None:
         store = self._store
-        if not self._has_followed_settings:
-            self._has_followed_settings = True
-            # The time zone or `morning` may have changed since the mail was snoozed.
-            store.snoozed.wake_at(
-                (job, moment)
-                for job in store.jobs.in_state(State.WAITING, kinds=[Kind.SNOOZE])
-                if job.wake_day
-                and (moment := moment_on(date.fromisoformat(job.wake_day), self._morning))
-                != job.until_day
-            )
-        store.jobs.take(Step.RELEASE, store.snoozed.due(self._clock.now()))
+        histories = as_surveyed(store, {mail.stub.fingerprint for mail in mails})
+        with store.transaction():
+            self._conversations.note(mails)
+            for mail in mails:
+                stub, ref, history = mail.stub, mail.stub.ref, histories[mail.stub.fingerprint]
+                here = (
+                    job for job in history.jobs if job.source == ref.folder and job.state in OPEN
+                )
+                if job := next((job for job in here if job.uidvalidity != ref.uidvalidity), None):
+                    store.jobs.found_at(job, stub)
+                    history.jobs.remove(job)
+                    continue
+                self._add(mail, *self._bound_for(history, stub.arrived))
+                homes = {place.ref.folder for place in history.sightings}
+                for home in filter(self._is_private, homes):
+                    store.marks.add(home, marks_of(stub))
+
+    def _add(self, mail: Mail, then_to: str | None, then_when: str | None) -> None:
+        folder = mail.stub.ref.folder
+        named = self._times[folder] or 0.0
+        self._store.jobs.add_decided(
+            mail,
+            Kind.SNOOZE,
+            State.PLANNED if self._dry_run else State.WAITING,
+            folder=INBOX,
+            reason=f'You snoozed it in "{folder}".',
+            wake_day=str(named) if isinstance(named, date) else None,
+            thread=next(iter(mail.references), None),
+            then_to=then_to,
+            then_when=then_when,
+            **Timing(self._condition(named)).as_columns(),
+        )
+        log.info("Would wake" if self._dry_run else "Snoozed", subject=mail.subject, folder=folder)
+
+    def _condition(self, named: NamedTime) -> Condition:
+        moment = wake_moment(named, self._config, self._clock.now())
+        return Condition.at(moment) | Condition.once(Event.REPLIED)
+
+    def _bound_for(self, history: History, arrived: float) -> tuple[str | None, str | None]:
+        """Where the mail last lay or was to go, and when, unless the user wants it in INBOX."""
+        if arrived in history.pins:
+            return None, None
+        known = self._store.folders.known()
+        places = (place for place in history.sightings if place.ref.folder != INBOX)
+        homes = (known.get(place.ref.folder) for place in places)
+        # A snooze folder that has been renamed looks like any other, but is no home.
+        snoozes = [job for job in history.jobs if job.kind is Kind.SNOOZE]
+        homes = (one for one in homes if one and all(one.name != job.source for job in snoozes))
+        if home := next((one for one in homes if one and one.role.takes_filing), None):
+            return home.name, None
+        filing = next((job for job in history.jobs if job.kind in FILINGS), None)
+        if filing and filing.folder not in (None, INBOX):
+            if filing.state in (*OPEN, State.GONE) and filing.decided_by:
+                return filing.folder, filing.condition.as_text() if filing.condition else None
+            if filing.state is State.FILED:
+                return filing.folder, None
+        return next(((job.then_to, job.then_when) for job in snoozes), (None, None))
+
+    def _note_arrivals(self, stubs: list[Stub]) -> None:
+        new = [(stub.fingerprint, stub.ref.uidvalidity, stub.ref.uid) for stub in stubs]
+        self._facts.arrivals = [*self._facts.arrivals, *new][-MAILS_PER_FOLDER:]
+
+    async def _wake_the_replied(self) -> None:
+        store = self._store
+        if not (arrivals := {key: Ref(INBOX, *place) for key, *place in self._facts.arrivals}):
+            return
+        if store.waiting.snooze_folders():
+            known = {mail.fingerprint for mail in store.mails.known(arrivals)}
+            unknown = [ref for key, ref in arrivals.items() if key not in known]
+            while unknown:  # as when the user has read it first, or the budget holds it up
+                await self._conversations.read_next(unknown)
+            replies = self._conversations.replies_among(arrivals)
+            ids = {key for reply in replies for key in reply.references}
+            ids.update(key for mail in store.mails.before(ids) for key in mail.references)
+            with store.transaction():
+                jobs = store.waiting.snoozed_among(ids) if ids else []
+                store.waiting.observe(jobs, replied_at=self._clock.now())
+                store.jobs.give_reason(jobs, "You snoozed it, and a reply has come.")
+        self._facts.arrivals = []
 
     def _send_on(self, step: Step, jobs: list[Job]) -> None:
+        """Woken mail goes on once it is read, and once what it had waited for has come."""
         if step is not Step.FILE or not can_wait(self._filing.when):
             return
-        timing = Timing(timed=True, until_read=True, grace=parse_duration(self._filing.grace))
         for job in jobs:
             if job.then_to and job.filed_at:
+                condition = (Condition.of(job.then_when) if job.then_when else NOW) & ONCE_READ
+                condition = condition.with_grace(parse_duration(self._filing.grace))
+                is_answered = self._conversations.is_answered(job)
+                observed = Observed(answered_at=self._clock.now() if is_answered else None)
                 stub = Stub(job.filed_at, job.fingerprint, job.message_id, job.arrived, size=0)
                 self._store.jobs.add_decided(
                     Mail(stub, sender=job.sender, subject=job.subject),
@@ -357,5 +391,22 @@ class Waking:
                     folder=job.then_to,
                     decided_by=Kind.SNOOZE,
                     reason="It belonged there before you snoozed it.",
-                    **asdict(timing),
+                    **Timing(condition, observed).as_columns(),
                 )
+
+
+class WokenMail(Decider):
+    """It is not decided a second time, so it stays if its folder will no longer do."""
+
+    def decide(self, case: Case, policy: Policy) -> Decision | None:
+        if case.job.decided_by != Kind.SNOOZE:
+            return None
+        reason = f'It can no longer go to "{case.job.folder}", where it belonged.'
+        return Decision(INBOX, Kind.SNOOZE, reason, sure=False)
+
+
+def _unreadable(folder: str) -> CommandRefused:
+    return CommandRefused(
+        f'The snooze folder "{text.line(folder)}" cannot be read, so its mail does not come back; '
+        "see whether your mail client can open it."
+    )

@@ -2,31 +2,32 @@
 
 import math
 from collections.abc import Callable
-from functools import partial
 
 from envoy_daemon.config import FilingConfig
-from envoy_daemon.core.clock import time_left
-from envoy_daemon.core.errors import CommandRefused
 from envoy_daemon.core.folder_names import find_folder
-from envoy_daemon.core.ports import Clock, Mailbox
+from envoy_daemon.core.ports import Mailbox
 from envoy_daemon.core.values import Mail, Ref
-from envoy_daemon.filing.chores import fetch_next
-from envoy_daemon.filing.conversations import conversations
+from envoy_daemon.filing.chores import Chore
+from envoy_daemon.filing.conversations import Conversations, in_conversations
 from envoy_daemon.filing.survey_schedule import SurveySchedule
 from envoy_daemon.lookup.read import read_anywhere
+from envoy_daemon.precedent.history import History, as_surveyed
 from envoy_daemon.store import Store
-from envoy_daemon.store.job import FILINGS, OPEN, UNDER_WAY, Job, Kind, State
-from envoy_daemon.store.sightings import Caption
+from envoy_daemon.store.facts import Fact, Facts
+from envoy_daemon.store.job import OPEN, Job, State
+from envoy_daemon.store.kinds import FILINGS, Kind, Trait
 from envoy_daemon.store.transitions import Step
-from envoy_daemon.store.troubles import Scope
-
-_RETRY_SECONDS = 60
 
 
-class Stages:
+class _Facts(Facts):
+    chore = "stages"
+    leaders = Fact[list[int]]([])
+
+
+class Stages(Chore):
     """A leader is a job that has filed a mail into a stage. Its conversation has yet to follow."""
 
-    scope: Scope = "stages"
+    name = "stages"
 
     def __init__(
         self,
@@ -34,114 +35,112 @@ class Stages:
         mailbox: Mailbox,
         store: Store,
         survey: SurveySchedule,
+        conversations: Conversations,
         is_private: Callable[[str], bool],
-        clock: Clock,
     ) -> None:
-        self._stages = config.stages
+        self.is_on = bool(config.stages)
+        self.settings = self._stages = config.stages
         self._dry_run = config.dry_run
         self._mailbox = mailbox
         self._store = store
+        self._facts = store.facts(_Facts)
         self._survey = survey
+        self._conversations = conversations
         self._is_private = is_private
-        self._clock = clock
-        self._read = partial(read_anywhere, mailbox, limit=0)
         self._has_news = True
-        self._refused: float | None = None
         self._leaders: list[int] = []  # those that the survey has been asked for
         self._to_read: list[Ref] | None = None  # mail whose references are yet to be fetched
-        store.jobs.listeners.append(self._note_leaders)
+        if self.is_on:
+            store.jobs.listeners.append(self._note_leaders)
 
-    def follow_settings(self) -> None:
-        """If the stages have changed, their mail is learnt again, since lessons depend on them."""
+    async def reset(self) -> None:
+        """Lessons depend on the stages, so their mail is learnt again."""
         store = self._store
-        if (before := store.facts.get("stages", [])) != self._stages:
-            with store.transaction():
-                store.facts.set("stages", self._stages)
-                for folder in store.folders.all_meant_by([*before, *self._stages]):
-                    mails = store.sightings.in_folder(folder)
-                    store.sightings.unsettle(it.fingerprint for it in mails)
+        with store.transaction():
+            for folder in store.folders.all_meant_by([*store.survey.stages, *self._stages]):
+                mails = store.sightings.in_folder(folder)
+                store.sightings.unsettle(mail.fingerprint for mail in mails)
+            store.survey.stages = self._stages
+            if not self.is_on:
+                self._facts.forget()
 
-    def seconds_until_due(self) -> float:
-        if not (self._has_news or self._leaders):
-            return math.inf
+    def due_in(self) -> float:
         # Where the mail lies must be known, also after the last moves between stages.
-        is_surveyed = self._store.facts.get("surveyed") and self._survey.seconds_left()
-        if not is_surveyed or self._store.jobs.any_under_way([Kind.STAGES], UNDER_WAY):
-            return math.inf
-        return time_left(_RETRY_SECONDS, self._refused, self._clock.now()) if self._refused else 0.0
+        is_due = (self._has_news or self._leaders) and self._survey.is_current
+        return 0.0 if is_due and not self._store.jobs.any_under_way([Kind.STAGES]) else math.inf
 
-    async def find(self) -> None:
-        self._refused = None
-        try:
-            await self._step(self._store.folders.all_meant_by(self._stages))
-        except CommandRefused:
-            self._refused = self._clock.now()
-            raise
-
-    async def _step(self, stages: list[str]) -> None:
-        store = self._store
+    async def step(self) -> None:
+        store, stages = self._store, self._store.folders.all_meant_by(self._stages)
         if not self._leaders:
-            pending = store.jobs.by_id(store.facts.get("stage_leaders", []))
+            pending = store.jobs.by_id(self._facts.leaders)
             # A dry run leaves the leaders of a real run to the next real run.
-            mine = (it for it in pending if it.state is State.PLANNED or not self._dry_run)
-            self._leaders, self._has_news, self._to_read = [it.id for it in mine], False, None
+            mine = (job for job in pending if job.state is State.PLANNED or not self._dry_run)
+            self._leaders, self._has_news, self._to_read = [job.id for job in mine], False, None
             if self._leaders:
                 self._survey.look_at(stages)
             return
         if self._to_read is None:
-            self._to_read = store.sightings.without_thread(stages)
+            self._to_read = store.mails.unknown_in(stages)
         if self._to_read:
-            read = await fetch_next(self._mailbox, store, self._to_read, self._read)
-            store.sightings.add_threads(read)
+            await self._conversations.read_next(self._to_read)
         if not self._to_read:
-            moves = await self._moves(stages)
-            mails = await self._read(list(moves))
+            moves = self._moves(stages)
+            mails = await read_anywhere(self._mailbox, list(moves), limit=0)
             with store.transaction():
                 self._store_jobs(moves, mails)
-                left = set(store.facts.get("stage_leaders", [])).difference(self._leaders)
-                store.facts.set("stage_leaders", sorted(left))
+                self._facts.leaders = sorted(set(self._facts.leaders).difference(self._leaders))
             self._leaders = []
 
     def _note_leaders(self, step: Step, jobs: list[Job]) -> None:
-        if not self._stages or step is not (Step.PLAN if self._dry_run else Step.FILE):
+        if step is not (Step.PLAN if self._dry_run else Step.FILE):
             return
-        facts = self._store.facts
         stages = [*self._stages, *self._store.folders.all_meant_by(self._stages)]
-        staged = (it for it in jobs if it.kind in FILINGS and find_folder(it.folder or "", stages))
-        if ids := [job.id for job in staged]:
-            facts.set("stage_leaders", [*facts.get("stage_leaders", []), *ids])
+        filings = (job for job in jobs if job.kind in FILINGS)
+        if ids := [job.id for job in filings if find_folder(job.folder or "", stages)]:
+            self._facts.leaders += ids
             self._has_news = True
 
-    async def _moves(self, stages: list[str]) -> dict[Ref, Job]:
+    def _moves(self, stages: list[str]) -> dict[Ref, Job]:
         """The places of the mail that is to follow, each with the job that it follows."""
-        store, sightings = self._store, self._store.sightings
-        state = State.PLANNED if self._dry_run else State.FILED
-        jobs = (it for it in store.jobs.by_id(self._leaders) if it.state is state)
+        store, state = self._store, State.PLANNED if self._dry_run else State.FILED
+        jobs = (job for job in store.jobs.by_id(self._leaders) if job.state is state)
         leaders = {job.filed_at or job.ref: job for job in jobs}
-        present = (it.id for folder in stages for it in sightings.in_folder(folder))
-        mails = list(sightings.captions(present).values())
-        if self._dry_run:
-            mails += map(Caption.of, await self._read(list(leaders)))
-
-        # Of mails that arrived in the same second, the one filed last counts as the latest.
-        mails.sort(key=lambda it: leaders[it.ref].id if it.ref in leaders else 0)
+        present = [mail for folder in stages for mail in store.sightings.in_folder(folder)]
+        places = {mail.ref: (mail.fingerprint, mail.arrived) for mail in present}
+        places |= {
+            job.ref: (job.fingerprint, job.arrived) for job in leaders.values() if self._dry_run
+        }
+        fingerprints = {fingerprint for fingerprint, _ in places.values()}
+        known = {mail.fingerprint: mail for mail in store.mails.known(fingerprints)}
+        about = store.jobs.about(known)
+        # Of mails that arrived in the same second, the one that got its job last is the latest.
+        mails = {
+            ref: ((arrived, about[key][-1].id if key in about else 0), known[key])
+            for ref, (key, arrived) in places.items()
+            if key in known
+        }
+        refs = list(mails)
         moves: dict[Ref, Job] = {}
-        for conversation in conversations(mails):
-            if any(it.ref in leaders for it in conversation):
-                moves |= self._moves_in(conversation, leaders)
+        for indexes in in_conversations(list(mails.values())):
+            conversation = [refs[index] for index in indexes]
+            if not leaders.keys().isdisjoint(conversation):
+                its_jobs = [job for ref in conversation for job in about.get(places[ref][0], ())]
+                moves |= self._moves_in(conversation, its_jobs, leaders)
         return moves
 
-    def _moves_in(self, conversation: list[Caption], leaders: dict[Ref, Job]) -> dict[Ref, Job]:
+    def _moves_in(
+        self, places: list[Ref], jobs: list[Job], leaders: dict[Ref, Job]
+    ) -> dict[Ref, Job]:
         """The newest mail that Envoy filed sets the stage, whichever was decided first."""
-        about = self._store.jobs.about(it.fingerprint for it in conversation)
-        jobs = [job for found in about.values() for job in found]
-        filed = {it.filed_at: it for it in jobs if it.kind in FILINGS and it.state is State.FILED}
-        places = [it.ref for it in conversation]
+        filings = (job for job in jobs if job.kind in FILINGS and job.state is State.FILED)
+        filed = {job.filed_at: job for job in filings}
         last = max(n for n, ref in enumerate(places) if ref in leaders or ref in filed)
         head = leaders.get(places[last]) or filed[places[last]]
         stage = head.folder or ""
         taken = {
-            it.ref for it in jobs if it.state in OPEN or (self._dry_run and it.follows == head.id)
+            job.ref
+            for job in jobs
+            if job.state in OPEN or (self._dry_run and job.follows == head.id)
         }
         return {
             ref: head
@@ -155,13 +154,16 @@ class Stages:
 
     def _store_jobs(self, moves: dict[Ref, Job], mails: list[Mail]) -> None:
         jobs = self._store.jobs
-        heads = jobs.by_id({it.id for it in moves.values()})
+        heads = jobs.by_id({head.id for head in moves.values()})
         # `undo` may have come meanwhile.
-        undoing = {it.undoes for it in jobs.in_state(*OPEN, kinds=[Kind.UNDO])}
-        standing = {it.id for it in heads if it.state is not State.UNDONE} - undoing
+        undoing = {job.undoes for job in jobs.in_state(*OPEN, kinds=[Kind.UNDO])}
+        standing = {head.id for head in heads if head.state is not State.UNDONE} - undoing
+        fingerprints = {mail.stub.fingerprint for mail in mails}
+        histories = as_surveyed(self._store, fingerprints | {head.fingerprint for head in heads})
         for mail in mails:
-            head = moves[mail.stub.ref]
-            if head.id in standing and not (mail.stub.flagged or mail.stub.deleted):
+            stub, head = mail.stub, moves[mail.stub.ref]
+            is_held = _was_dragged_after(mail, head, histories) or stub.flagged or stub.deleted
+            if head.id in standing and not is_held:
                 jobs.add_decided(
                     mail,
                     Kind.STAGES,
@@ -170,3 +172,16 @@ class Stages:
                     reason=f'It follows "{head.subject}", a later mail of its conversation.',
                     follows=head.id,
                 )
+
+
+def _was_dragged_after(mail: Mail, head: Job, histories: dict[str, History]) -> bool:
+    """Whether the user put the mail into its stage when the head's mail had come already."""
+    stub, history = mail.stub, histories[mail.stub.fingerprint]
+    moves_here = [job for job in history.jobs if job.filed_at == stub.ref]
+    if not all(job.kind.has(Trait.ASKED_FOR) for job in moves_here):
+        return False
+    noticed = [place.left_at for place in history.sightings]
+    noticed += (job.updated for job in history.jobs if job.state is State.GONE or job in moves_here)
+    # The survey catches up before each decision, and a snooze decides nothing anew.
+    decided = min(job.time for job in [head, *histories[head.fingerprint].jobs])
+    return max(noticed, default=0) > decided or (stub.saved or 0) > head.arrived

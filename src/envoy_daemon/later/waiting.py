@@ -1,137 +1,150 @@
-"""Release the mail whose time has come."""
+"""Follow what the user does with waiting mail, and release all mail whose time has come."""
 
 import math
 from typing import Literal
 
 from envoy_daemon.config import FilingConfig
-from envoy_daemon.core.clock import time_left
+from envoy_daemon.core.condition import NOW, ONCE_READ
 from envoy_daemon.core.durations import parse_duration
 from envoy_daemon.core.errors import Renumbered
 from envoy_daemon.core.ports import Clock, Mailbox
-from envoy_daemon.core.values import INBOX
+from envoy_daemon.core.values import INBOX, Mail
 from envoy_daemon.core.when import can_wait
-from envoy_daemon.filing.conversations import SentMail
+from envoy_daemon.filing.chores import Chore
+from envoy_daemon.filing.conversations import Conversations
 from envoy_daemon.filing.locate import MOVED_AWAY, look_up, relocate_or_lose
 from envoy_daemon.filing.server_time import ServerTime
-from envoy_daemon.filing.survey_schedule import CHECK_SECONDS
+from envoy_daemon.filing.survey_schedule import SurveySchedule
 from envoy_daemon.store import Store
-from envoy_daemon.store.job import FILINGS, Job, Kind, State
+from envoy_daemon.store.job import OPEN, Job, State, Timing
+from envoy_daemon.store.kinds import FILINGS, Kind
 from envoy_daemon.store.transitions import Step
 
-_PATIENCE_SECONDS = 3  # for which a look at the waiting mail gives way to new mail
-_REPLY_SECONDS = 15  # between looks at Sent while mail waits for an answer
+_SENT_SECONDS = 15  # between looks at Sent while mail waits for an answer
 
 
-class Schedule:
+class Waiting(Chore):
+    name = "waiting"
+    patience = 3.0
+
     def __init__(
-        self, config: FilingConfig, mailbox: Mailbox, store: Store, sent: SentMail, clock: Clock
+        self,
+        config: FilingConfig,
+        mailbox: Mailbox,
+        store: Store,
+        survey: SurveySchedule,
+        conversations: Conversations,
+        clock: Clock,
     ) -> None:
+        self.is_on = not config.dry_run
+        self.settings = config.when, config.grace, config.dry_run
         self._config = config
         self._mailbox = mailbox
         self._store = store
-        self._sent = sent
+        self._survey = survey
+        self._conversations = conversations
         self._clock = clock
-        self._server_time = ServerTime(store.facts, clock)
-        self._changed: float | None = -math.inf  # since when a look has been wanted
+        self._server_time = ServerTime(store, clock)
+        self._has_changed = True
         self._wants_answers = False
+        self._in_doubt: list[int] = []  # the jobs that are due only if the clock is right
+        store.jobs.listeners.append(self._note_step)
+        conversations.on_sent.append(self._note_answers)
+        conversations.pauses.append(lambda: _SENT_SECONDS if self._wants_answers else math.inf)
 
-    def follow_settings(self) -> None:
-        config, jobs = self._config, self._store.jobs
+    async def reset(self) -> None:
+        config, store = self._config, self._store
         if config.dry_run:
             return
-        with self._store.transaction():
-            if not can_wait(config.when):
-                waiting = jobs.in_state(State.WAITING, kinds=FILINGS)
-                jobs.take(Step.CANCEL, waiting, f'Nothing waits now that when is "{config.when}".')
-            self._store.waiting.follow_settings(
-                timed=can_wait(config.when),
-                never_unread=config.when == "read",
-                grace=parse_duration(config.grace),
-            )
+        floor = ONCE_READ if config.when == "read" else NOW
+        with store.transaction():
+            if not (waits := can_wait(config.when)):
+                waiting = store.jobs.in_state(State.WAITING, kinds=FILINGS)
+                cause = f'Nothing waits now that when is "{config.when}".'
+                store.jobs.take(Step.CANCEL, waiting, cause)
+            for job in store.jobs.in_state(*OPEN, kinds=[Kind.NEW]):
+                if job.folder != INBOX:
+                    condition = (job.condition or NOW) & floor
+                    condition = condition.with_grace(parse_duration(config.grace))
+                    timing = Timing(condition if waits else None, job.observed)
+                    store.waiting.set_timing([(job, timing)])
 
-    def look_soon(self) -> None:
-        if self._changed is None:
-            self._changed = self._clock.now()
+    def inbox_changed(self) -> None:
+        self._has_changed = True
 
-    async def read_sent_mail(self) -> bool:
-        """Returns whether there is more to read."""
-        if self._sent.is_behind or not self._seconds_until_sent():
-            await self._sent.read_some()
-        return self._sent.is_behind
+    def due_in(self) -> float:
+        due = 0.0 if self._has_changed else self._store.waiting.next_due(but=self._in_doubt)
+        return math.inf if due is None else max(0.0, due - self._clock.now())
 
-    async def release(self, *, is_busy: bool) -> bool:
-        """Returns whether any mail has become due."""
-        if not can_wait(self._config.when) or self._config.dry_run:
-            self._changed = None
-            return False
-        jobs = self._store.jobs
-        if self._changed is not None:
-            if is_busy and time_left(_PATIENCE_SECONDS, self._changed, self._clock.now()):
-                return False
-            await self._look()
-        due = self._unless_in_doubt(self._store.waiting.due())
-        # New mail is checked against the latest corrections. A backlog moves as it was planned.
-        checked = jobs.take(Step.CHECK_AGAIN, (it for it in due if it.kind is Kind.NEW))
-        jobs.put_last(checked)
-        jobs.take(Step.RELEASE, (it for it in due if it.kind is not Kind.NEW))
-        return bool(due)
+    async def step(self) -> None:
+        if self._has_changed:
+            self._has_changed = False
+            try:
+                await self._follow_the_user()
+            except BaseException:
+                self._has_changed = True
+                raise
+        jobs, due = self._store.jobs, self._due()
+        # New mail is checked against the latest corrections. Other mail moves as it was to.
+        if checked := jobs.take(Step.CHECK_AGAIN, (job for job in due if job.kind is Kind.NEW)):
+            jobs.put_last(checked)
+            self._survey.before_new_mail()
+        jobs.take(Step.RELEASE, (job for job in due if job.kind is not Kind.NEW))
 
-    def seconds_until_due(self) -> float:
-        now, changed = self._clock.now(), self._changed
-        return min(
-            (self._store.waiting.next_due(now - 1) or math.inf) - now,
-            math.inf if changed is None else time_left(_PATIENCE_SECONDS, changed, now),
-            self._seconds_until_sent(),
-        )
-
-    async def _look(self) -> None:
-        self._wants_answers = await follow_the_user(self._mailbox, self._store)
-        self._store.waiting.follow_clock()
-        self._changed = None
-
-    def _seconds_until_sent(self) -> float:
-        if self._wants_answers:
-            return self._sent.seconds_until_due(_REPLY_SECONDS)
-        if self._config.mode == "local":
-            return math.inf
-        return self._sent.seconds_until_due(CHECK_SECONDS)
-
-    def _unless_in_doubt(self, due: list[Job]) -> list[Job]:
-        times = {job: job.until_day for job in due if job.until_day}
-        doubtful = self._server_time.in_doubt(times)
+    def _due(self) -> list[Job]:
+        """A clock that is ahead does no harm to mail that comes back into sight."""
+        now, due = self._clock.now(), self._store.waiting.due()
+        dates = {
+            job: date
+            for job in due
+            if job.folder != INBOX and (date := (job.condition or NOW).date_met(job.observed, now))
+        }
+        doubtful = self._server_time.in_doubt(dates)
+        self._in_doubt = [job.id for job in doubtful]
         return [job for job in due if job not in doubtful]
 
+    def _note_step(self, step: Step, jobs: list[Job]) -> None:
+        """The mail may have been read while the model was at work."""
+        self._has_changed |= step is Step.WAIT and bool(jobs)
 
-async def follow_the_user(mailbox: Mailbox, store: Store) -> bool:
-    """After a scan. Only the mail that seems to have changed is fetched.
+    def _note_answers(self, sent: list[Mail]) -> None:
+        if any(mail.references for mail in sent):
+            waiting = self._store.waiting
+            answered = filter(self._conversations.is_answered, waiting.wanting_answers())
+            waiting.observe(answered, answered_at=self._clock.now())
 
-    Returns whether any mail may wait for an answer.
-    """
-    uidvalidity = store.facts.get("scanned", (0, 0))[0]
-    seen = store.waiting.last_seen(uidvalidity)
+    async def _follow_the_user(self) -> None:
+        """Only the mail that seems to have been read, answered, flagged or taken is fetched."""
+        store, now = self._store, self._clock.now()
+        uidvalidity = scanned.uidvalidity if (scanned := store.scan.scanned) else 0
+        seen = store.waiting.last_seen(uidvalidity)
+        changed = seen.no_longer_unread | await self._among(seen.flagged, "UNFLAGGED")
+        changed |= await self._among(seen.wants_answer, "ANSWERED")
+        if seen.read:
+            changed |= seen.read - (await self._among(seen.read, "ALL") - store.inbox.unread())
+        jobs = [job for job in store.waiting.at(changed) if job.uidvalidity == uidvalidity]
+        stale = [job for job in store.waiting.at(seen.stale) if job.uidvalidity != uidvalidity]
+        jobs += await relocate_or_lose(stale, self._mailbox, store) if stale else []
+        if jobs:
+            await self._look_at(jobs)
+        self._wants_answers = bool(seen.wants_answer or stale)
 
-    async def among(uids: set[int], state: Literal["ANSWERED", "UNFLAGGED", "ALL"]) -> set[int]:
-        return uids and uids & await mailbox.may_be(INBOX, min(uids), max(uids), state)
+        # If the clock was ahead when mail was read, its grace would last until that wrong day.
+        for job in store.waiting.observed_in_the_future():
+            read, answered = (at and min(at, now) for at in (job.read_at, job.answered_at))
+            store.waiting.observe([job], read_at=read, answered_at=answered)
 
-    changed = seen.no_longer_unread | await among(seen.flagged, "UNFLAGGED")
-    changed |= await among(seen.wants_answer, "ANSWERED")
-    if seen.read:
-        changed |= seen.read - (await among(seen.read, "ALL") - store.inbox.unread())
+    async def _among(
+        self, uids: set[int], state: Literal["ANSWERED", "UNFLAGGED", "ALL"]
+    ) -> set[int]:
+        return uids and uids & await self._mailbox.may_be(INBOX, min(uids), max(uids), state)
 
-    jobs = [it for it in store.waiting.at(changed) if it.uidvalidity == uidvalidity]
-    if renumbered := [it for it in store.waiting.at(seen.stale) if it.uidvalidity != uidvalidity]:
-        jobs += await relocate_or_lose(renumbered, mailbox, store)
-    if jobs:
-        await _note(mailbox, store, jobs)
-    return bool(seen.wants_answer or renumbered)
-
-
-async def _note(mailbox: Mailbox, store: Store, jobs: list[Job]) -> None:
-    try:
-        stubs = await look_up(jobs, mailbox)
-    except Renumbered:
-        return  # the next scan will see it
-    found = {job: it for job in jobs if (it := stubs.get(job.ref)) and not it.deleted}
-    with store.transaction():
-        store.jobs.take(Step.LOSE, (job for job in jobs if job not in found), MOVED_AWAY)
-        store.waiting.note(found.items())
+    async def _look_at(self, jobs: list[Job]) -> None:
+        try:
+            stubs = await look_up(jobs, self._mailbox)
+        except Renumbered:
+            return  # the next scan will see it
+        found = {job: stub for job in jobs if (stub := stubs.get(job.ref)) and not stub.deleted}
+        with self._store.transaction():
+            self._store.jobs.take(Step.LOSE, (job for job in jobs if job not in found), MOVED_AWAY)
+            self._store.waiting.note(found.items())

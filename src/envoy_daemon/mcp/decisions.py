@@ -14,7 +14,8 @@ from envoy_daemon.llm import limits
 from envoy_daemon.llm.shown_mail import field
 from envoy_daemon.mcp.schemas import ListDecisions
 from envoy_daemon.mcp.view import View
-from envoy_daemon.store.job import EVERY_KIND, OPEN, Job, Kind, State
+from envoy_daemon.store.job import OPEN, Job, State
+from envoy_daemon.store.kinds import LISTED
 
 _PAGE = 25
 _FRAME_BYTES = 200
@@ -38,8 +39,8 @@ async def list_decisions(view: View, asked: ListDecisions, room: int) -> str:
 
 async def list_waiting(view: View, offset: int, room: int) -> str:
     store = view.store
-    jobs = store.jobs.in_state(*OPEN, kinds=EVERY_KIND - {Kind.UNDO, Kind.SENT})
-    jobs += (it for it in store.journal.parked() if it.kind is not Kind.UNDO)
+    jobs = store.jobs.in_state(*OPEN, kinds=LISTED)
+    jobs += (it for it in store.journal.parked() if it.kind in LISTED)
     jobs.sort(key=lambda job: (job.state is not State.WAITING, -job.id))
     return await _page(view, jobs, offset, room) or "No mail is waiting."
 

@@ -18,7 +18,8 @@ from envoy_daemon.runtime.connect import connected
 from envoy_daemon.runtime.screening import screen_for
 from envoy_daemon.runtime.wiring import policy_of
 from envoy_daemon.store import Store
-from envoy_daemon.store.job import Job, Kind
+from envoy_daemon.store.job import Job
+from envoy_daemon.store.kinds import LISTED
 
 
 class View:
@@ -57,9 +58,7 @@ class View:
 
     async def job(self, job_id: int) -> Job:
         """A private one is refused in the same words as one that does not exist."""
-        jobs = [
-            it for it in self.store.jobs.by_id([job_id]) if it.kind not in (Kind.UNDO, Kind.SENT)
-        ]
+        jobs = [it for it in self.store.jobs.by_id([job_id]) if it.kind in LISTED]
         if not (jobs := await self.journal.first(jobs, 1)):
             raise Refusal(f"There is no decision with the id {job_id}; use list_decisions.")
         return jobs[0]

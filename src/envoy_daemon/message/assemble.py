@@ -56,6 +56,9 @@ def assemble(raw: RawMail) -> Mail:
         unsubscribe=headers.decoded("list-unsubscribe"),
         high_priority=headers.high_priority(),
         generated=headers.generated(sender),
+        own_id=headers.message_id(),
+        original_id=headers.original_id(),
+        is_called_forward=headers.is_called_forward(),
         true_sender=true_sender,
         quoted=addresses.quoted_in(body.text),
     )

@@ -36,7 +36,10 @@ OTHER_ADDRESS_FIELDS = (
     "return-path",
 )
 _PRIORITY_FIELDS = ("importance", "priority", "x-priority")
+_ORIGINAL_ID_FIELDS = ("x-microsoft-original-message-id", "x-google-original-message-id")
 _WANTED = (
+    "message-id",
+    *_ORIGINAL_ID_FIELDS,
     *OTHER_ADDRESS_FIELDS,
     *_PRIORITY_FIELDS,
     ICLOUD_FIELD,
@@ -52,9 +55,18 @@ _HIGH = re.compile(r"(high|highest|urgent|1|2)\b", re.IGNORECASE)
 # Some servers mark an absence notice by its subject alone.
 _AWAY = re.compile(
     r"(auto(matic)?[- ]?(reply|response)|out of (the )?office( auto-?reply)?|abwesenheitsnotiz"
-    r"|automatische antwort|réponse automatique|respuesta automática) ?:",
+    r"|automatische antwort|réponse automatique|respuesta automática|risposta automatica"
+    r"|resposta automática|automatisch antwoord|automatiskt svar|autosvar|автоответ) ?:",
     re.IGNORECASE,
 )
+_FORWARD = re.compile(
+    r"\W*(\[[^]]*\] *)?(fwd?|forward(ed)?|wg|tr|rv|enc|doorst|vb|vl|pd|i|ilt|转发|轉寄|転送|전달"
+    r"|пересл\w*|πρθ)\.? ?[:\uff1a]",
+    re.IGNORECASE,
+)
+_ID = re.compile(r"<([^<>]{1,900})>")
+_BARE_ID = re.compile(r"(?:^|(?<=[\s,]))[^\s,<>()@]{1,600}@[^\s,<>()]{1,300}(?=[\s,]|$)")
+_BRIDGE_ID = re.compile(r"@protonmail\.(internal|conversation)id>", re.IGNORECASE)
 _ROBOT = re.compile(r"(mailer-daemon|postmaster|(do-?not|no)[-_.]?reply)\b")
 
 
@@ -82,9 +94,29 @@ class Headers:
         return self.decoded("list-id").rpartition("<")[2].partition(">")[0].strip().lower()
 
     def references(self) -> tuple[str, ...]:
-        value = " ".join(self.all("references") + self.all("in-reply-to"))
-        ids = tuple(dict.fromkeys(re.findall(r"<[^<>\s]{1,900}>", text.line(value))))
+        """Some servers add an id of their own, or the mail's, which makes it no reply."""
+        own = self.message_id()
+        named = dict.fromkeys(self._ids("references") + self._ids("in-reply-to"))
+        ids = tuple(key for key in named if key != own and not _BRIDGE_ID.search(key))
         return ids[:1] + ids[1:][1 - limits.REFERENCES :]
+
+    def message_id(self) -> str:
+        return next(iter(self._ids("message-id")), "")
+
+    def original_id(self) -> str:
+        return next((key for name in _ORIGINAL_ID_FIELDS for key in self._ids(name)), "")
+
+    def is_called_forward(self) -> bool:
+        return bool(_FORWARD.match(self.decoded("subject")))
+
+    def _ids(self, name: str) -> list[str]:
+        """Clients write ids as encoded words, fold them in the middle, and drop their brackets."""
+        ids: list[str] = []
+        for value in self.all(name):
+            value = text.line(encoded_words.decode(value))
+            found = _ID.findall(value) or _BARE_ID.findall(value)
+            ids += (f"<{''.join(key.split())}>" for key in found if key.strip())
+        return ids
 
     def automatic(self, sender: str) -> bool:
         """Whether a program sent it (RFC 3834, 2 and 5)."""

@@ -138,7 +138,7 @@ class Precedents:
         with self._store.transaction():
             self._store.sightings.drop_features()
             self._store.folders.forget_surveys()
-            self._store.facts.set("surveyed", False)
+            self._store.survey.surveyed = False
 
 
 def _stored_features(store: Store, ids: list[int]) -> dict[int, bytes]:

@@ -44,8 +44,8 @@ def count(
 
 
 def load(store: Store) -> dict[str, Departures]:
-    return {folder: Departures(*it) for folder, it in store.facts.get("departures", {}).items()}
+    return {folder: Departures(*it) for folder, it in store.survey.departures.items()}
 
 
 def save(store: Store, departures: dict[str, Departures]) -> None:
-    store.facts.set("departures", {folder: astuple(it) for folder, it in departures.items()})
+    store.survey.departures = {folder: astuple(it) for folder, it in departures.items()}

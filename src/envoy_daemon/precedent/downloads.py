@@ -8,7 +8,8 @@ from envoy_daemon.core.clock import local_day
 from envoy_daemon.core.ports import Clock
 from envoy_daemon.core.values import Stub
 from envoy_daemon.lookup.read import SURVEY_BYTES
-from envoy_daemon.store.facts import Facts
+from envoy_daemon.store import Store
+from envoy_daemon.store.facts import Fact, Facts
 
 log = structlog.get_logger()
 
@@ -22,9 +23,14 @@ def size_of(stubs: Iterable[Stub]) -> int:
     return sum(len(it.headers) + _SYNTAX_BYTES for it in stubs)
 
 
+class _Facts(Facts):
+    downloaded = Fact(("", 0))  # the day, and the bytes that the survey has fetched on it
+    put_off = Fact[dict[str, str]]({})  # by folder: the day on which no bytes were left for it
+
+
 class Downloads:
-    def __init__(self, facts: Facts, clock: Clock) -> None:
-        self._facts = facts
+    def __init__(self, store: Store, clock: Clock) -> None:
+        self._facts = store.facts(_Facts)
         self._clock = clock
         self._mails, self._bytes = 1, SURVEY_BYTES // 2  # a guess, until mail has been read
 
@@ -40,7 +46,7 @@ class Downloads:
 
     def charge(self, size: int) -> None:
         if size:
-            self._facts.set("downloaded", (self._today(), max(0, self._used() + size)))
+            self._facts.downloaded = (self._today(), max(0, self._used() + size))
 
     def note_sizes(self, sizes: list[int]) -> None:
         self._mails += len(sizes)
@@ -48,25 +54,23 @@ class Downloads:
 
     def put_off(self, folder: str) -> None:
         """Some of its mail is only located, and is to be read on another day."""
-        days = self._facts.get("put_off", {})
+        days = self._facts.put_off
         if self._today() not in days.values():
             log.info("The survey has reached its daily download limit, and goes on tomorrow")
-        self._facts.set("put_off", days | {folder: self._today()})
+        self._facts.put_off = days | {folder: self._today()}
 
     def due(self) -> set[str]:
         """The folders that were put off until today."""
-        return {
-            name for name, day in self._facts.get("put_off", {}).items() if day != self._today()
-        }
+        return {name for name, day in self._facts.put_off.items() if day != self._today()}
 
     def caught_up(self, folder: str) -> None:
-        days = self._facts.get("put_off", {})
+        days = self._facts.put_off
         if days.pop(folder, None):
-            self._facts.set("put_off", days)
+            self._facts.put_off = days
 
     def _used(self) -> int:
-        day, used = self._facts.get("downloaded", ("", 0))
-        return int(used) if day == self._today() else 0
+        day, used = self._facts.downloaded
+        return used if day == self._today() else 0
 
     def _today(self) -> str:
         return str(local_day(self._clock.now()))

@@ -10,7 +10,8 @@ from envoy_daemon.core.ports import Mailbox
 from envoy_daemon.core.values import INBOX, Ref, Stub
 from envoy_daemon.lookup.read import occupied
 from envoy_daemon.store import Store
-from envoy_daemon.store.job import ONWARD, Job, Kind, State
+from envoy_daemon.store.job import Job, State
+from envoy_daemon.store.kinds import ONWARD, Kind
 from envoy_daemon.store.sightings import Sighting
 
 

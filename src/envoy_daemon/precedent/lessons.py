@@ -13,7 +13,8 @@ from envoy_daemon.core.values import INBOX, Role
 from envoy_daemon.precedent.history import History, as_surveyed
 from envoy_daemon.precedent.places import places_that_teach
 from envoy_daemon.store import Store
-from envoy_daemon.store.job import FILINGS, OPEN, Job, Kind, State
+from envoy_daemon.store.job import OPEN, Job, State
+from envoy_daemon.store.kinds import FILINGS, Kind
 from envoy_daemon.store.sightings import Lesson, Sighting
 
 log = structlog.get_logger()
@@ -96,8 +97,8 @@ def draw_lessons(store: Store, is_private: Callable[[str], bool]) -> bool:
         for name, it in known.items()
         if it.role is Role.ORDINARY and (it.exists or it.renamed_to)
     }
-    stages = store.folders.all_meant_by(store.facts.get("stages", []))
-    first_run = store.facts.get("first_run", float("inf"))
+    stages = store.folders.all_meant_by(store.survey.stages)
+    first_run = store.scan.first_run or float("inf")
     lessons: dict[int, Lesson | None] = {}
     by_mail: dict[str, Lesson] = {}
     with store.transaction():

@@ -6,7 +6,8 @@ from enum import Flag, auto
 from envoy_daemon.core.ports import Clock
 from envoy_daemon.core.values import INBOX, Role
 from envoy_daemon.store import Store
-from envoy_daemon.store.job import Kind, Wait
+from envoy_daemon.store.job import Wait
+from envoy_daemon.store.kinds import Kind
 
 _FEW = 8  # so many folders are always all counted
 _FOR_A_MAIL = 5

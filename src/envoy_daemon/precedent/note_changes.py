@@ -11,20 +11,27 @@ from math import inf
 from envoy_daemon.core.values import Precedent
 from envoy_daemon.notes import Notes
 from envoy_daemon.store import Store
+from envoy_daemon.store.facts import Fact, Facts
 
 _RECORD_EVERY_SECONDS = 60
 _COARSEST_FILE_TIME = 2
+
+
+class _Facts(Facts):
+    # When the notes were last looked at, and their version then.
+    notes = Fact[tuple[float, str | None]]((inf, None))
 
 
 class NoteChanges:
     def __init__(self, notes: Notes, store: Store) -> None:
         self._notes = notes
         self._store = store
+        self._facts = store.facts(_Facts)
 
     def look(self) -> None:
         """After a pass of the survey, which has noticed the corrections made until now."""
         now, version = time.time(), self._notes.version()  # the clock that dates the files
-        looked, known = self._store.facts.get("notes", (inf, None))
+        looked, known = self._facts.notes
         if version == known and abs(now - looked) < _RECORD_EVERY_SECONDS:
             return
         wordings = self._notes.wordings() if version != known else {}
@@ -33,7 +40,7 @@ class NoteChanges:
         ages = {it: now - saved if saved < before else 0 for it, saved in wordings.items()}
         with self._store.transaction():
             self._store.corrections.add_wordings(ages)
-            self._store.facts.set("notes", (now, version))
+            self._facts.notes = (now, version)
 
     def allow(self, precedent: Precedent, folder: str) -> bool:
         """Whether they lift the corrections that took such mail out of the folder."""

@@ -5,7 +5,8 @@ from dataclasses import replace
 
 from envoy_daemon.core.values import INBOX, Role
 from envoy_daemon.precedent.history import History
-from envoy_daemon.store.job import FILINGS, Job, Kind, State
+from envoy_daemon.store.job import Job, State
+from envoy_daemon.store.kinds import FILINGS, Kind, Trait, kinds_with
 from envoy_daemon.store.sightings import Sighting
 
 
@@ -19,7 +20,7 @@ def places_that_teach(
     places = []
     for it in history.sightings:
         if it.present and roles[it.ref.folder].takes_filing and not _is_woken(it, history):
-            folder = _first_stage(_before_ageing(it.ref.folder, history), history, stages)
+            folder = _first_stage(_before_rules(it.ref.folder, history), history, stages)
             if folder == it.ref.folder:
                 places.append(it)
             elif folder and folder in roles and roles[folder].takes_filing:
@@ -32,8 +33,8 @@ def _is_woken(it: Sighting, history: History) -> bool:
     return it.ref.folder == INBOX and history.was_snoozed(it.arrived) and not is_pinned
 
 
-def _before_ageing(folder: str, history: History) -> str:
-    for job in _moves(history, Kind.AGEING):
+def _before_rules(folder: str, history: History) -> str:
+    for job in _moves(history, *kinds_with(Trait.BY_RULE)):
         if job.folder == folder:
             folder = job.source
     return folder

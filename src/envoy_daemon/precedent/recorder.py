@@ -34,7 +34,7 @@ class Recorder:
         with self._store.transaction():
             self._downloads.charge(sum(sizes) - most)
             self._store.sightings.add(mails)
-            self._store.marks.note(mail for mail, _ in mails)
+            self._store.mails.note(mail for mail, _ in mails)
 
     async def locate(self, refs: list[Ref], *, with_known_features: bool) -> None:
         """Store where these mails lie, without downloading their text."""

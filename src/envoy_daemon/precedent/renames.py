@@ -10,7 +10,8 @@ import structlog
 
 from envoy_daemon.core.values import INBOX, Folder, Stub
 from envoy_daemon.store import Store
-from envoy_daemon.store.job import State
+from envoy_daemon.store.job import OPEN, State
+from envoy_daemon.store.kinds import Kind
 
 log = structlog.get_logger()
 
@@ -84,6 +85,7 @@ def _successor(store: Store, name: str, vanished: float) -> str | None:
         and it.role.takes_filing
     }
     fingerprints = {it.fingerprint for it in store.sightings.last_in(name, vanished)}
+    fingerprints |= {job.fingerprint for job in store.jobs.of_mail_in(name, Kind.SNOOZE, *OPEN)}
     # These may or may not have got there, so they can only speak for a rename.
     bound = {job.fingerprint for job in store.jobs.in_state(State.MOVING) if job.folder == name}
     homes = Counter(

@@ -70,7 +70,7 @@ class Survey:
         self._blame = store.blame("survey failures")
         self._likely = LikelyFolders(store, clock)
         self._inbox = InboxBalance(store)
-        self._downloads = Downloads(store.facts, clock)
+        self._downloads = Downloads(store, clock)
         self._recorder = Recorder(mailbox, store, self._downloads)
         self._paused: AsyncIterator[tuple[int, int]] | None = None  # the rest of the pass
         self._pass = _Pass(Occasion.NONE)
@@ -226,7 +226,7 @@ class Survey:
 
     async def _compare(self, folder: str, status: FolderStatus) -> Unsurveyed:
         before = self._store.folders.known()[folder].last_status
-        if not before and self._store.facts.get("surveyed") and not self._has_lost_folders:
+        if not before and self._store.survey.surveyed and not self._has_lost_folders:
             before = FolderStatus(status.uidvalidity, 1, 0, 0)  # it is new, and was not renamed
         before = None if folder == INBOX else before
         part = await compare(self._mailbox, self._store, folder, status, before, self._clock.now())

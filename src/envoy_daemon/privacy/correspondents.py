@@ -8,7 +8,7 @@ from functools import cached_property
 
 from envoy_daemon.config.privacy import address_key, globs_in
 from envoy_daemon.privacy.folders import PrivateFolders
-from envoy_daemon.store.marks import Marks
+from envoy_daemon.store.known_mail import KnownMails
 
 PRIVATE_FROM = 0.2  # of a correspondent's mail, and of the probability that precedent gives a mail
 
@@ -16,9 +16,9 @@ PRIVATE_FROM = 0.2  # of a correspondent's mail, and of the probability that pre
 class Correspondents:
     """It remembers its answers, so make a new one when more mail is known."""
 
-    def __init__(self, folders: PrivateFolders, marks: Marks, login: str) -> None:
+    def __init__(self, folders: PrivateFolders, mails: KnownMails, login: str) -> None:
         self._folders = folders
-        self._marks = marks
+        self._mails = mails
         self._login = login
         entries = folders.config.senders
         self._globs = [re.compile(translate(glob)) for one in entries for glob in globs_in(one)]
@@ -36,13 +36,13 @@ class Correspondents:
                 yield cause
 
     def _causes_of(self, address: str) -> Iterator[str]:
-        behind = self._marks.authors_behind(address)
+        behind = self._mails.authors_behind(address)
         if behind and address in self._own:
             behind = []
         for person in (address, *behind, *_spelt_out_in(address)):
             if self.is_listed(person):
                 yield f"<{person if '@' in person else person + '@'}>"
-            homes = self._marks.homes_of(person)
+            homes = self._mails.homes_of(person)
             private = {h: n for h, n in homes.items() if h is not None and self._folders.holds(h)}
             share = sum(private.values()) / (sum(homes.values()) or 1)
             if share >= PRIVATE_FROM and person not in self._own:
@@ -53,7 +53,7 @@ class Correspondents:
         """The login, the address that the most people write to, and the senders in Sent."""
         written_to = {
             (mail.sender, address)
-            for mail in self._marks.latest(were_sent=False)
+            for mail in self._mails.latest(were_sent=False)
             for address in mail.addresses
             if mail.sender not in (address, self._login)
         }
@@ -61,7 +61,7 @@ class Correspondents:
         most = max([2, *writers.values()])
         own = {self._login, *(address for address in writers if writers[address] == most)}
         # Sent may hold mail to the owner too, which someone has dragged there or forged.
-        sent = self._marks.latest(were_sent=True)
+        sent = self._mails.latest(were_sent=True)
         return own | {mail.sender for mail in sent if own.isdisjoint(mail.addresses)}
 
 

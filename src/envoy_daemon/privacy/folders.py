@@ -12,6 +12,7 @@ from envoy_daemon.core.values import Folder, FolderStatus, Ref, Role
 from envoy_daemon.lookup.read import read_mails
 from envoy_daemon.precedent.compare import MAILS_PER_FOLDER
 from envoy_daemon.store import Store
+from envoy_daemon.store.facts import Fact, Facts
 from envoy_daemon.store.marks import FOR_GOOD, NOT_PRIVATE, marks_of
 
 _CHUNK = 250
@@ -35,10 +36,16 @@ def missing_among(roots: list[str], folders: Collection[str]) -> list[str]:
     return [root for root in roots if not any(lies_in(name, root) for name in folders)]
 
 
+class _Facts(Facts):
+    unlisted = Fact[list[str]]([])  # the folders that are no longer private, whose marks are lifted
+    private_elsewhere = Fact[list[str]]([])  # the private folders that only other accounts have
+
+
 class PrivateFolders:
     def __init__(self, config: PrivacyConfig, store: Store, elsewhere: Elsewhere) -> None:
         self.config = config
         self._store = store
+        self._facts = store.facts(_Facts)
         self._elsewhere = elsewhere
         self._has_followed_config = False
 
@@ -47,7 +54,7 @@ class PrivateFolders:
 
     def holds(self, cause: str) -> bool:
         """Whether the marks of this folder, which may be gone or no longer listed, still count."""
-        return self.is_private(cause) or cause not in self._store.facts.get("unlisted", [])
+        return self.is_private(cause) or cause not in self._facts.unlisted
 
     @cached_property
     def has_marks(self) -> bool:
@@ -55,12 +62,11 @@ class PrivateFolders:
 
     async def require(self, names: Collection[str]) -> None:
         """A folder may be absent only if it never was here, and its name is right elsewhere."""
-        facts = self._store.facts
         missing = missing_among(self.config.folders, names)
         never_here = missing and missing_among(missing, self._store.marks.folders_read())
-        found = facts.get("private_elsewhere", [])
+        found = self._facts.private_elsewhere
         if unsure := [root for root in never_here if root not in found]:
-            facts.set("private_elsewhere", found := [*found, *await self._elsewhere(unsure)])
+            self._facts.private_elsewhere = found = [*found, *await self._elsewhere(unsure)]
         for root in missing:
             if root not in never_here or root not in found:
                 raise not_found(root)
@@ -107,9 +113,12 @@ class PrivateFolders:
             for start in range(0, len(refs), _CHUNK):
                 some = refs[start : start + _CHUNK]
                 stubs = await mailbox.stubs(some) if is_private else []
-                known = {mail.fingerprint for mail in marks.known(s.fingerprint for s in stubs)}
+                known = {
+                    mail.fingerprint
+                    for mail in self._store.mails.known(s.fingerprint for s in stubs)
+                }
                 new = [s.ref for s in stubs if s.fingerprint not in known] if stubs else some
-                marks.note(
+                self._store.mails.note(
                     await read_mails(mailbox, new, limit=_SENT_BYTES * is_sent), were_sent=is_sent
                 )
                 marks.lie_in(folder, stubs, with_earlier_mail=not is_sent)
@@ -151,7 +160,7 @@ class PrivateFolders:
                     store.marks.hand_over(name, renamed.name)
                 else:
                     store.marks.hand_over(name, FOR_GOOD)
-            store.facts.set("unlisted", unlisted)
+            self._facts.unlisted = unlisted
         self.has_marks = any(map(self.holds, store.marks.folders()))
         self._has_followed_config = True
 

@@ -10,7 +10,8 @@ from envoy_daemon.lookup.find import mails_of
 from envoy_daemon.privacy.lookup import ScreenedLookup
 from envoy_daemon.privacy.screen import Screen
 from envoy_daemon.store import Store
-from envoy_daemon.store.job import Job, Kind
+from envoy_daemon.store.job import Job
+from envoy_daemon.store.kinds import Kind
 
 _CHUNK = 50
 _WITHHELD = "This is not shown."

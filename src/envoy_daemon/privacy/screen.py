@@ -23,8 +23,10 @@ from envoy_daemon.precedent.consult import Precedents
 from envoy_daemon.privacy.correspondents import PRIVATE_FROM, Correspondents
 from envoy_daemon.privacy.folders import PrivateFolders, names_private_folder
 from envoy_daemon.store import Store
-from envoy_daemon.store.job import Job, Kind
-from envoy_daemon.store.marks import KnownMail, marks_of
+from envoy_daemon.store.job import Job
+from envoy_daemon.store.kinds import Trait
+from envoy_daemon.store.known_mail import KnownMail
+from envoy_daemon.store.marks import marks_of
 from envoy_daemon.store.sightings import Caption
 
 
@@ -44,7 +46,7 @@ class Screen:
         self._precedents = precedents
         self._login = login
         self._aged_into = aged_into
-        self._people = Correspondents(folders, store.marks, login)
+        self._people = Correspondents(folders, store.mails, login)
 
     @property
     def is_in_use(self) -> bool:
@@ -65,7 +67,7 @@ class Screen:
             try:
                 await self.folders.refresh(mailbox)
             finally:
-                self._people = Correspondents(self.folders, self._store.marks, self._login)
+                self._people = Correspondents(self.folders, self._store.mails, self._login)
 
     # The verdict
 
@@ -80,10 +82,10 @@ class Screen:
         if self.is_private(caption.ref.folder):
             return True
         if isinstance(mail, Mail):
-            store.marks.note([mail])
+            store.mails.note([mail])
         # A reply quotes, so it is as private as any mail before it.
-        itself = store.marks.known([caption.fingerprint])
-        mails = itself + store.marks.before(caption.thread)
+        itself = store.mails.known([caption.fingerprint])
+        mails = itself + store.mails.before(caption.thread)
         marks = {caption.fingerprint, *caption.thread}
         marks.update(mark for known in mails for mark in (*marks_of(known), *known.references))
         jobs = store.jobs.about(known.fingerprint for known in mails)
@@ -94,7 +96,7 @@ class Screen:
             precedent = self._precedents.consult_again([mail])[0]
         cause = next(self._causes(caption, precedent, mails, marks, jobs), None)
         # During the first survey, private folders seem to hold too large a share of the mail.
-        if cause is not None and store.facts.get("surveyed"):
+        if cause is not None and store.survey.surveyed:
             store.marks.add(cause, marks_of(itself[0]) if itself else [caption.fingerprint])
         return cause is not None
 
@@ -147,7 +149,7 @@ class Screen:
         return bool(self._config.folders) and (
             not (folder and folder.role in (Role.ORDINARY, Role.SENT))
             or find_folder(mail.ref.folder, self._aged_into) is not None
-            or any(job.kind is Kind.AGEING for job in jobs.get(mail.fingerprint, ()))
+            or any(job.kind.has(Trait.BY_RULE) for job in jobs.get(mail.fingerprint, ()))
         )
 
     def _likely_homes(self, precedent: Precedent, mail: Caption) -> list[str]:

@@ -95,12 +95,12 @@ class Daemon:
                 await self._clock.sleep(wait)
 
     async def finish_decisions(self) -> None:
-        await self._pipeline.close()
+        await self._pipeline.workers.close()
 
     async def wind_down(self) -> None:
         """Begin no further decision, and return once those in flight are stored and moved."""
         pipeline = self._pipeline
-        await pipeline.close()
+        await pipeline.workers.close()
         decided = pipeline.store.jobs.any_under_way(pipeline.kinds, [State.DECIDED, State.MOVING])
         if decided and self._online_since:
             self._resting.clear()

@@ -21,13 +21,13 @@ from envoy_daemon.filing.log_line import log_line
 from envoy_daemon.outbox import hook
 from envoy_daemon.outbox.hook import Outcome
 from envoy_daemon.store import Store
-from envoy_daemon.store.job import Job, Kind
+from envoy_daemon.store.job import Job
+from envoy_daemon.store.kinds import Kind, Trait
 from envoy_daemon.store.lock import Lock
 from envoy_daemon.store.transitions import Step
 
 log = structlog.get_logger()
 
-_IN_BULK = (Kind.AGEING, Kind.BACKLOG)
 _MOST_KILLS = 3
 _POLL_SECONDS = 0.2
 _SECONDS_AT_A_STOP = 5
@@ -37,11 +37,11 @@ _SECONDS_FOR_EACH = 1  # a pass or a command goes on for one deadline, and this 
 def queue_filings(account: str, store: Store, step: Step, jobs: list[Job]) -> None:
     """A listener, so the events are stored in the transaction that records the move."""
     filed = [job for job in jobs if step is Step.FILE and job.kind is not Kind.UNDO]
-    for in_bulk in {job.kind in _IN_BULK for job in filed}:
+    for in_bulk in {job.kind.has(Trait.IN_BULK) for job in filed}:
         lines = [
             f"{json.dumps(log_line(account, job))}\n".encode()
             for job in filed
-            if (job.kind in _IN_BULK) == in_bulk
+            if job.kind.has(Trait.IN_BULK) == in_bulk
         ]
         if left_out := store.hook_events.add("on_filed", lines, in_bulk=in_bulk):
             log.warning(

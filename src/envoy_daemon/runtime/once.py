@@ -22,7 +22,7 @@ from envoy_daemon.runtime.hooks import running_hooks
 from envoy_daemon.runtime.shared import Shared
 from envoy_daemon.runtime.wiring import pipeline_for
 from envoy_daemon.store import Store
-from envoy_daemon.store.job import EVERY_KIND, Kind
+from envoy_daemon.store.kinds import EVERY_KIND, Kind
 from envoy_daemon.store.lock import Lock
 
 log = structlog.get_logger()
@@ -78,7 +78,7 @@ async def _pass(
             await _with_retries(pipeline, health)
         except (AccountRefused, CommandRefused, ConnectionLost, ConfigError) as error:
             troubles.report("server", error)
-            await pipeline.close()  # what the model is deciding has been paid for
+            await pipeline.workers.close()  # what the model is deciding has been paid for
             await pipeline.notices.tell_of_troubles()
         return troubles.errors.get("server") or next(iter(troubles.errors.values()), None)
 

@@ -10,28 +10,34 @@ from envoy_daemon.config import AccountConfig, Config
 from envoy_daemon.core.ports import Mailbox
 from envoy_daemon.core.tasks import running
 from envoy_daemon.core.wakeup import Wakeup
-from envoy_daemon.filing.conversations import SentMail
+from envoy_daemon.filing.chores import Chores
+from envoy_daemon.filing.conversations import Conversations
 from envoy_daemon.filing.decide.budget import DailyBudget
 from envoy_daemon.filing.decide.cases import Cases
-from envoy_daemon.filing.decide.decider import Decider
+from envoy_daemon.filing.decide.decider import Decisions
+from envoy_daemon.filing.decide.deciding import Deciding
 from envoy_daemon.filing.decide.model_access import ModelAccess
 from envoy_daemon.filing.decide.note_watch import NoteWatch
 from envoy_daemon.filing.decide.policy import Policy
+from envoy_daemon.filing.decide.precedent_or_model import PrecedentOrModel
 from envoy_daemon.filing.decide.queue import Queue
+from envoy_daemon.filing.decide.requests import Requests
 from envoy_daemon.filing.decide.workers import Workers
 from envoy_daemon.filing.intake.scan import Scanner
 from envoy_daemon.filing.intake.surprises import Surprises
+from envoy_daemon.filing.intake.wakes import Intake
 from envoy_daemon.filing.move.mover import Mover
 from envoy_daemon.filing.move.targets import Targets
 from envoy_daemon.filing.pipeline import Pipeline
-from envoy_daemon.filing.survey_schedule import SurveySchedule
+from envoy_daemon.filing.report import Reporter
+from envoy_daemon.filing.survey_schedule import CHECK_SECONDS, SurveySchedule
 from envoy_daemon.imap import ImapMailbox
 from envoy_daemon.later.ageing import Ageing
 from envoy_daemon.later.digest import Digests
-from envoy_daemon.later.follow_ups import Reminders
-from envoy_daemon.later.snooze import SnoozeFolders, Waking
+from envoy_daemon.later.follow_ups import FollowUps, SentMail
+from envoy_daemon.later.snooze import Snooze, WokenMail
 from envoy_daemon.later.stages import Stages
-from envoy_daemon.later.waiting import Schedule
+from envoy_daemon.later.waiting import Waiting
 from envoy_daemon.notes import Notes
 from envoy_daemon.outbox.notices import Notices
 from envoy_daemon.precedent.consult import Precedents
@@ -43,7 +49,7 @@ from envoy_daemon.runtime.hooks import queue_filings
 from envoy_daemon.runtime.screening import screen_for
 from envoy_daemon.runtime.shared import Shared
 from envoy_daemon.store import Store
-from envoy_daemon.store.job import EVERY_KIND, Kind
+from envoy_daemon.store.kinds import EVERY_KIND, Kind
 
 
 @asynccontextmanager
@@ -130,81 +136,76 @@ def _wire(
         NoteWatch(Notes(config.notes_dir), store, notices, in_use=filing.mode != "local"),
         watching=watching,
     )
-    sent = SentMail(mailbox, store, screen.is_private, clock)
-    schedule = Schedule(filing, mailbox, store, sent, clock)
-    decider = Decider(
-        config,
-        store,
-        policy,
-        screen,
-        lookup,
-        shared.advisor,
-        clock,
-        _user_of(account),
-        sent.has_written_to,
+    scanner = Scanner(filing, mailbox, store, surprises, clock, watching=watching)
+    conversations = Conversations(mailbox, store, screen.is_private, clock)
+    if filing.mode != "local":  # the model is told whom the user has written to
+        conversations.pauses.append(lambda: CHECK_SECONDS)
+    advisor, decisions = shared.advisor, Decisions(filing, store, conversations, clock)
+    first_deciders = [
+        SentMail(store, decisions, screen, lookup, advisor),
+        WokenMail(),
+        Requests(config, store, decisions, policy, screen, lookup, advisor, clock),
+    ]
+    filer = PrecedentOrModel(
+        config, store, decisions, policy, screen, lookup, advisor, _user_of(account), conversations
     )
-
-    def on_decision() -> None:
-        schedule.look_soon()  # the mail may have been read while the model was at work
-        wakeup.set()
-
-    workers = Workers(filing.workers, decider, access, store, clock, on_end=on_decision)
+    workers = Workers(filing.workers, filer.model_answers, access, store, clock, on_end=wakeup.set)
     cases = Cases(mailbox, store, precedents)
+    queue = Queue(mailbox, store, cases, access, workers, model_decides_all=filing.mode == "llm")
+    planner = Planner(store, filer, filing.workers)
     targets = Targets(mailbox, store.folders, clock, filing.max_new_folders_per_day)
-    poll_seconds = account.poll_seconds if watching else None
-    snooze = SnoozeFolders(config, mailbox, store, notices, clock, screen.is_private, poll_seconds)
-    ageing = Ageing(
-        config.ageing,
-        mailbox,
-        store,
-        survey,
-        policy,
-        screen.is_private,
-        clock,
-        dry_run=filing.dry_run,
-        watching=watching,
-    )
-    stages = Stages(filing, mailbox, store, survey, screen.is_private, clock)
-    stages.follow_settings()
+
+    private, poll = screen.is_private, account.poll_seconds if watching else None
+    in_order = [
+        conversations,
+        Snooze(
+            config, mailbox, store, scanner, survey, conversations, notices, clock, private, poll
+        ),
+        Waiting(filing, mailbox, store, survey, conversations, clock),
+        Stages(filing, mailbox, store, survey, conversations, private),
+        Ageing(config, mailbox, store, survey, policy, private, clock, watching=watching),
+        FollowUps(config, store, conversations, clock),
+        Digests(config, account.name, mailbox, store, clock),
+    ]
+    chores = Chores(in_order, store, clock, run=Kind.NEW in kinds)
     return Pipeline(
         kinds=kinds,
-        dry_run=filing.dry_run,
         mailbox=mailbox,
         store=store,
         clock=clock,
         wakeup=wakeup,
         surprises=surprises,
-        scanner=Scanner(
-            filing,
-            mailbox,
-            store,
-            surprises,
-            clock,
-            watching=watching,
-            on_read_mail=snooze.note_read_mail if config.snooze.folder else None,
-        ),
+        intake=Intake(scanner if Kind.NEW in kinds else None, survey, chores, store, clock),
         survey=survey,
         precedents=precedents,
-        queue=Queue(mailbox, store, cases, access, workers, model_decides_all=filing.mode == "llm"),
+        deciding=Deciding(
+            kinds,
+            store,
+            queue,
+            survey,
+            conversations,
+            access,
+            policy,
+            first_deciders,
+            filer,
+            decisions,
+            planner,
+            workers,
+        ),
         access=access,
-        policy=policy,
-        decider=decider,
-        planner=Planner(store, decider, filing.workers),
         workers=workers,
-        schedule=schedule,
-        snooze=snooze,
-        finders=[snooze, Waking(config, store, clock), stages, ageing],
         mover=Mover(
             mailbox,
             store,
             targets,
             policy,
             clock,
+            kinds=() if filing.dry_run else kinds,
             mark_seen=filing.mark_seen,
             ask_for_survey=survey.anew,
         ),
-        reminders=Reminders(config, mailbox, store, sent, clock),
-        digests=Digests(config, account.name, mailbox, store, clock),
+        chores=chores,
+        reporter=Reporter(mailbox, store, workers, budget, notices, clock, dry_run=filing.dry_run),
         notices=notices,
     )
 

@@ -1,7 +1,7 @@
 """An account's state: one SQLite file. It holds headers, features and decisions, never a mail."""
 
 from pathlib import Path
-from typing import Self, get_args
+from typing import Self, TypeVar, get_args
 
 from envoy_daemon.core.blame import Blame
 from envoy_daemon.core.clock import SystemClock
@@ -10,26 +10,31 @@ from envoy_daemon.store.bookmark import Bookmark
 from envoy_daemon.store.corrections import Corrections
 from envoy_daemon.store.database import Database
 from envoy_daemon.store.examples import Examples
-from envoy_daemon.store.facts import Facts, Failures
-from envoy_daemon.store.failures import FailureLedger
+from envoy_daemon.store.facts import Fact, Facts, PlanFacts, ScanFacts, SurveyFacts
+from envoy_daemon.store.failures import FailureLedger, Failures
 from envoy_daemon.store.folders import Folders
 from envoy_daemon.store.follow_ups import FollowUps
 from envoy_daemon.store.hook_events import HookEvents
 from envoy_daemon.store.inbox import Inbox
 from envoy_daemon.store.jobs import Jobs
 from envoy_daemon.store.journal import Journal
+from envoy_daemon.store.known_mail import KnownMails
 from envoy_daemon.store.lock import account_file
 from envoy_daemon.store.marks import Marks
 from envoy_daemon.store.next_jobs import NextJobs
 from envoy_daemon.store.old_fingerprints import OldFingerprints
 from envoy_daemon.store.outbox import Outbox
 from envoy_daemon.store.plan_mail import PlanMail
-from envoy_daemon.store.sent import Sent
 from envoy_daemon.store.sightings import Sightings
-from envoy_daemon.store.snoozed import Snoozed
 from envoy_daemon.store.spend import Spend
 from envoy_daemon.store.troubles import Troubles
 from envoy_daemon.store.waiting import Waiting
+
+F = TypeVar("F", bound=Facts)
+
+
+class _Pruning(Facts):
+    tidied = Fact(0.0)
 
 
 class Store:
@@ -40,30 +45,37 @@ class Store:
         self.spend = spend
         self.corrections = Corrections(db, clock)
         self.examples = Examples(db)
-        self.facts = Facts(db)
         self.folders = Folders(db)
         self.follow_ups = FollowUps(db, clock)
         self.hook_events = HookEvents(db)
         self.inbox = Inbox(db)
         self.jobs = Jobs(db, clock)
         self.journal = Journal(db)
+        self.mails = KnownMails(db)
         self.marks = Marks(db)
         self.next_jobs = NextJobs(db, clock)
         self.old_fingerprints = OldFingerprints(db)
         self.outbox = Outbox(db)
         self.plan_mail = PlanMail(db)
-        self.sent = Sent(db)
-        self.snoozed = Snoozed(db)
         self.waiting = Waiting(db, clock)
         self.sightings = Sightings(db)
-        self.troubles = Troubles(self.facts, clock)
+        self.troubles = Troubles(db, clock)
+        self.scan = ScanFacts(db)
+        self.survey = SurveyFacts(db)
+        self.plan = PlanFacts(db)
         self.bookmark = bookmark
         self._blames: dict[Failures, Blame] = {}
+
+    def facts(self, declared: type[F]) -> F:
+        return declared(self._db)
+
+    def forget_chores(self) -> None:
+        self._db.run("DELETE FROM facts WHERE instr(key, '.')")
 
     def blame(self, key: Failures) -> Blame:
         """Only the lock's holder may use it."""
         if key not in self._blames:
-            self._blames[key] = Blame(FailureLedger(self.facts, key))
+            self._blames[key] = Blame(FailureLedger(self._db, key))
         return self._blames[key]
 
     def forget_failures(self) -> None:
@@ -76,16 +88,16 @@ class Store:
         return sum(it.findings for it in self._blames.values())
 
     def prune_daily(self, now: float) -> None:
-        if abs(now - (before := self.facts.get("tidied", 0))) > 86400:
+        if abs(now - (before := self.facts(_Pruning).tidied)) > 86400:
             with self.transaction():
                 # By the earlier of two days' times, so that one jump of the clock prunes nothing.
                 self.journal.prune(min(now, before))
                 self.sightings.prune(min(now, before))
                 self.follow_ups.prune(min(now, before))
-                self.marks.prune()
+                self.mails.prune()
                 self.old_fingerprints.prune()
                 self.plan_mail.prune()
-                self.facts.set("tidied", now)
+                self.facts(_Pruning).tidied = now
 
     @classmethod
     def open(cls, state_dir: Path, account: str, clock: Clock | None = None) -> Self:

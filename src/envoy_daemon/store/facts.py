@@ -1,66 +1,88 @@
-"""Single values about an account."""
+"""Single values about an account, each with its type. A part that has some declares its own."""
 
 import json
-from typing import Any, Literal
+from collections.abc import Callable
+from typing import Any, ClassVar, Generic, NamedTuple, TypeVar
 
 from envoy_daemon.store.database import EACH, Database, each
 
-Failures = Literal[
-    "scan failures", "survey failures", "read failures", "ask failures", "move failures"
-]
-Key = (
-    Failures
-    | Literal[
-        "login",  # the host, port and user that the state belongs to
-        "first_run",  # when it was
-        "cutoff",  # unread mail that arrived before this is left to `backlog`
-        "scanned",  # INBOX's UIDVALIDITY, and the highest UID that the scan has passed
-        "lowest",  # the lowest UID that INBOX has shown of late
-        "takes_read_mail",  # whether it did at the last scan, as `filing.when` may say
-        "sent",  # by Sent folder: its UIDVALIDITY, and the highest UID that has been read
-        "following",  # since when sent mail is followed up
-        "followed",  # like "sent", for follow-ups and by any folder
-        "replies_checked",  # when every folder was last searched for replies
-        "last_digest",  # when it was last due, and that local day
-        "digests",  # the Message-IDs of the outdated ones that may lie in INBOX, and of the latest
-        "schedule",  # when waiting or old mail was last looked at, and when the clock last jumped
-        "snooze_folders",  # those that Envoy has created, or found no need to
-        "replied_to",  # the Message-IDs that new mail refers to, until snoozed mail is looked at
-        "stages",  # `filing.stages`, as the lessons were drawn by it
-        "stage_leaders",  # the jobs into a stage whose conversations have yet to follow
-        "newest",  # the latest arrival time that the scan has met, and its mails' fingerprints
-        "server_time",  # the arrival time of the newest new mail, and when the scan found it
-        "departures",  # by folder: mail that has left it without Envoy ever knowing the mail
-        "all_counted",  # about when the survey last counted every folder
-        "allowance",  # what is left of the cost that the user agreed to for `backlog`
-        "planned_by",  # the mode, and a digest of the notes, when `backlog` began its plan
-        "surveyed",  # whether the first survey is complete
-        "downloaded",  # the day, and the bytes that the survey has fetched on it
-        "put_off",  # by folder: the day on which the survey had no bytes left for its mail
-        "holder",  # of the lock: daemon or not, dry run or not, since when
-        "progress",  # when the holder last got something done
-        "last_check",  # when INBOX was last scanned
-        "passes",  # when the latest `--once` runs began
-        "troubles",  # what is wrong now, by scope
-        "notes",  # when the notes were last looked at, and their version then
-        "notes_watched",  # the version of the notes that held mail waits to see changed
-        "unlisted",  # the folders that are no longer private, whose marks are lifted
-        "private_elsewhere",  # the private folders that only other accounts have
-        "tidied",  # when the journal was last pruned
-    ]
-)
+T = TypeVar("T")
+
+
+def load(db: Database, key: str, default: object) -> Any:
+    stored = db.value("SELECT value FROM facts WHERE key = ?", key)
+    return json.loads(json.dumps(default) if stored is None else stored)
+
+
+def save(db: Database, key: str, value: object) -> None:
+    db.run("INSERT OR REPLACE INTO facts VALUES (?, ?)", key, json.dumps(value))
+
+
+class Fact(Generic[T]):
+    """An attribute of `Facts` that is stored as JSON. `parse` gives it back its type."""
+
+    def __init__(self, default: T, parse: Callable[[Any], T] | None = None) -> None:
+        self._default = default
+        self._parse = parse
+
+    def __set_name__(self, owner: type["Facts"], name: str) -> None:
+        self.key = f"{owner.chore}.{name}" if owner.chore else name
+
+    def __get__(self, facts: "Facts", owner: type["Facts"]) -> T:
+        value: T = load(facts.db, self.key, self._default)
+        return self._parse(value) if self._parse and value is not None else value
+
+    def __set__(self, facts: "Facts", value: T) -> None:
+        save(facts.db, self.key, value)
 
 
 class Facts:
+    chore: ClassVar[str] = ""  # that they belong to; such facts end with the mailbox
+
     def __init__(self, db: Database) -> None:
-        self._db = db
+        self.db = db
 
-    def get(self, key: Key, default: Any = None) -> Any:
-        stored = self._db.value("SELECT value FROM facts WHERE key = ?", key)
-        return default if stored is None else json.loads(stored)
+    def forget(self) -> None:
+        keys = [fact.key for fact in vars(type(self)).values() if isinstance(fact, Fact)]
+        self.db.run(f"DELETE FROM facts WHERE key IN {EACH}", each(keys))
 
-    def forget(self, *keys: Key) -> None:
-        self._db.run(f"DELETE FROM facts WHERE key IN {EACH}", each(keys))
 
-    def set(self, key: Key, value: object) -> None:
-        self._db.run("INSERT OR REPLACE INTO facts VALUES (?, ?)", key, json.dumps(value))
+class Passed(NamedTuple):
+    """How far a folder has been read."""
+
+    uidvalidity: int
+    uid: int
+
+
+def passed_by_folder(stored: dict[str, list[int]]) -> dict[str, Passed]:
+    return {folder: Passed(*passed) for folder, passed in stored.items()}
+
+
+class Newest(NamedTuple):
+    """The latest arrival time that the scan has met, and the mails that have it."""
+
+    arrived: float
+    fingerprints: list[str]
+
+
+class ScanFacts(Facts):
+    login = Fact[list[str | int] | None](None)  # the host, port and user that the state is about
+    first_run = Fact[float | None](None)
+    cutoff = Fact[float | None](None)  # unread mail that arrived before this is left to `backlog`
+    scanned = Fact[Passed | None](None, Passed._make)
+    lowest = Fact[int | None](None)  # the lowest UID that INBOX has shown of late
+    takes_read_mail = Fact(False)  # whether the last scan did, as `filing.when` may say
+    newest = Fact(Newest(0.0, []), Newest._make)
+    last_check = Fact[float | None](None)
+
+
+class SurveyFacts(Facts):
+    surveyed = Fact(False)  # whether the first survey is complete
+    all_counted = Fact(0.0)  # about when it last counted every folder
+    departures = Fact[dict[str, tuple[int, int, float]]]({})  # see precedent/departures.py
+    stages = Fact[list[str]]([])  # `filing.stages`, as the lessons were drawn by it
+
+
+class PlanFacts(Facts):
+    allowance = Fact[float | None](None)  # what is left of the cost that the user agreed to
+    planned_by = Fact[tuple[str, str] | None](None)  # the mode, and a digest of the notes

@@ -2,20 +2,26 @@
 
 from dataclasses import fields
 from operator import attrgetter
+from typing import Literal
 
 from envoy_daemon.core.blame import Record
 from envoy_daemon.core.values import Ref
-from envoy_daemon.store.facts import Facts, Failures
+from envoy_daemon.store.database import Database
+from envoy_daemon.store.facts import load, save
+
+Failures = Literal[
+    "scan failures", "survey failures", "read failures", "ask failures", "move failures"
+]
 
 _FIELDS = [it.name for it in fields(Record)]
 _values = attrgetter(*_FIELDS)
 
 
 class FailureLedger:
-    def __init__(self, facts: Facts, key: Failures) -> None:
-        self._facts = facts
+    def __init__(self, db: Database, key: Failures) -> None:
+        self._db = db
         self._key = key
-        self._stored = facts.get(key, [])
+        self._stored = load(db, key, [])
 
     def load(self) -> dict[Ref, Record]:
         return {Ref(*row[:3]): Record(*row[3:]) for row in self._stored}
@@ -23,5 +29,5 @@ class FailureLedger:
     def save(self, records: dict[Ref, Record]) -> None:
         rows = [[ref.folder, ref.uidvalidity, ref.uid, *_values(it)] for ref, it in records.items()]
         if rows != self._stored:
-            self._facts.set(self._key, rows)
+            save(self._db, self._key, rows)
             self._stored = rows

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 from envoy_daemon.core.ports import Clock
 from envoy_daemon.core.values import Mail
-from envoy_daemon.store.database import Database
+from envoy_daemon.store.database import EACH, Database, each
 from envoy_daemon.store.journal import RETENTION_DAYS
 
 
@@ -28,28 +28,32 @@ class FollowUps:
         self._clock = clock
 
     def add(self, mail: Mail, sent: float) -> bool:
-        """Returns whether it is new, as a second copy of it is not."""
-        sql = "INSERT OR IGNORE INTO follow_ups VALUES (?, ?, ?, ?, ?, ?, NULL, NULL) RETURNING 1"
-        to, thread = "\n".join((*mail.to, *mail.cc) or mail.others), " ".join(mail.references)
-        row = mail.stub.message_id, sent, mail.sender, to, mail.subject, thread
-        return bool(self._db.rows(sql, *row))
+        """Returns whether it is new, as a second copy is not, even under another Message-ID."""
+        own_id, ids = mail.message_id, each(filter(None, (mail.message_id, mail.original_id)))
+        if self._db.run(
+            f"""UPDATE follow_ups SET other_id = iif(message_id = ?, other_id, ?)
+                WHERE message_id IN {EACH} OR other_id IN {EACH}""",
+            *(own_id, own_id, ids, ids),
+        ):
+            return False
+        self._db.run(
+            """INSERT INTO follow_ups (message_id, other_id, sent, sender, recipients, subject,
+               thread) VALUES (?, ?, ?, ?, ?, ?, ?)""",
+            *(own_id, mail.original_id or None, sent, mail.sender, "\n".join(mail.recipients)),
+            *(mail.subject, " ".join(mail.references)),
+        )
+        return True
 
     def expect_reply(self, message_id: str, reason: str) -> None:
         self._db.run("UPDATE follow_ups SET reason = ? WHERE message_id = ?", reason, message_id)
-        self._close_answered()
 
-    def note_replies(self, mails: Iterable[Mail]) -> None:
-        now = self._clock.now()
-        people = (mail for mail in mails if not mail.generated)
-        if rows := [(it, mail.sender, now) for mail in people for it in mail.references]:
-            with self._db.transaction():
-                self._db.run_many("INSERT OR IGNORE INTO replies VALUES (?, ?, ?)", rows)
-                self._close_answered()
-
-    def _close_answered(self) -> None:
+    def note_reply(self, references: Iterable[str], sender: str) -> None:
+        """The user's own mail is no reply, even where a copy of it lies outside Sent."""
+        ids = each(references)
         self._db.run(
-            """UPDATE follow_ups SET reason = NULL WHERE reason NOT NULL AND EXISTS (SELECT 1
-               FROM replies WHERE answers = message_id AND replies.sender != follow_ups.sender)"""
+            f"""UPDATE follow_ups SET replied = 1 WHERE NOT replied AND sender != ?
+                AND (message_id COLLATE NOCASE IN {EACH} OR other_id COLLATE NOCASE IN {EACH})""",
+            *(sender, ids, ids),
         )
 
     def awaited(self) -> list[FollowUp]:
@@ -62,7 +66,8 @@ class FollowUps:
     def _select(self, condition: str, *parameters: object) -> list[FollowUp]:
         rows = self._db.rows(
             f"""SELECT message_id, sent, sender, recipients, subject, thread, reason
-                FROM follow_ups WHERE reason NOT NULL AND {condition} ORDER BY sent""",
+                FROM follow_ups WHERE reason NOT NULL AND NOT replied AND {condition}
+                ORDER BY sent""",
             *parameters,
         )
         return [
@@ -76,8 +81,6 @@ class FollowUps:
 
     def prune(self, now: float) -> None:
         self._db.run("DELETE FROM follow_ups WHERE sent < ?", now - RETENTION_DAYS * 86400)
-        self._db.run("DELETE FROM replies WHERE seen < ?", now - RETENTION_DAYS * 86400)
 
     def forget_all(self) -> None:
         self._db.run("DELETE FROM follow_ups")
-        self._db.run("DELETE FROM replies")

@@ -4,27 +4,12 @@ import json
 import sqlite3
 from dataclasses import dataclass, field
 from enum import StrEnum
-from typing import Literal, NamedTuple
+from typing import NamedTuple
 
+from envoy_daemon.core.condition import Condition, Event, Observed
 from envoy_daemon.core.secrets import masked
 from envoy_daemon.core.values import INBOX, Effort, Evidence, Ref, Stub, Time
-
-
-class Kind(StrEnum):
-    NEW = "new"  # found by the scan
-    BACKLOG = "backlog"
-    UNDO = "undo"
-    SENT = "sent"  # judged for a follow-up and never moved, so it is no part of the journal
-    SNOOZE = "snooze"  # from a snooze folder to INBOX
-    DIGEST = "digest"  # out of INBOX, once the next one has come
-    HAND = "hand"  # asked for by the user or their assistant; it teaches what a drag would
-    AGEING = "ageing"
-    STAGES = "stages"  # after a later mail of its conversation
-
-
-EVERY_KIND = frozenset(Kind)
-FILINGS = (Kind.NEW, Kind.BACKLOG)  # only these say where a mail belongs
-ONWARD = (Kind.AGEING, Kind.STAGES)  # from one folder to the next, which changes no lesson
+from envoy_daemon.store.kinds import Kind
 
 
 class State(StrEnum):
@@ -57,18 +42,22 @@ class Wait(StrEnum):
     USER = "user"  # to run `backlog` again
 
 
-@dataclass(frozen=True, slots=True)
-class Timing:
-    """What a mail waits for, and how far that has come. The fields are columns of its job."""
+class Timing(NamedTuple):
+    """What a mail waits for, and how far that has come."""
 
-    timed: bool = False  # False: reading or flagging the mail ends the job
-    until_read: bool = False
-    until_answered: bool = False
-    until_day: float = 0.0  # the start of that day, or the moment at which snoozed mail wakes
-    grace: float = 0.0
-    read_at: float | None = None  # when Envoy saw that it was read
-    answered_at: float | None = None
-    flagged: bool = False
+    condition: Condition | None = None  # None: it cannot wait, so reading or flagging ends the job
+    observed: Observed = Observed()
+
+    @property
+    def must_wait(self) -> bool:
+        return self.condition is not None and self.condition.due(self.observed) != 0
+
+    def as_columns(self) -> dict[str, object]:
+        condition = self.condition
+        return self.observed._asdict() | {
+            "condition": condition and condition.as_text(),
+            "due": condition and condition.due(self.observed),
+        }
 
 
 @dataclass(frozen=True, slots=True)
@@ -89,6 +78,7 @@ class Job(NamedTuple):
     id: int
     kind: Kind
     state: State
+    condition: Condition | None
     updated: float
     source: str
     uidvalidity: int
@@ -102,6 +92,7 @@ class Job(NamedTuple):
     entered: float  # mail that came late into INBOX did so no earlier than this
     stranger: bool  # its sender has no precedent, so it comes after the others
     not_before: float  # the end of a failure's back-off
+    goes_last: bool  # it has had a turn, so it comes after the jobs that have not
     waits_for: Wait
     held_by: str  # the scope of the trouble that put it off
     cancelled: bool  # the user has taken it back while it was moving
@@ -119,25 +110,22 @@ class Job(NamedTuple):
     corrected_to: str | None
     undoes: int | None
     voids_up_to: int | None  # set if an undo starts afresh: earlier sightings teach nothing
-    timed: bool  # this and the next seven are its `Timing`
-    until_read: bool
-    until_answered: bool
-    until_day: float
-    grace: float
-    read_at: float | None
+    read_at: float | None  # this and the next three are what has been observed
     answered_at: float | None
+    replied_at: float | None
     flagged: bool
     due: float | None  # when the mail may leave; None for as long as that is up to the user
     wake_day: str | None  # the day that its snooze folder names
     thread: str | None  # the first Message-ID of a snoozed mail's conversation
     then_to: str | None  # where a snoozed mail goes on to
+    then_when: str | None  # and the condition that it had for that, as text
     follows: int | None  # the job whose mail this one follows into a stage
     forgotten: bool  # by `envoyd forget`, so it is no part of its mail's history
 
     @classmethod
     def of(cls, row: sqlite3.Row) -> "Job":
-        job_id, kind, state, *rest = row
-        return cls(job_id, Kind(kind), State(state), *rest)
+        job_id, kind, state, condition, *rest = row
+        return cls(job_id, Kind(kind), State(state), condition and Condition.of(condition), *rest)
 
     def masked(self) -> "Job":
         """For showing. A job is stored masked only once its mail is read, and old ones are not."""
@@ -177,23 +165,23 @@ class Job(NamedTuple):
     @property
     def has_waited(self) -> bool:
         """Whether a queued job has its decision already, which is to be checked again."""
-        return bool(self.timed) and self.folder not in (None, INBOX)
+        return self.condition is not None and self.folder not in (None, INBOX)
 
     @property
-    def is_just_in(self) -> bool:
-        """Whether a queued job is new mail that is being read for the first time."""
-        return self.kind is Kind.NEW and not (self.waits_for or self.decided)
+    def observed(self) -> Observed:
+        return Observed(self.read_at, self.answered_at, self.replied_at, bool(self.flagged))
 
-    def until(self, now: float) -> Literal["read", "answered"] | float | None:
+    @property
+    def must_be_read(self) -> bool:
+        return self.condition is not None and self.condition.needs(Event.READ)
+
+    def until(self, now: float) -> Event | float | None:
         """What a waiting or planned mail waits for first, other than to be unflagged."""
-        if self.state not in (State.WAITING, State.PLANNED) or not self.timed:
+        if self.state not in (State.WAITING, State.PLANNED) or self.condition is None:
             return None
-        if self.until_answered and self.answered_at is None:
-            return "answered"
-        if self.until_read and self.read_at is None:
-            return self.until_day if self.until_day > now else "read"
-        moment = self.due or self.until_day
-        return moment if moment > now or (self.due and self.state is State.WAITING) else None
+        until = self.condition.describe(self.observed, now)
+        is_shown = isinstance(until, Event) or until > now
+        return until if is_shown or (self.due and self.state is State.WAITING) else None
 
     @property
     def evidence(self) -> tuple[Evidence, ...]:

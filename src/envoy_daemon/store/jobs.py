@@ -1,30 +1,26 @@
 """Adding jobs, looking them up, and all that changes within a state."""
 
 from collections.abc import Collection, Iterable, Sequence
-from dataclasses import fields
 from itertools import product
 
+from envoy_daemon.core.condition import NOW, ONCE_READ, Condition
 from envoy_daemon.core.ports import Clock
 from envoy_daemon.core.secrets import masked_subject
 from envoy_daemon.core.values import FolderStatus, Mail, Ref, Stub
 from envoy_daemon.store.database import EACH, Database, each
 from envoy_daemon.store.job import (
     COLUMNS,
-    EVERY_KIND,
-    ONWARD,
     OPEN,
     UNDER_WAY,
     Decision,
     Job,
-    Kind,
     State,
     Timing,
     Wait,
     grounds_of,
 )
+from envoy_daemon.store.kinds import EVERY_KIND, ONWARD, Kind
 from envoy_daemon.store.transitions import Step, Transitions
-
-_TIMING = [it.name for it in fields(Timing)]
 
 
 def select(db: Database, condition: str, *parameters: object) -> list[Job]:
@@ -62,6 +58,10 @@ class Jobs:
     def count(self, *states: State, kinds: Collection[Kind] = EVERY_KIND) -> int:
         sql = f"SELECT count(*) FROM jobs WHERE state IN {EACH} AND kind IN {EACH}"
         return int(self._db.value(sql, each(states), each(kinds)))
+
+    def of_mail_in(self, folder: str, kind: Kind, *states: State) -> list[Job]:
+        condition = f"state IN {EACH} AND kind = ? AND source = ? ORDER BY id"
+        return select(self._db, condition, each(states), kind, folder)
 
     def last_id(self) -> int:
         return int(self._db.value("SELECT max(id) FROM jobs") or 0)
@@ -109,7 +109,7 @@ class Jobs:
         return bool(self._db.value(sql, scope))
 
     def next_retry(self) -> float | None:
-        sql = "SELECT min(not_before) FROM jobs WHERE not_before > 1 AND not_before > ?"
+        sql = "SELECT min(not_before) FROM jobs WHERE not_before > 0 AND not_before > ?"
         due: float | None = self._db.value(sql, self._clock.now())
         return due
 
@@ -145,15 +145,15 @@ class Jobs:
         subject: str = "",
         entered: float = 0.0,
         wait: Wait = Wait.NOTHING,
-        timed: bool = False,
+        condition: Condition | None = None,
     ) -> Job:
         now = self._clock.now()
         (row,) = self._db.rows(
             f"""INSERT INTO jobs (kind, state, waits_for, created, updated, source, uidvalidity,
-                uid, fingerprint, message_id, arrived, entered, sender, subject, timed)
+                uid, fingerprint, message_id, arrived, entered, sender, subject, condition)
                 VALUES (?, 'queued', ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?) RETURNING {COLUMNS}""",
             *(kind, wait, now, now, *_place(stub.ref), stub.fingerprint, stub.message_id),
-            *(stub.arrived, entered, sender, subject, timed),
+            *(stub.arrived, entered, sender, subject, condition and condition.as_text()),
         )
         return Job.of(row)
 
@@ -204,15 +204,15 @@ class Jobs:
         now = self._clock.now()
         self._db.run(
             """INSERT INTO jobs (kind, state, created, updated, source, uidvalidity, uid,
-               fingerprint, message_id, arrived, sender, stranger, timed, until_read)
+               fingerprint, message_id, arrived, sender, stranger, condition)
                SELECT kind, 'queued', ?, ?, source, uidvalidity, uid, fingerprint, message_id,
-               arrived, sender, stranger, ?, until_read AND uid IN unread
+               arrived, sender, stranger, iif(?, iif(instr(condition, 'read'), ?, ?), NULL)
                FROM jobs AS plan WHERE state = 'planned' AND kind = 'new'
-               AND (uid IN unread OR (? AND timed))
+               AND (uid IN unread OR (? AND condition NOT NULL))
                AND NOT EXISTS (SELECT 1 FROM jobs WHERE fingerprint = plan.fingerprint
                    AND uid = plan.uid AND id > plan.id
                    AND (kind = 'new' OR state != 'planned')) ORDER BY id""",
-            *(now, now, timed, timed),
+            *(now, now, timed, ONCE_READ.as_text(), NOW.as_text(), timed),
         )
 
     def put_strangers_last(self, jobs: Iterable[Job]) -> None:
@@ -224,23 +224,24 @@ class Jobs:
         )
 
     def put_last(self, jobs: Iterable[Job]) -> None:
-        self._update(jobs, "not_before = 1")
+        self._update(jobs, "goes_last = 1")
 
     # Waiting
 
     def put_off(self, jobs: Iterable[Job], seconds: float, remark: str, held_by: str = "") -> None:
         until = self._clock.now() + seconds
-        self._update(jobs, "not_before = ?, remark = ?, held_by = ?", until, remark, held_by)
+        assignments = "goes_last = 1, not_before = ?, remark = ?, held_by = ?"
+        self._update(jobs, assignments, until, remark, held_by)
 
     def hasten(self) -> None:
         """End every back-off. Such jobs still come after the others."""
-        self._db.run("UPDATE jobs SET not_before = 1 WHERE not_before > 1")
+        self._db.run("UPDATE jobs SET not_before = 0 WHERE not_before > 0")
 
     def release(self, scope: str, only: Iterable[Job] | None = None) -> None:
         """That trouble is over, for all the jobs that it holds or for some."""
         jobs = select(self._db, "held_by != ''") if only is None else only
         held = (job for job in jobs if job.held_by == scope)
-        self._update(held, "held_by = '', remark = '', not_before = 1")
+        self._update(held, "held_by = '', remark = '', not_before = 0")
 
     def wait_for(self, jobs: Iterable[Job], wait: Wait) -> None:
         self._update(jobs, "waits_for = iif(waits_for = 'user', 'user', ?)", wait)
@@ -252,6 +253,9 @@ class Jobs:
             self._db.run(f"UPDATE jobs SET waits_for = '' WHERE {waiting}", *parameters)
 
     # Deciding
+
+    def give_reason(self, jobs: Iterable[Job], reason: str) -> None:
+        self._update(jobs, "reason = ?", reason)
 
     def describe(self, read: Iterable[tuple[Job, Mail]]) -> None:
         self._db.run_many(
@@ -271,7 +275,7 @@ class Jobs:
             sure=decision.sure,
             early=decision.early,
             grounds=grounds_of(decision),
-            **{name: getattr(timing, name) for name in _TIMING},
+            **timing.as_columns(),
         )
 
     # Moving

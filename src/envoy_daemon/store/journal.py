@@ -3,8 +3,9 @@
 from collections.abc import Collection
 
 from envoy_daemon.store.database import EACH, Database, each
-from envoy_daemon.store.job import FILINGS, OPEN, UNDER_WAY, Job, Kind
+from envoy_daemon.store.job import OPEN, UNDER_WAY, Job
 from envoy_daemon.store.jobs import select
+from envoy_daemon.store.kinds import FILINGS, LISTED, Kind
 
 RETENTION_DAYS = 400
 
@@ -17,17 +18,19 @@ class Journal:
         """Decisions and parked mail, newest first."""
         return select(
             self._db,
-            """kind NOT IN ('undo', 'sent') AND (decided IS NOT NULL OR state = 'parked')
+            f"""+kind IN {EACH} AND (decided IS NOT NULL OR state = 'parked')
                ORDER BY coalesce(decided, updated) DESC, id DESC LIMIT ?""",
+            each(LISTED),
             limit,
         )
 
     def latest_filings(self) -> list[tuple[str, str]]:
         """The sender and the folder, among the latest jobs, newest first."""
         rows = self._db.rows(
-            """SELECT sender, coalesce(corrected_to, folder) FROM
+            f"""SELECT sender, coalesce(corrected_to, folder) FROM
                (SELECT * FROM jobs ORDER BY id DESC LIMIT 1000) WHERE state = 'filed'
-               AND kind NOT IN ('snooze', 'digest', 'ageing') ORDER BY id DESC"""
+               AND kind IN {EACH} ORDER BY id DESC""",
+            each([*FILINGS, Kind.HAND]),
         )
         return [(sender, folder) for sender, folder in rows]
 
@@ -39,11 +42,11 @@ class Journal:
         return select(self._db, "decided >= ? ORDER BY id", moment)
 
     def parked(self) -> list[Job]:
-        """Parked mail that the user has not dealt with since."""
+        """Parked mail that the user has not dealt with. Reading does not file a decided mail."""
         return select(
             self._db,
-            """state = 'parked' AND kind != 'sent' AND (kind != 'new' OR uid IN unread)
-               AND NOT EXISTS (
+            """state = 'parked' AND kind != 'sent' AND (kind != 'new' OR uid IN unread
+               OR (condition NOT NULL AND folder NOT NULL)) AND NOT EXISTS (
                SELECT 1 FROM jobs AS later WHERE later.fingerprint = jobs.fingerprint
                AND later.uid = jobs.uid AND later.id > jobs.id) ORDER BY id""",
         )

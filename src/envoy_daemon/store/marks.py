@@ -1,27 +1,17 @@
-"""What privacy goes by: who wrote each mail and what it answers, and the marks on private mail.
+"""The marks on private mail.
 
 A mark is a fingerprint or a Message-ID, so it finds a mail wherever a copy of it turns up. Its
 cause is a private folder, a listed address in angle brackets, or `FOR_GOOD`.
 """
 
 from collections.abc import Iterable
-from dataclasses import dataclass
 
-from envoy_daemon.core.values import FolderStatus, Mail, Stub
+from envoy_daemon.core.values import FolderStatus, Stub
 from envoy_daemon.store.database import EACH, Database, each
+from envoy_daemon.store.known_mail import KnownMail, KnownMails
 
 FOR_GOOD = ""  # the cause once the folder is gone
 NOT_PRIVATE = "//"  # before the name under which another folder is read
-_MOST = 1000  # rows that one question looks at
-
-
-@dataclass(frozen=True, slots=True)
-class KnownMail:
-    fingerprint: str
-    message_id: str
-    references: list[str]
-    addresses: list[str]
-    sender: str
 
 
 def marks_of(mail: Stub | KnownMail) -> list[str]:
@@ -34,72 +24,6 @@ class Marks:
     def __init__(self, db: Database) -> None:
         self._db = db
 
-    # The mail
-
-    def note(self, mails: Iterable[Mail], *, were_sent: bool = False) -> None:
-        """A mail may be read again with or without its text, which can quote further addresses."""
-        self._db.run_many(
-            """INSERT INTO known_mail VALUES (?1, ?2, ?3, ?4, ?5, ?6, ?7, NULL)
-               ON CONFLICT DO UPDATE SET author = ?6, was_sent = max(was_sent, ?7),
-               addresses = iif(length(?4) > length(addresses), ?4, addresses)
-               WHERE ?7 > was_sent OR length(?4) > length(addresses)""",
-            (
-                (
-                    *(mail.stub.fingerprint, mail.stub.message_id, " ".join(mail.references)),
-                    "\n".join(dict.fromkeys(mail.addresses)),
-                    *(mail.sender, mail.true_sender or mail.sender, were_sent),
-                )
-                for mail in mails
-            ),
-        )
-
-    def _select(self, condition: str, *parameters: object) -> list[KnownMail]:
-        rows = self._db.rows(
-            f"""SELECT fingerprint, message_id, refers_to, addresses, sender FROM known_mail
-                WHERE {condition} ORDER BY rowid DESC LIMIT {_MOST}""",
-            *parameters,
-        )
-        return [
-            KnownMail(fingerprint, message_id, references.split(), addresses.split("\n"), sender)
-            for fingerprint, message_id, references, addresses, sender in rows
-        ]
-
-    def known(self, fingerprints: Iterable[str]) -> list[KnownMail]:
-        return self._select(f"fingerprint IN {EACH}", each(fingerprints))
-
-    def before(self, references: Iterable[str]) -> list[KnownMail]:
-        """The mails with these Message-IDs, those that they answer, and so on."""
-        found: list[KnownMail] = []
-        asked: set[str] = set()
-        wanted = set(references)
-        while wanted and len(found) < _MOST:
-            asked |= wanted
-            found += (parents := self._select(f"message_id IN {EACH}", each(wanted)))
-            wanted = {key for parent in parents for key in parent.references} - asked
-        return found
-
-    def latest(self, *, were_sent: bool) -> list[KnownMail]:
-        return self._select("was_sent = ?", were_sent)
-
-    def homes_of(self, author: str) -> dict[str | None, int]:
-        """How many of their mails have lain in each private folder, and how many in none."""
-        sql = "SELECT home, count(*) FROM known_mail WHERE author = ? GROUP BY home"
-        return {row[0]: row[1] for row in self._db.rows(sql, author)}
-
-    def authors_behind(self, alias: str) -> list[str]:
-        sql = "SELECT DISTINCT author FROM known_mail WHERE sender = ? AND sender != author"
-        return self._db.column(sql, alias)
-
-    def prune(self) -> None:
-        """Once anything is private all is kept, since a reply can come after its mail has gone."""
-        self._db.run(
-            """DELETE FROM known_mail WHERE NOT EXISTS (SELECT 1 FROM private_folders)
-               AND fingerprint NOT IN (SELECT fingerprint FROM jobs
-               UNION SELECT fingerprint FROM sightings UNION SELECT mark FROM private_marks)"""
-        )
-
-    # The marks
-
     def add(self, cause: str, marks: Iterable[str]) -> None:
         sql = "INSERT OR IGNORE INTO private_marks VALUES (?, ?)"
         self._db.run_many(sql, ((mark, cause) for mark in marks))
@@ -109,7 +33,9 @@ class Marks:
         fingerprints = [stub.fingerprint for stub in stubs]
         marks = [mark for stub in stubs for mark in marks_of(stub)]
         if with_earlier_mail:
-            marks += (key for mail in self.known(fingerprints) for key in mail.references)
+            marks += (
+                key for mail in KnownMails(self._db).known(fingerprints) for key in mail.references
+            )
         with self._db.transaction():
             self.add(folder, marks)
             sql = f"DELETE FROM private_marks WHERE cause = ? AND mark IN {EACH}"

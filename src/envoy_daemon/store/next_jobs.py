@@ -4,8 +4,9 @@ from collections.abc import Collection, Iterable
 
 from envoy_daemon.core.ports import Clock
 from envoy_daemon.store.database import EACH, Database, each
-from envoy_daemon.store.job import Job, Kind, State, Wait
+from envoy_daemon.store.job import Job, State, Wait
 from envoy_daemon.store.jobs import select
+from envoy_daemon.store.kinds import Kind
 
 # If a job was last changed in the future, the clock has been set back, and its back-off is void.
 _DUE = "(+not_before <= ? OR updated > ?)"
@@ -13,17 +14,6 @@ _DUE = "(+not_before <= ? OR updated > ?)"
 _FREE = """(state = 'moving' OR NOT EXISTS (
     SELECT 1 FROM jobs AS other WHERE other.fingerprint = jobs.fingerprint
     AND +other.state = 'moving' AND other.source = jobs.source AND other.uid = jobs.uid))"""
-_IN_TURN = (
-    Kind.UNDO,
-    Kind.HAND,
-    Kind.NEW,
-    Kind.SNOOZE,
-    Kind.STAGES,
-    Kind.DIGEST,
-    Kind.SENT,
-    Kind.BACKLOG,
-    Kind.AGEING,
-)
 
 
 class NextJobs:
@@ -36,14 +26,14 @@ class NextJobs:
         sql = f"""SELECT value FROM json_each(?)
                   WHERE EXISTS (SELECT 1 FROM jobs WHERE state = '{state}' AND kind = value)"""
         found = self._db.column(sql, each(kinds))
-        return [kind for kind in _IN_TURN if kind in found]
+        return [kind for kind in Kind if kind in found]
 
     def to_decide(self, waits: Collection[Wait], kinds: Collection[Kind], limit: int) -> list[Job]:
         """Due jobs: new mail before backlog, known senders first, and what has failed last."""
         found: list[Job] = []
-        for kind in (it for it in _IN_TURN if it in kinds):
+        for kind in (kind for kind in Kind if kind in kinds):
             due = (job for wait in waits for job in self._due(State.QUEUED, kind, wait, limit))
-            found += sorted(due, key=lambda job: (job.not_before, job.stranger, job.id))
+            found += sorted(due, key=lambda job: (*_turn(job), job.stranger, job.id))
             if len(found) >= limit:
                 break
         return found[:limit]
@@ -54,7 +44,7 @@ class NextJobs:
         for state in (State.MOVING, State.DECIDED):
             for kind in self.kinds_in(state, kinds):
                 found += self._due(state, kind, Wait.NOTHING, limit)
-        return sorted(found, key=lambda job: job.not_before)[:limit]
+        return sorted(found, key=_turn)[:limit]
 
     def _due(self, state: State, kind: Kind, wait: Wait, limit: int) -> list[Job]:
         now = self._clock.now()
@@ -63,7 +53,8 @@ class NextJobs:
         return select(
             self._db,
             f"""state = '{state}' AND kind = ? AND waits_for = ? AND {_DUE}
-                AND (state = 'queued' OR {_FREE}) ORDER BY not_before, stranger, id LIMIT ?""",
+                AND (state = 'queued' OR {_FREE})
+                ORDER BY goes_last, not_before, stranger, id LIMIT ?""",
             *(kind, wait, now, now, limit),
         )
 
@@ -71,3 +62,7 @@ class NextJobs:
         """Those of the jobs that may still be moved, read afresh."""
         condition = f"id IN {EACH} AND +state IN ('moving', 'decided') AND {_FREE} ORDER BY id"
         return select(self._db, condition, each(job.id for job in jobs))
+
+
+def _turn(job: Job) -> tuple[bool, float]:
+    return job.goes_last, job.not_before

@@ -21,6 +21,7 @@ class Sighting:
     fetched: bool  # False while only its place is known
     learnable: bool
     forgotten: bool = False  # by `envoyd forget`
+    left_at: float = 0.0  # when Envoy noticed that
 
 
 @dataclass(frozen=True, slots=True)
@@ -71,8 +72,8 @@ class Sightings:
     def _select(self, condition: str, *parameters: object) -> list[Sighting]:
         rows = self._db.rows(
             f"""SELECT id, folder, uidvalidity, uid, fingerprint, arrived, seen, left IS NULL,
-                features IS NOT NULL, coalesce(length(features), 0) > 0, forgotten
-                FROM sightings WHERE {condition}""",
+                features IS NOT NULL, coalesce(length(features), 0) > 0, forgotten,
+                coalesce(left, 0) FROM sightings WHERE {condition}""",
             *parameters,
         )
         return [Sighting(row[0], Ref(*row[1:4]), *row[4:]) for row in rows]
@@ -137,19 +138,6 @@ class Sightings:
         sql = f"""SELECT id FROM sightings WHERE folder IN {EACH} AND +left IS NULL
                   AND (instr(thread, ?) OR instr(thread, ?)) ORDER BY +arrived DESC LIMIT 20"""
         return self._db.column(sql, each(folders), mail.references[0], mail.references[-1])
-
-    def without_thread(self, folders: Iterable[str]) -> list[Ref]:
-        """The mail there that is only located."""
-        sql = f"""SELECT folder, uidvalidity, uid FROM sightings
-                  WHERE folder IN {EACH} AND +left IS NULL AND thread = ''"""
-        return [Ref(*row) for row in self._db.rows(sql, each(folders))]
-
-    def add_threads(self, mails: Iterable[Mail]) -> None:
-        """A mail that has none gets a space, so that it is not fetched again."""
-        self._db.run_many(
-            "UPDATE sightings SET thread = ? WHERE folder = ? AND uidvalidity = ? AND uid = ?",
-            ((_thread_of(it) or " ", *astuple(it.stub.ref)) for it in mails),
-        )
 
     def locate(self, stubs: Iterable[Stub]) -> None:
         """Record only where these lie; the survey fetches the rest if it comes to matter."""

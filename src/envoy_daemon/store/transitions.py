@@ -9,7 +9,8 @@ import structlog
 
 from envoy_daemon.core.ports import Clock
 from envoy_daemon.store.database import EACH, Database, each
-from envoy_daemon.store.job import COLUMNS, Job, Kind, State
+from envoy_daemon.store.job import COLUMNS, OPEN, Job, State
+from envoy_daemon.store.kinds import Kind, Trait
 
 log = structlog.get_logger()
 
@@ -36,7 +37,7 @@ class Step(Enum):
         (State.QUEUED, State.WAITING, State.DECIDED, State.PLANNED, State.PARKED),
         State.SKIPPED,
     )
-    LOSE = (State.QUEUED, State.WAITING, State.DECIDED, State.MOVING, State.PLANNED), State.GONE
+    LOSE = (*OPEN, State.PLANNED, State.PARKED), State.GONE
     FIND_UNDECIDED = (State.GONE,), State.QUEUED
     FIND_WAITING = (State.GONE,), State.WAITING
     FIND_DECIDED = (State.GONE,), State.DECIDED
@@ -79,7 +80,7 @@ class Transitions:
         ids, is_decision = list(decided), "decided" in columns
         columns |= {"state": step.target, "remark": remark, "updated": self._clock.now()}
         if step is not Step.BEGIN_MOVE:  # that is only another try, so the trouble may last
-            columns |= {"not_before": 0, "waits_for": "", "held_by": ""}
+            columns |= {"not_before": 0, "goes_last": False, "waits_for": "", "held_by": ""}
         with self._db.transaction():
             rows = self._db.rows(
                 f"""UPDATE jobs SET {", ".join(f"{name} = ?" for name in columns)}
@@ -108,8 +109,8 @@ def _announce(change: Change) -> None:
             )
         elif step is Step.FILE and job.kind is Kind.SNOOZE:
             log.info("Woke", id=job.id, subject=job.subject, reason=job.reason)
-        elif job.kind is Kind.AGEING:
-            continue  # it is told of by the batch
+        elif job.kind.has(Trait.QUIET):
+            continue
         elif step is Step.FILE or (step in _DECISIONS and job.kind is Kind.NEW):
             log.info(
                 "Put back" if job.undoes else job.state.capitalize(),

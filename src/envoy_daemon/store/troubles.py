@@ -1,30 +1,18 @@
 """What holds an account's mail back now. It is stored, so that `status` is right under cron too."""
 
 from dataclasses import asdict, dataclass, replace
-from typing import Literal
 
 import structlog
 
 from envoy_daemon.core.errors import EnvoyError
 from envoy_daemon.core.ports import Clock
-from envoy_daemon.store.facts import Facts
+from envoy_daemon.store.database import Database
+from envoy_daemon.store.facts import load, save
 
 log = structlog.get_logger()
 
-Scope = Literal[
-    "server",
-    "survey",
-    "reading",
-    "privacy",
-    "model",
-    "notes",
-    "moving",
-    "outbox",
-    "snooze",
-    "waking",
-    "ageing",
-    "stages",
-]
+# "server", "survey", "reading", "privacy", "notes", "model", "moving", "outbox", or a chore's name.
+Scope = str
 
 LASTING_SECONDS = 900
 
@@ -40,13 +28,13 @@ class Trouble:
 class Troubles:
     """Only the lock's holder writes here."""
 
-    def __init__(self, facts: Facts, clock: Clock) -> None:
-        self._facts = facts
+    def __init__(self, db: Database, clock: Clock) -> None:
+        self._db = db
         self._clock = clock
         self.errors: dict[Scope, EnvoyError] = {}  # what this process has met and not got past
 
     def current(self) -> dict[Scope, Trouble]:
-        return {scope: Trouble(**it) for scope, it in self._facts.get("troubles", {}).items()}
+        return {scope: Trouble(**it) for scope, it in load(self._db, "troubles", {}).items()}
 
     def report(self, scope: Scope, error: EnvoyError) -> None:
         if str(error) not in map(str, self.errors.values()):  # a repeat would flood the log
@@ -76,4 +64,4 @@ class Troubles:
         return lasting
 
     def _save(self, troubles: dict[Scope, Trouble]) -> None:
-        self._facts.set("troubles", {scope: asdict(it) for scope, it in troubles.items()})
+        save(self._db, "troubles", {scope: asdict(it) for scope, it in troubles.items()})

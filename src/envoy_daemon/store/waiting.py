@@ -1,20 +1,27 @@
-"""The jobs whose mail waits in INBOX for its time, and what the user has done with that mail."""
+"""The jobs whose mail waits for its time, in INBOX or snoozed, and what has been observed of it."""
 
 import json
 from collections.abc import Collection, Iterable
 from typing import NamedTuple
 
+from envoy_daemon.core.condition import NOW, ONCE_READ
 from envoy_daemon.core.ports import Clock
 from envoy_daemon.core.values import Stub
 from envoy_daemon.store.database import EACH, Database, each
-from envoy_daemon.store.job import Job
+from envoy_daemon.store.job import Job, Timing
 from envoy_daemon.store.jobs import select
+from envoy_daemon.store.kinds import FILINGS
 
-_WAITING = "jobs INDEXED BY jobs_due WHERE state = 'waiting' AND kind != 'snooze'"
+# A parked move is followed too, so that it is reported only for as long as its mail is there.
+_IN_INBOX = f"""state IN ('waiting', 'parked') AND kind IN ({", ".join(f"'{k}'" for k in FILINGS)})
+                AND condition NOT NULL AND folder NOT NULL"""
+_WANTS_ANSWER = "answered_at IS NULL AND instr(condition, 'answered')"
+_SNOOZED = "state = 'waiting' AND kind = 'snooze'"
+_BY_DUE = "jobs INDEXED BY jobs_due WHERE state = 'waiting' AND due NOT NULL"
 
 
 class LastSeen(NamedTuple):
-    """The UIDs of the waiting mail, by what was last seen of it."""
+    """The UIDs of the mail that waits in INBOX, by what was last seen of it."""
 
     read: set[int]
     flagged: set[int]
@@ -28,67 +35,86 @@ class Waiting:
         self._db = db
         self._clock = clock
 
+    def next_due(self, but: Collection[int]) -> float | None:
+        sql = f"SELECT due FROM {_BY_DUE} AND id NOT IN {EACH} ORDER BY due LIMIT 1"
+        due: float | None = self._db.value(sql, each(but))
+        return due
+
+    def due(self) -> list[Job]:
+        condition = f"id IN (SELECT id FROM {_BY_DUE} AND due <= ?) ORDER BY id"
+        return select(self._db, condition, self._clock.now())
+
+    def set_timing(self, timings: Iterable[tuple[Job, Timing]]) -> None:
+        assignments = ", ".join(f"{name} = ?" for name in Timing().as_columns())
+        self._db.run_many(
+            f"UPDATE jobs SET {assignments} WHERE id = ?",
+            ((*timing.as_columns().values(), job.id) for job, timing in timings),
+        )
+
+    def observe(self, jobs: Iterable[Job], **changes: float | None) -> None:
+        """Such as `answered_at`."""
+        self.set_timing(
+            (job, Timing(job.condition, job.observed._replace(**changes)))  # type: ignore[arg-type]
+            for job in jobs
+        )
+
+    # In INBOX
+
     def last_seen(self, uidvalidity: int) -> LastSeen:
         """It follows every change of INBOX, so SQLite gathers the sets, and no job is loaded."""
         conditions = (
             "uidvalidity = ?1 AND read_at NOT NULL",
             "uidvalidity = ?1 AND flagged",
-            "uidvalidity = ?1 AND until_answered AND answered_at IS NULL",
+            f"uidvalidity = ?1 AND {_WANTS_ANSWER}",
             "uidvalidity = ?1 AND read_at IS NULL AND uid NOT IN unread",
             "uidvalidity != ?1",
         )
-        sets = ", ".join(f"json_group_array(uid) FILTER (WHERE {it})" for it in conditions)
-        (row,) = self._db.rows(f"SELECT {sets} FROM {_WAITING}", uidvalidity)
-        return LastSeen(*(set(json.loads(it)) for it in row))
+        sets = ", ".join(f"json_group_array(uid) FILTER (WHERE {one})" for one in conditions)
+        (row,) = self._db.rows(f"SELECT {sets} FROM jobs WHERE {_IN_INBOX}", uidvalidity)
+        return LastSeen(*(set(json.loads(uids)) for uids in row))
 
     def at(self, uids: Collection[int]) -> list[Job]:
         """Under any UIDVALIDITY."""
-        condition = f"id IN (SELECT id FROM {_WAITING} AND uid IN {EACH}) ORDER BY id"
-        return select(self._db, condition, each(uids)) if uids else []
+        return select(self._db, f"{_IN_INBOX} AND uid IN {EACH}", each(uids)) if uids else []
 
-    def next_due(self, after: float) -> float | None:
-        due: float | None = self._db.value(f"SELECT min(due) FROM {_WAITING} AND due > ?", after)
-        return due
+    def wanting_answers(self) -> list[Job]:
+        return select(self._db, f"{_IN_INBOX} AND {_WANTS_ANSWER}")
 
-    def due(self) -> list[Job]:
-        condition = f"id IN (SELECT id FROM {_WAITING} AND due <= ?) ORDER BY id"
+    def observed_in_the_future(self) -> list[Job]:
+        condition = f"{_IN_INBOX} AND (read_at > ?1 OR answered_at > ?1)"
         return select(self._db, condition, self._clock.now())
 
     def note(self, found: Iterable[tuple[Job, Stub]]) -> None:
-        """Mail that is marked unread again waits to be read again."""
         now = self._clock.now()
-        self._db.run_many(
-            """UPDATE jobs SET flagged = ?1,
-               until_read = until_read OR (read_at NOT NULL AND NOT ?2),
-               read_at = iif(?2, coalesce(read_at, ?4), NULL),
-               answered_at = coalesce(answered_at, iif(?3, ?4, NULL)) WHERE id = ?5""",
-            ((it.flagged, it.seen, it.answered, now, job.id) for job, it in found),
-        )
+        self.set_timing((job, _timing_with(job, stub, now)) for job, stub in found)
 
     def note_marked_unread(self, jobs: Iterable[Job]) -> None:
-        if ids := [job.id for job in jobs]:
-            sql = f"UPDATE jobs SET until_read = 1, read_at = NULL WHERE id IN {EACH}"
-            self._db.run(sql, each(ids))
-
-    def note_answers(self, jobs: Iterable[Job]) -> None:
-        if ids := [job.id for job in jobs]:
-            sql = f"UPDATE jobs SET answered_at = ? WHERE id IN {EACH}"
-            self._db.run(sql, self._clock.now(), each(ids))
-
-    def follow_clock(self) -> None:
-        """If the clock was ahead when mail was read, its grace would last until that wrong day."""
-        self._db.run(
-            """UPDATE jobs SET read_at = min(read_at, ?1), answered_at = min(answered_at, ?1)
-               WHERE state = 'waiting' AND (read_at > ?1 OR answered_at > ?1)""",
-            self._clock.now(),
+        self.set_timing(
+            (job, Timing((job.condition or NOW) & ONCE_READ, job.observed._replace(read_at=None)))
+            for job in jobs
         )
 
-    def follow_settings(self, *, timed: bool, never_unread: bool, grace: float) -> None:
-        """The config may have changed since the jobs were made."""
-        self._db.run(
-            """UPDATE jobs SET timed = ?1, grace = ?3, until_read = until_read OR ?2
-               WHERE state IN ('queued', 'waiting', 'decided', 'moving') AND kind = 'new'
-               AND (timed != ?1 OR (timed AND grace != ?3) OR until_read < ?2)
-               AND folder IS NOT 'INBOX'""",
-            *(timed, never_unread, grace),
-        )
+    # Snoozed
+
+    def snooze_folders(self) -> list[str]:
+        sql = "SELECT DISTINCT source FROM jobs INDEXED BY jobs_snoozed WHERE " + _SNOOZED
+        return self._db.column(sql)
+
+    def snoozed_among(self, message_ids: Iterable[str]) -> list[Job]:
+        """The snoozed mail that has one of these ids, or whose conversation began with one."""
+        ids = "(SELECT value FROM json_each(?1))"
+        condition = f"""{_SNOOZED} AND (message_id COLLATE NOCASE IN {ids}
+            OR thread COLLATE NOCASE IN {ids}
+            OR fingerprint IN (SELECT fingerprint FROM known_mail WHERE message_id IN {ids}))"""
+        return select(self._db, condition, each(message_ids))
+
+
+def _timing_with(job: Job, stub: Stub, now: float) -> Timing:
+    """Mail that is marked unread again waits to be read again."""
+    condition, observed = job.condition or NOW, job.observed._replace(flagged=stub.flagged)
+    if stub.seen == (job.read_at is None):
+        observed = observed._replace(read_at=now if stub.seen else None)
+        condition &= NOW if stub.seen else ONCE_READ
+    if stub.answered and job.answered_at is None:
+        observed = observed._replace(answered_at=now)
+    return Timing(condition, observed)

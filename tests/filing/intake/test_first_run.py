@@ -76,7 +76,7 @@ def test_another_mailbox_with_the_same_user_and_uidvalidity_gets_no_state(user, 
     uidvalidity = user.client.folder_status("INBOX", ["UIDVALIDITY"])[b"UIDVALIDITY"]
     with envoy.store("kid") as store:
         login = ["elsewhere.example", 993, main["user"].casefold()]
-        store.facts.set("login", login)
+        store.scan.login = login
         store.bookmark.write(replace(store.bookmark.read(), login=login, uidvalidity=uidvalidity))
     envoy.accounts = [main]
     user.receives("Mine")

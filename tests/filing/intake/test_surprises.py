@@ -114,7 +114,7 @@ def test_another_spelling_of_the_login_changes_nothing(user, envoy, relay):
     user.receives()
     envoy.run_once()
     with envoy.store() as store:
-        store.facts.set("login", ["imap.example", 993, "an alias"])
+        store.scan.login = ["imap.example", 993, "an alias"]
     envoy.run_once()
     assert user.notices() == []
 

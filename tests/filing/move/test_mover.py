@@ -2,8 +2,8 @@
 
 import pytest
 
-from envoy_daemon.filing import pipeline
-from envoy_daemon.filing.decide import queue
+from envoy_daemon.filing.decide import deciding, queue
+from envoy_daemon.filing.move import mover
 from envoy_daemon.store.transitions import Step, Transitions
 from tests.support.envoy import DAY
 from tests.support.histories import has_filed, like
@@ -56,9 +56,9 @@ def test_mail_for_one_folder_moves_in_one_command(user, envoy, model, relay):
 def test_a_flood_moves_in_few_commands_but_waits_only_so_long(
     user, envoy, relay, monkeypatch, patience, commands
 ):
-    for module in (pipeline, queue):
+    for module in (deciding, queue):
         monkeypatch.setattr(module, "BATCH", 2)
-    monkeypatch.setattr(pipeline, "_GATHER_SECONDS", patience)
+    monkeypatch.setattr(mover, "_GATHER_SECONDS", patience)
     envoy.through(relay)
     envoy.filing["mode"] = "local"
     has_filed(user, "Bills", "Travel")

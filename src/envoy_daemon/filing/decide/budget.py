@@ -87,12 +87,12 @@ class _StoredAllowance(Allowance):
         self._store = store
 
     def left(self) -> float:
-        return max(0.0, float(self._store.facts.get("allowance") or 0))
+        return max(0.0, self._store.plan.allowance or 0.0)
 
     def _deduct(self, cost_usd: float) -> None:
         with self._store.transaction():
-            if (usd := self._store.facts.get("allowance")) is not None:
-                self._store.facts.set("allowance", usd - cost_usd)
+            if (usd := self._store.plan.allowance) is not None:
+                self._store.plan.allowance = usd - cost_usd
 
 
 class RetryBudget:
@@ -111,7 +111,7 @@ class RetryBudget:
 
 
 def backlog_budget(daily: DailyBudget, store: Store) -> DailyBudget | Allowance:
-    return daily if store.facts.get("allowance") is None else _StoredAllowance(daily, store)
+    return daily if store.plan.allowance is None else _StoredAllowance(daily, store)
 
 
 def models_in_use(config: Config) -> list[LlmConfig]:

@@ -10,7 +10,8 @@ from envoy_daemon.lookup.read import DECISION_BYTES, read_mails
 from envoy_daemon.precedent.consult import Precedents
 from envoy_daemon.privacy.screen import evidence
 from envoy_daemon.store import Store
-from envoy_daemon.store.job import Job, Kind
+from envoy_daemon.store.job import Job
+from envoy_daemon.store.kinds import Kind
 from envoy_daemon.store.sightings import Caption
 from envoy_daemon.store.transitions import Step
 
@@ -47,7 +48,7 @@ class Cases:
             return []
         except Renumbered:
             read = await self._read(await relocate_or_lose(jobs, self._mailbox, self._store))
-        early = not self._store.facts.get("surveyed")
+        early = not self._store.survey.surveyed
         precedents = self._precedents.consult(
             [mail for _, mail in read], backlog=jobs[0].kind is Kind.BACKLOG
         )

@@ -9,7 +9,8 @@ from envoy_daemon.filing.decide.budget import Allowance, DailyBudget, backlog_bu
 from envoy_daemon.filing.decide.outage import Outage
 from envoy_daemon.privacy.screen import Screen
 from envoy_daemon.store import Store
-from envoy_daemon.store.job import Job, Kind
+from envoy_daemon.store.job import Job
+from envoy_daemon.store.kinds import Kind
 
 
 class ModelAccess:

@@ -6,11 +6,17 @@ from envoy_daemon.core.errors import NoteMissing
 from envoy_daemon.notes import Notes
 from envoy_daemon.outbox.notices import Notices
 from envoy_daemon.store import Store
-from envoy_daemon.store.job import Kind, Wait
+from envoy_daemon.store.facts import Fact, Facts
+from envoy_daemon.store.job import Wait
+from envoy_daemon.store.kinds import Kind
 
 log = structlog.get_logger()
 
 _MOST_TOLD = 5
+
+
+class _Facts(Facts):
+    notes_watched = Fact("")  # the version of the notes that held mail waits to see changed
 
 
 class NoteWatch:
@@ -19,6 +25,7 @@ class NoteWatch:
     def __init__(self, notes: Notes, store: Store, notices: Notices, *, in_use: bool) -> None:
         self._notes = notes
         self._store = store
+        self._facts = store.facts(_Facts)
         self._notices = notices
         self._in_use = in_use
         self._checked: str | None = None  # the version of the notes
@@ -28,9 +35,9 @@ class NoteWatch:
         if self._in_use and version != self._checked:
             self._checked = version
             self._tell(self._notes.problems())
-        if not self._in_use or version != store.facts.get("notes_watched"):
+        if not self._in_use or version != self._facts.notes_watched:
             store.jobs.stop_waiting(Wait.NOTES)
-            store.facts.set("notes_watched", version)
+            self._facts.notes_watched = version
         if trouble := store.troubles.current().get("notes"):
             if any(store.jobs.waiting_for(Wait.NOTES, kind, 1) for kind in Kind):
                 store.troubles.report("notes", NoteMissing(trouble.message))

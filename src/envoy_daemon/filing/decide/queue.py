@@ -21,7 +21,8 @@ from envoy_daemon.filing.decide.workers import Workers
 from envoy_daemon.filing.retries import hold_for, park_hopeless, retry_alone
 from envoy_daemon.lookup.control import delivers_other_mail
 from envoy_daemon.store import Store
-from envoy_daemon.store.job import Job, Kind, State, Wait
+from envoy_daemon.store.job import Job, State, Wait
+from envoy_daemon.store.kinds import Kind
 
 BATCH = 250
 

@@ -5,10 +5,12 @@ from datetime import date
 
 from envoy_daemon.config import FilingConfig
 from envoy_daemon.core.clock import local_day, start_of
+from envoy_daemon.core.condition import NOW, ONCE_READ, Condition, Event, Observed
 from envoy_daemon.core.durations import parse_duration
 from envoy_daemon.core.values import INBOX, Stub, Time
 from envoy_daemon.core.when import can_wait
-from envoy_daemon.store.job import Decision, Job, Kind, Timing
+from envoy_daemon.store.job import Decision, Job, Timing
+from envoy_daemon.store.kinds import Kind
 
 
 def with_timing(
@@ -23,36 +25,34 @@ def with_timing(
     must_be_read: bool = False,
 ) -> tuple[Decision, Timing]:
     """Where nothing waits, mail whose time has not come is kept. `today` is the server's time."""
-    is_marked_unread = bool(job.until_read) and job.kind is Kind.NEW and not stub.seen
+    is_marked_unread = job.must_be_read and job.kind is Kind.NEW and not stub.seen
     if decision.folder == INBOX:
-        return decision, Timing(until_read=is_marked_unread)
+        return decision, Timing(ONCE_READ if is_marked_unread else None)
     when = decision.when
     if isinstance(when, date) and when <= local_day(today):
         when = "now"
     if when == "now" and must_be_read:
         when = "read"
+    condition = _condition_for(when).with_grace(parse_duration(filing.grace))
+    if filing.when == "read" or must_be_read or is_marked_unread:
+        condition &= ONCE_READ
     seen_at = 0.0 if job.kind is Kind.BACKLOG else now  # old mail gets no grace
-    timing = Timing(
-        timed=True,
-        until_read="read" in (when, filing.when) or must_be_read or is_marked_unread,
-        until_answered=when == "answered",
-        until_day=start_of(when) if isinstance(when, date) else 0.0,
-        grace=parse_duration(filing.grace),
+    observed = Observed(
         read_at=(job.read_at or seen_at) if stub.seen else None,
         answered_at=(job.answered_at or seen_at) if stub.answered or answered else None,
-        flagged=stub.flagged,
     )
     if can_wait(filing.when):
-        return decision, timing
-    has_come = (stub.seen or not timing.until_read) and not timing.until_day
-    if has_come and (timing.answered_at is not None or not timing.until_answered):
-        return decision, Timing(read_at=timing.read_at)
+        return decision, Timing(condition, observed._replace(flagged=stub.flagged))
+    if condition.due(observed) is not None and not isinstance(when, date):
+        return decision, Timing(None, Observed(observed.read_at))
     reason = f"{decision.reason} It belongs in {decision.folder}, but not {_before(when)}."
     return replace(decision, folder=INBOX, reason=reason, sure=False), Timing()
 
 
-def must_wait(timing: Timing) -> bool:
-    return timing.until_read or timing.until_answered or timing.flagged or bool(timing.until_day)
+def _condition_for(when: Time) -> Condition:
+    if isinstance(when, date):
+        return Condition.at(start_of(when))
+    return NOW if when == "now" else Condition.once(Event(when))
 
 
 def _before(when: Time) -> str:

@@ -1,7 +1,7 @@
 """Hold the conversations with the model, several at a time, and take note of how each ends."""
 
 import asyncio
-from collections.abc import Callable
+from collections.abc import Awaitable, Callable
 from contextlib import suppress
 from typing import NoReturn
 
@@ -41,23 +41,23 @@ class Workers:
     def __init__(
         self,
         count: int,
-        decider: Decider,
+        model_answers: Callable[[Budget], Awaitable[bool]],
         access: ModelAccess,
         store: Store,
         clock: Clock,
         on_end: Callable[[], None],
     ) -> None:
         self._count = count
-        self._decider = decider
+        self._model_answers = model_answers
         self._access = access
         self._store = store
         self._clock = clock
         self._on_end = on_end
         self._blame = store.blame("ask failures")
-        self._cases: asyncio.Queue[Case] = asyncio.Queue()
-        self._suspects: asyncio.Queue[Case] = asyncio.Queue()
+        self._cases: asyncio.Queue[tuple[Case, Decider]] = asyncio.Queue()
+        self._suspects: asyncio.Queue[tuple[Case, Decider]] = asyncio.Queue()
         self._suspect: int | None = None
-        self._closing = False
+        self.is_closing = False
         self.in_hand: set[int] = set()  # the jobs' ids
         self.left_for_next_run: set[int] = set()  # those that the model failed to finish
         self.interruption: EnvoyError | None = None  # for the mailbox's owner to deal with
@@ -67,7 +67,7 @@ class Workers:
 
     async def close(self) -> None:
         """Begin no further conversation, and return once those in flight have ended."""
-        self._closing = True
+        self.is_closing = True
         await self._cases.join()
         await self._suspects.join()
 
@@ -82,40 +82,40 @@ class Workers:
         return self.room > self._count // 2
 
     def can_take(self, job: Job) -> bool:
-        if self._closing or self._access.is_held(job):
+        if self.is_closing or self._access.is_held(job):
             return False
         return self._suspect is None if self._blame.is_suspect(job.ref) else self.room > 0
 
-    def take(self, case: Case) -> None:
+    def take(self, case: Case, decider: Decider) -> None:
         self.in_hand.add(case.job.id)
         if self._blame.is_suspect(case.job.ref):
             self._suspect = case.job.id
-            self._suspects.put_nowait(case)
+            self._suspects.put_nowait((case, decider))
         else:
-            self._cases.put_nowait(case)
+            self._cases.put_nowait((case, decider))
 
-    async def _work(self, cases: asyncio.Queue[Case]) -> NoReturn:
+    async def _work(self, cases: asyncio.Queue[tuple[Case, Decider]]) -> NoReturn:
         while True:
-            case = await cases.get()
-            await self._ask(case)
+            case, decider = await cases.get()
+            await self._ask(case, decider)
             self.in_hand.remove(case.job.id)
             if self._suspect == case.job.id:
                 self._suspect = None
             cases.task_done()
             self._on_end()
 
-    async def _ask(self, case: Case) -> None:
+    async def _ask(self, case: Case, decider: Decider) -> None:
         """A job that ends here without a decision is still queued."""
         job, access, began = case.job, self._access, self._clock.now()
         fresh = access.is_fresh(job)
-        if self._closing or access.privacy_fails or not access.outage.admits(fresh=fresh):
+        if self.is_closing or access.privacy_fails or not access.outage.admits(fresh=fresh):
             return
         budget: Budget = access.budget_for(job.kind)
         if self._blame.record(job.ref).unfinished:
             budget = RetryBudget(budget)
         try:
             with self._blame.counted([job.ref]):
-                if await self._decider.with_model(case, budget):
+                if await decider.ask_model(case, budget):
                     self._answered(job)
         except StateError:
             raise
@@ -179,7 +179,7 @@ class Workers:
     async def _control(self, job: Job, seconds: float | None) -> bool:
         with suppress(TimeoutError):
             async with asyncio.timeout(seconds):
-                return await self._decider.model_answers(self._access.budget_for(job.kind))
+                return await self._model_answers(self._access.budget_for(job.kind))
         return False
 
     def _backoff(self, job: Job) -> float:

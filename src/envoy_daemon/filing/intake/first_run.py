@@ -46,14 +46,15 @@ def _installed() -> float:
 
 async def is_another_mailbox(store: Store, mailbox: Mailbox, login: Login) -> bool:
     """Whether the config now names another mailbox than the one that the state is about."""
-    before: Login | None = store.facts.get("login")
+    before = store.scan.login
     if before in (None, login):
         return False
     known = _known_places(store)
     if any(known[stub.ref] == stub.fingerprint for stub in await _stubs_at(mailbox, known)):
         return False
     inbox = (await mailbox.status([INBOX])).get(INBOX)
-    renumbered = inbox and inbox.uidvalidity != store.facts.get("scanned", [inbox.uidvalidity])[0]
+    scanned = store.scan.scanned
+    renumbered = inbox and scanned and inbox.uidvalidity != scanned.uidvalidity
     return bool(renumbered or (before and not is_same_user(before, login)))
 
 
@@ -65,14 +66,12 @@ def start_afresh(store: Store) -> None:
     store.sightings.forget_all()
     store.folders.forget_all()
     store.marks.forget_progress()
-    store.sent.forget_all()
+    store.mails.forget_recipients()
     store.follow_ups.forget_all()
-    store.facts.forget("following", "followed")
     store.inbox.update_unread(add=(), drop=store.inbox.unread())
-    store.facts.forget(
-        "scanned", "sent", "lowest", "surveyed", "first_run", "cutoff", "newest", "departures"
-    )
-    store.facts.forget("snooze_folders")
+    store.scan.forget()
+    store.survey.forget()
+    store.forget_chores()
     store.forget_failures()
 
 
@@ -89,9 +88,11 @@ async def follow_former_name(store: Store, mailbox: Mailbox, login: Login) -> No
     its bookmark, so that the mail which was met under the other name is left alone. Nothing is
     taken away, since another config may still use that name.
     """
-    scanned = store.facts.get("scanned")
+    scanned = store.scan.scanned
     for path, theirs in sorted(store.bookmark.others(), key=lambda other: -other[1].uid):
-        is_behind = scanned and (theirs.uidvalidity != scanned[0] or theirs.uid <= scanned[1])
+        is_behind = scanned and (
+            theirs.uidvalidity != scanned.uidvalidity or theirs.uid <= scanned.uid
+        )
         if is_behind or not is_same_user(theirs.login, login):
             continue
         if theirs.login != login:
@@ -110,7 +111,7 @@ async def follow_former_name(store: Store, mailbox: Mailbox, login: Login) -> No
             is_unused = not scanned and not store.jobs.last_id()
             if is_unused and former and _is_in_step(former, theirs):
                 store.replace_with(former)
-                store.facts.set("login", login)
+                store.scan.login = login
                 log.warning(f"This mailbox had another name, and goes on with a copy of {path}")
                 raise StateTakenOver
             return
@@ -118,8 +119,8 @@ async def follow_former_name(store: Store, mailbox: Mailbox, login: Login) -> No
 
 def _is_in_step(former: Store, theirs: Position) -> bool:
     """Its database may have been emptied since, or have gone to another mailbox."""
-    login = former.facts.get("login")
-    return bool(former.facts.get("scanned") and login and is_same_user(login, theirs.login))
+    login = former.scan.login
+    return bool(former.scan.scanned and login and is_same_user(login, theirs.login))
 
 
 async def _has_met(former: Store | None, theirs: Position, mailbox: Mailbox) -> bool:

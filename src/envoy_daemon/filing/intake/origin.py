@@ -4,12 +4,14 @@ Either comes some time after its arrival. But a dragged one has also left a fold
 waits until the survey has counted what left the folders unseen.
 """
 
+from envoy_daemon.core.condition import ONCE_READ
 from envoy_daemon.core.values import INBOX, Stub
 from envoy_daemon.filing.pins import pin
 from envoy_daemon.precedent import departures
 from envoy_daemon.precedent.departures import Departures
 from envoy_daemon.store import Store
-from envoy_daemon.store.job import Decision, Job, Kind, Timing, Wait
+from envoy_daemon.store.job import Decision, Job, Timing, Wait
+from envoy_daemon.store.kinds import Kind
 from envoy_daemon.store.transitions import Step
 
 LATE_SECONDS = 3
@@ -19,7 +21,7 @@ _CLOCKS_DIFFER_SECONDS = 3600
 def settle_origins(store: Store, now: float) -> None:
     """After a complete survey: keep the mail that a departure explains, and release the rest."""
     late = store.jobs.waiting_for(Wait.ORIGIN, Kind.NEW)
-    counted = store.facts.get("all_counted", 0)
+    counted = store.survey.all_counted
     if not late and abs(now - counted) < _CLOCKS_DIFFER_SECONDS / 2:
         return
     with store.transaction():
@@ -32,7 +34,7 @@ def settle_origins(store: Store, now: float) -> None:
                 is_read = job.uid not in unread  # a fetcher brings unread mail
                 sure = is_recent or is_read or _is_at_home(store, job, folder)
                 _keep(store, job, folder, sure=sure)
-        store.facts.set("all_counted", now)
+        store.survey.all_counted = now
         departures.save(store, {})
         store.jobs.stop_waiting(Wait.ORIGIN)
 
@@ -60,7 +62,7 @@ def _keep(store: Store, job: Job, folder: str, *, sure: bool) -> None:
         return
     reason = f'It came late just as a mail left "{folder}", so you may have moved it here.'
     kept = Decision(INBOX, "precedent", reason, sure=False)
-    store.jobs.decide(job, kept, Timing(until_read=True), Step.KEEP)
+    store.jobs.decide(job, kept, Timing(ONCE_READ), Step.KEEP)
 
 
 def _is_at_home(store: Store, job: Job, folder: str) -> bool:

@@ -4,7 +4,8 @@ from enum import Enum, auto
 
 from envoy_daemon.core.values import INBOX, Stub
 from envoy_daemon.precedent.history import History
-from envoy_daemon.store.job import FILINGS, OPEN, Job, Kind, State
+from envoy_daemon.store.job import OPEN, Job, State
+from envoy_daemon.store.kinds import FILINGS, Kind
 
 # Twins can be delivered within one second, and the first be filed before the second is seen.
 _JUST_DELIVERED_SECONDS = 3

@@ -8,6 +8,7 @@ from functools import partial
 
 from envoy_daemon import message
 from envoy_daemon.config import FilingConfig
+from envoy_daemon.core.condition import NOW
 from envoy_daemon.core.errors import TryLater
 from envoy_daemon.core.ports import Clock, Mailbox
 from envoy_daemon.core.values import INBOX, FolderStatus, Listing, Ref, Stub
@@ -22,7 +23,9 @@ from envoy_daemon.lookup.control import delivers_other_mail
 from envoy_daemon.precedent.compare import MAILS_PER_FOLDER
 from envoy_daemon.precedent.history import History, as_of_now
 from envoy_daemon.store import Store
-from envoy_daemon.store.job import FILINGS, OPEN, Job, Kind, State, Wait
+from envoy_daemon.store.facts import Passed
+from envoy_daemon.store.job import OPEN, Job, State, Wait
+from envoy_daemon.store.kinds import FILINGS, Kind
 from envoy_daemon.store.transitions import Step
 
 _CHUNK = 1000
@@ -38,23 +41,19 @@ class Scanner:
         clock: Clock,
         *,
         watching: bool,
-        on_read_mail: Callable[[list[Ref]], None] | None,
     ) -> None:
-        """While `watching`, a scan follows each change of INBOX at once.
-
-        `on_read_mail` is told of the mail that gets no job because it was read before the scan.
-        """
-        self._on_read_mail = on_read_mail
+        """While `watching`, a scan follows each change of INBOX at once."""
         self._config = config
         self._mailbox = mailbox
         self._store = store
         self._surprises = surprises
         self._clock = clock
-        self._server_time = ServerTime(store.facts, clock)
+        self._server_time = ServerTime(store, clock)
         self._watching = watching
         self._timed = can_wait(config.when)
         self._blame = store.blame("scan failures")
         self._has_replanned = config.dry_run
+        self.listeners: list[Callable[[list[Stub]], None]] = []  # told of mail that has newly come
         self._in_step = False  # no time has passed unwatched since the last scan
 
     def lost_sight(self) -> None:
@@ -62,7 +61,7 @@ class Scanner:
 
     async def scan(self) -> bool:
         """Store a job for each such mail. Returns whether there was any."""
-        store, facts = self._store, self._store.facts
+        store = self._store
         store.check_in_place()
         status = (await self._mailbox.status([INBOX])).get(INBOX)
         unread = await self._mailbox.unread(INBOX, status=status)
@@ -70,7 +69,7 @@ class Scanner:
             raise TryLater("The server cannot open INBOX just now; Envoy will try again.")
 
         known = store.inbox.unread()
-        uidvalidity, passed = facts.get("scanned", (None, 0))
+        uidvalidity, passed = store.scan.scanned or (None, 0)
         set_back = status.exact and max(status.uidnext - 1, 0, *unread.uids) < passed
         if renumbered := uidvalidity != unread.uidvalidity or set_back:
             added, dropped, passed = unread.uids, known, 0
@@ -78,7 +77,7 @@ class Scanner:
         else:
             added, dropped = unread.uids - known, known - unread.uids
             # Yahoo shows only the newest mail, and older mail slides into view as that leaves.
-            lowest = facts.get("lowest", 0)
+            lowest = store.scan.lowest or 0
             wanted = frozenset(uid for uid in added if uid > passed or uid >= lowest)
             if fresh := await self._fresh_if_some_is_read(status, unread, passed):
                 added, wanted = added | fresh.unread, wanted | fresh.uids
@@ -90,7 +89,7 @@ class Scanner:
         highest = min(withheld) - 1 if withheld else max([status.uidnext - 1, *added, *wanted])
         histories = await as_of_now(store, self._mailbox, stubs)
         recent = await self._recent_by_server(stubs)
-        if renumbered or dropped or added != wanted or facts.get("lowest") is None:
+        if renumbered or dropped or added != wanted or store.scan.lowest is None:
             lowest = await self._lowest_in_view(unread, renumbered=renumbered)
         with store.transaction():
             if stubs or renumbered or highest > passed:
@@ -99,13 +98,13 @@ class Scanner:
                 self._park(hopeless, readable=stubs)
             store.inbox.update_unread(add=added - withheld, drop=dropped)
             if advanced := renumbered or highest > passed:
-                facts.set("scanned", (unread.uidvalidity, highest))
-            facts.set("lowest", lowest)
-            facts.set("takes_read_mail", self._timed)
+                store.scan.scanned = Passed(unread.uidvalidity, highest)
+            store.scan.lowest = lowest
+            store.scan.takes_read_mail = self._timed
             if not self._has_replanned:
                 store.jobs.replan(timed=self._timed)
             forget_departures(store)
-            facts.set("last_check", self._clock.now())
+            store.scan.last_check = self._clock.now()
         if advanced:
             self._surprises.set_bookmark()
         self._has_replanned, self._in_step = True, self._watching
@@ -130,7 +129,7 @@ class Scanner:
 
     async def _lowest_in_view(self, unread: Listing, *, renumbered: bool) -> int:
         """The lowest UID shown. It is lowered only once all the unread mail in view is known."""
-        before: int = 0 if renumbered else self._store.facts.get("lowest", 0)
+        before = 0 if renumbered else self._store.scan.lowest or 0
         lowest = await self._mailbox.lowest_uid(INBOX)
         if lowest < before and await self._mailbox.unread(INBOX) != unread:
             return before
@@ -195,15 +194,17 @@ class Scanner:
 
         undated = [it for it in unknown if not it.dated and it.ref.uid in recent]
         dated = [it for it in unknown if it.dated or it.ref.uid not in recent]
-        if store.facts.get("cutoff") is None:
+        if store.scan.cutoff is None:
             new = surprises.at_first_run(dated) + surprises.among_undated(undated)
         elif renumbered:
             new = surprises.after_renumbering(dated) + surprises.among_undated(undated)
         else:
             new = surprises.among_new(dated) + undated
         store.sightings.locate(set(unknown).difference(new))
-        has_come = not renumbered and bool(store.facts.get("surveyed"))
+        has_come = not renumbered and store.survey.surveyed
         jobs = self._queue_new(new, may_be_dragged=has_come)
+        for listener in self.listeners if new else ():
+            listener(new)
         if has_come:  # their jobs say when they came, for ageing
             spared = [self._queue_late(it) for it in set(unknown).difference(new)]
             store.jobs.take(Step.SKIP, spared, "It came with much other old mail.")
@@ -212,7 +213,7 @@ class Scanner:
             store.jobs.put_off(asked_for, BURST_SECONDS, "")
         asked_for += map(self._queue, retried)
         on_its_way = [it for it in on_its_way if it.kind in FILINGS and it.state in OPEN]
-        store.waiting.note_marked_unread(it for it in (*asked_for, *on_its_way) if it.timed)
+        store.waiting.note_marked_unread(it for it in (*asked_for, *on_its_way) if it.condition)
         store.jobs.put_strangers_last([*jobs, *asked_for])
         surprises.note_arrivals(stubs)
         if not renumbered:
@@ -221,28 +222,24 @@ class Scanner:
     def _queue_new(self, stubs: list[Stub], *, may_be_dragged: bool) -> list[Job]:
         """Late mail gets a job even if it is not to be filed, so that a drag is found out."""
         # The last scan too must have been made under this setting.
-        takes_read = self._timed and self._store.facts.get("takes_read_mail")
-        now, jobs, unwanted = self._clock.now(), [], []
+        takes_read = self._timed and self._store.scan.takes_read_mail
+        now, jobs = self._clock.now(), []
         for stub in stubs:
             is_wanted = bool(takes_read or not stub.seen)
             if may_be_dragged and is_late(stub, now):
                 jobs.append(self._queue_late(stub, timed=self._timed and is_wanted))
             elif is_wanted:
                 jobs.append(self._queue(stub))
-            if not is_wanted:
-                unwanted.append(stub.ref)
-        if self._on_read_mail:
-            self._on_read_mail(unwanted)
         return jobs
 
     def _queue(self, stub: Stub) -> Job:
         sender, subject = message.sender_and_subject(stub)
-        jobs = self._store.jobs
-        return jobs.add(stub, Kind.NEW, sender=sender, subject=subject, timed=self._timed)
+        jobs, condition = self._store.jobs, NOW if self._timed else None
+        return jobs.add(stub, Kind.NEW, sender=sender, subject=subject, condition=condition)
 
     def _queue_late(self, stub: Stub, *, timed: bool = False) -> Job:
         now = self._clock.now()
-        entered = stub.saved or (now if self._in_step else self._store.facts.get("last_check", 0))
+        entered = stub.saved or (now if self._in_step else self._store.scan.last_check or 0)
         sender, subject = message.sender_and_subject(stub)
         return self._store.jobs.add(
             stub,
@@ -251,14 +248,14 @@ class Scanner:
             subject=subject,
             entered=entered,
             wait=Wait.ORIGIN,
-            timed=timed,
+            condition=NOW if timed else None,
         )
 
     def _follow(self, job: Job, stub: Stub) -> None:
         self._store.jobs.found_at(job, stub)
         # It was missed while the mailbox was being restored. A plan is not revived unasked.
         if job.kind is Kind.NEW:
-            decided = Step.FIND_WAITING if job.timed else Step.FIND_DECIDED
+            decided = Step.FIND_WAITING if job.condition else Step.FIND_DECIDED
             self._store.jobs.take(decided if job.folder else Step.FIND_UNDECIDED, [job])
 
     def _park(self, refs: list[Ref], *, readable: list[Stub]) -> None:

@@ -14,6 +14,7 @@ from envoy_daemon.filing.intake.first_run import DAY, is_same_user
 from envoy_daemon.outbox.notices import Notices
 from envoy_daemon.store import Store
 from envoy_daemon.store.bookmark import Login, Position
+from envoy_daemon.store.facts import Newest
 from envoy_daemon.store.job import Job
 from envoy_daemon.store.transitions import Step
 
@@ -43,20 +44,20 @@ class Surprises:
         if await first_run.is_another_mailbox(self._store, mailbox, self._login):
             with self._store.transaction():
                 first_run.start_afresh(self._store)
-                self._store.facts.set("login", self._login)
+                self._store.scan.login = self._login
                 self._tell(
                     "Envoy has started afresh on this mailbox",
                     "This account's name now points at another mailbox than before, so Envoy "
                     "learns its folders anew, and leaves old mail in INBOX as at a first run.",
                 )
-        elif self._store.facts.get("login") != self._login:
-            self._store.facts.set("login", self._login)
+        elif self._store.scan.login != self._login:
+            self._store.scan.login = self._login
         await first_run.follow_former_name(self._store, mailbox, self._login)
 
     def cutoff(self) -> float:
         """Unread mail that arrived before this was there at the first run, and old by then."""
         now = self._clock.now() // 1  # INTERNALDATE has whole seconds
-        stored: float | None = self._store.facts.get("cutoff")
+        stored = self._store.scan.cutoff
         # A first run by a clock that was far ahead must not shut out all mail until that day.
         if stored is not None and stored <= now:
             return stored
@@ -70,8 +71,8 @@ class Surprises:
         now = self._clock.now() // 1
         likely = first_run.likely_time(now, stubs)
         cutoff = self._cutoff_at(likely)
-        self._store.facts.set("first_run", likely)
-        self._store.facts.set("cutoff", cutoff)
+        self._store.scan.first_run = likely
+        self._store.scan.cutoff = cutoff
         if spared := sum(self._cutoff_at(now) <= stub.arrived < cutoff for stub in stubs):
             self._left_alone(
                 spared,
@@ -127,8 +128,8 @@ class Surprises:
         mark = self._store.bookmark.read()
         if not mark or mark.uidvalidity != uidvalidity or not is_same_user(mark.login, self._login):
             return []
-        stored = self._store.facts.get("scanned", (None, 0))
-        if stored[0] == uidvalidity and stored[1] >= mark.uid:
+        stored = self._store.scan.scanned
+        if stored and stored.uidvalidity == uidvalidity and stored.uid >= mark.uid:
             return []
         log.warning("The state is older than Envoy's last run; no mail is harmed")
         met = [
@@ -147,32 +148,31 @@ class Surprises:
         return met
 
     def note_arrivals(self, stubs: list[Stub]) -> None:
-        arrived, fingerprints = self._store.facts.get("newest", (0, []))
+        arrived, fingerprints = self._store.scan.newest
         sane = [it for it in stubs if it.dated and arrived <= it.arrived <= self._clock.now() + DAY]
         if sane:
             latest = max(it.arrived for it in sane)
             kept = fingerprints if latest == arrived else []
             found = [it.fingerprint for it in sane if it.arrived == latest]
-            self._store.facts.set("newest", (latest, [*kept, *found][-MANY:]))
+            self._store.scan.newest = Newest(latest, [*kept, *found][-MANY:])
 
     def set_bookmark(self) -> None:
-        facts = self._store.facts
-        if not self._config.dry_run:  # whoever deletes a dry run's state wants a first run
+        scan = self._store.scan
+        # Whoever deletes a dry run's state wants a first run.
+        if not self._config.dry_run and (scanned := scan.scanned):
             self._store.check_in_place()
-            position = Position(self._login, *facts.get("scanned"), *facts.get("newest", (0, [])))
-            self._store.bookmark.write(position)
+            self._store.bookmark.write(Position(self._login, *scanned, *scan.newest))
 
     def _cutoff_at(self, moment: float) -> float:
         return max(0.0, moment - self._config.first_run_days * DAY)
 
     def _horizon(self) -> float:
         """Mail that arrived before this is old. It goes by the earlier of the two clocks."""
-        facts = self._store.facts
-        by_server = max(facts.get("newest", [0])[0], facts.get("first_run", 0))
-        by_clock = max(facts.get("last_check", 0), facts.get("first_run", 0))
-        if facts.get("first_run", 0) > self._clock.now() + DAY:
+        scan, first = self._store.scan, self._store.scan.first_run or 0
+        by_server, by_clock = max(scan.newest.arrived, first), max(scan.last_check or 0, first)
+        if first > self._clock.now() + DAY:
             by_clock = self._clock.now()
-        return float(min(by_server, by_clock) - max(1, self._config.first_run_days) * DAY)
+        return min(by_server, by_clock) - max(1, self._config.first_run_days) * DAY
 
     def _left_alone(self, mails: int, cause: str) -> None:
         subject = f"Envoy has left {text.count(mails, 'old mail')} in INBOX"

@@ -7,7 +7,7 @@ from tenacity import AsyncRetrying, retry_if_exception_type, stop_after_attempt
 
 from envoy_daemon.core.backoff import backoff
 from envoy_daemon.core.blame import Verdict, one_by_one
-from envoy_daemon.core.clock import next_midnight
+from envoy_daemon.core.clock import next_midnight, time_left
 from envoy_daemon.core.errors import (
     CommandRefused,
     ConnectionLost,
@@ -17,19 +17,24 @@ from envoy_daemon.core.errors import (
     Throttled,
     TryLater,
 )
+from envoy_daemon.core.folder_roles import role_of
 from envoy_daemon.core.ports import Clock, Mailbox
+from envoy_daemon.core.values import Folder, Role
 from envoy_daemon.filing.decide.policy import Policy
 from envoy_daemon.filing.move.targets import FolderInDoubt, Targets, TooManyNewFolders
 from envoy_daemon.filing.move.transfer import Transfer
 from envoy_daemon.filing.retries import hold_for, retry_alone
 from envoy_daemon.store import Store
-from envoy_daemon.store.job import Job, Kind, Wait
+from envoy_daemon.store.job import Job, Wait
+from envoy_daemon.store.kinds import Kind, Trait
 from envoy_daemon.store.transitions import Step
 
 log = structlog.get_logger()
 
 _BATCH = 1000
 _TRY_LATER_SECONDS = 60
+# In a flood of mail, decided mail waits this long, so that each folder is opened less often.
+_GATHER_SECONDS = 2.0
 
 
 class Mover:
@@ -41,6 +46,7 @@ class Mover:
         policy: Callable[[], Policy],
         clock: Clock,
         *,
+        kinds: Collection[Kind],
         mark_seen: bool,
         ask_for_survey: Callable[[], None],
     ) -> None:
@@ -51,10 +57,18 @@ class Mover:
         self._policy = policy
         self._clock = clock
         self._ask_for_survey = ask_for_survey
+        self._kinds = kinds
+        self._gathering_since: float | None = None
         self._blame = store.blame("move failures")
 
-    async def move_next(self, kinds: Collection[Kind]) -> bool:
+    async def move_due(self, *, is_busy: bool = False, in_flood: bool = False) -> bool:
         """Make the next batch of moves that are due. Returns whether there were any."""
+        now = self._clock.now()
+        since, self._gathering_since = self._gathering_since or now, None
+        if in_flood and time_left(_GATHER_SECONDS, since, now):
+            self._gathering_since = since
+            return False
+        kinds = [kind for kind in self._kinds if not (is_busy and kind.has(Trait.QUIET))]
         groups: dict[object, list[Job]] = {}
         for job in self._store.next_jobs.to_move(kinds, _BATCH):
             alone = self._blame.is_suspect(job.ref) and job.id
@@ -75,7 +89,7 @@ class Mover:
             await self._move(jobs)
         except TooManyNewFolders as error:
             now = self._clock.now()
-            if not all(job.not_before for job in jobs):
+            if not all(job.goes_last for job in jobs):
                 log.warning("Mail waits in INBOX", mails=len(jobs), cause=str(error))
             self._store.jobs.put_off(jobs, next_midnight(now) - now, str(error))
         except FolderInDoubt:
@@ -112,7 +126,9 @@ class Mover:
         async for attempt in retrying:
             with attempt:
                 if attempt.retry_state.attempt_number > 1:
-                    await self._targets.create(target, agreed=jobs[0].kind is not Kind.NEW)
+                    role = Role.SNOOZED if self._policy().snoozes(target) else role_of(target)
+                    agreed = jobs[0].kind is not Kind.NEW
+                    await self._targets.create(Folder(target, role), agreed=agreed)
                 await self._transfer.look_then_move(jobs, target)
         if jobs[0].kind is Kind.HAND:
             self._ask_for_survey()  # which finds the mail as it would after a drag

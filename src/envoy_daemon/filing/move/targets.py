@@ -8,7 +8,7 @@ from envoy_daemon.core.clock import local_day
 from envoy_daemon.core.errors import CommandRefused, EnvoyError, FolderMissing, Throttled, TryLater
 from envoy_daemon.core.folder_roles import role_of
 from envoy_daemon.core.ports import Clock, Mailbox
-from envoy_daemon.core.values import INBOX, Folder, FolderStatus
+from envoy_daemon.core.values import INBOX, Folder, FolderStatus, Role
 from envoy_daemon.store.folders import Folders
 
 log = structlog.get_logger()
@@ -26,7 +26,9 @@ class FolderInDoubt(EnvoyError):
 
 
 def created_today(folders: Folders, now: float) -> int:
-    days = [local_day(it.created) for it in folders.known().values() if it.created]
+    """Snooze folders take no filing, and so do not count."""
+    counted = (folder for folder in folders.known().values() if folder.role is not Role.SNOOZED)
+    days = [local_day(folder.created) for folder in counted if folder.created]
     return days.count(local_day(now))
 
 
@@ -44,7 +46,8 @@ class Targets:
             raise FolderMissing(f'The folder "{name}" is not there; see `envoyd folders`.')
         known = self._folders.known().get(name)
         if known is None or not known.exists:
-            self._folders.appear([Folder(name, role_of(name))], self._clock.now())
+            role = known.role if known and known.appeared is None else role_of(name)
+            self._folders.appear([Folder(name, role)], self._clock.now())
         if name != INBOX and not (known and known.subscribed):
             await self._subscribe(name)
         return status
@@ -58,9 +61,9 @@ class Targets:
             if after == replace(before, modseq=after.modseq, **grown):
                 self._folders.mark_surveyed(name, after)
 
-    async def create(self, name: str, *, agreed: bool) -> None:
+    async def create(self, folder: Folder, *, agreed: bool) -> None:
         """Create a folder, unless the user has removed it. `agreed` lifts the daily limit."""
-        known, now = self._folders.known(), self._clock.now()
+        name, known, now = folder.name, self._folders.known(), self._clock.now()
         if name in known and known[name].appeared is not None:
             if all(it.name != name for it in await self._mailbox.folders()):
                 raise FolderInDoubt(name)
@@ -70,7 +73,7 @@ class Targets:
                 f'It needs the new folder "{name}" and waits until tomorrow, since '
                 f"max_new_folders_per_day is {self._per_day}; raise that, or create the folder."
             )
-        self._folders.intend_to_create(Folder(name, role_of(name)), now)
+        self._folders.intend_to_create(folder, now)
         try:
             await self._mailbox.create(name)
         except CommandRefused:

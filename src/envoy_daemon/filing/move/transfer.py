@@ -17,7 +17,8 @@ from envoy_daemon.filing.move.copies import Copies
 from envoy_daemon.filing.move.targets import Targets
 from envoy_daemon.filing.pins import is_pinned_by_undo
 from envoy_daemon.store import Store
-from envoy_daemon.store.job import FILINGS, ONWARD, Job, Kind, State
+from envoy_daemon.store.job import Job, State
+from envoy_daemon.store.kinds import FILINGS, ONWARD, Kind
 from envoy_daemon.store.transitions import Step
 
 log = structlog.get_logger()

@@ -11,7 +11,8 @@ from envoy_daemon.core.ports import Mailbox
 from envoy_daemon.core.values import Evidence, Ref
 from envoy_daemon.store import Store
 from envoy_daemon.store.follow_ups import FollowUp
-from envoy_daemon.store.job import FILINGS, Job, State
+from envoy_daemon.store.job import Job, State
+from envoy_daemon.store.kinds import FILINGS
 
 T = TypeVar("T")
 

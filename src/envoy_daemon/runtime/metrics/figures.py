@@ -17,7 +17,8 @@ from envoy_daemon.core.ports import Clock
 from envoy_daemon.filing.decide.budget import DailyBudget
 from envoy_daemon.runtime.health import Health
 from envoy_daemon.store import Store
-from envoy_daemon.store.job import UNDER_WAY, Kind, State
+from envoy_daemon.store.job import UNDER_WAY, State
+from envoy_daemon.store.kinds import Kind
 from envoy_daemon.store.lock import account_digest
 from envoy_daemon.store.transitions import Change, Step
 

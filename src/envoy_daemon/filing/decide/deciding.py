@@ -1,0 +1,106 @@
+"""Take the queued jobs a batch at a time, and have the deciders decide each."""
+
+from collections.abc import Callable, Collection, Sequence
+from typing import NamedTuple, Protocol
+
+from envoy_daemon.filing.conversations import Conversations
+from envoy_daemon.filing.decide.cases import Case
+from envoy_daemon.filing.decide.decider import Decider, Decisions
+from envoy_daemon.filing.decide.model_access import ModelAccess
+from envoy_daemon.filing.decide.policy import Policy
+from envoy_daemon.filing.decide.precedent_or_model import PrecedentOrModel
+from envoy_daemon.filing.decide.queue import BATCH, Queue
+from envoy_daemon.filing.decide.workers import Workers
+from envoy_daemon.filing.survey_schedule import SurveySchedule
+from envoy_daemon.store import Store
+from envoy_daemon.store.job import Decision, State, Wait
+from envoy_daemon.store.kinds import FILINGS, Kind
+from envoy_daemon.store.transitions import Step
+
+
+class Planner(Protocol):
+    """It has a backlog's mail decided by groups."""
+
+    def review(self, case: Case, outcome: Decision | Wait) -> Decision | Wait: ...
+
+    def advance(self) -> bool: ...
+
+
+class Batch(NamedTuple):
+    size: int
+    cases: list[Case]  # without the jobs that have ended meanwhile
+
+    @property
+    def is_full(self) -> bool:
+        return self.size == BATCH
+
+
+class Deciding:
+    def __init__(
+        self,
+        kinds: Collection[Kind],
+        store: Store,
+        queue: Queue,
+        survey: SurveySchedule,
+        conversations: Conversations,
+        access: ModelAccess,
+        policy: Callable[[], Policy],
+        first: Sequence[Decider],
+        last: PrecedentOrModel,
+        decisions: Decisions,
+        planner: Planner,
+        workers: Workers,
+    ) -> None:
+        self._kinds = kinds
+        self._store = store
+        self._queue = queue
+        self._survey = survey
+        self._conversations = conversations
+        self._access = access
+        self._policy = policy
+        self._first = first
+        self._last = last
+        self._decisions = decisions
+        self._planner = planner
+        self._workers = workers
+
+    async def read_next(self) -> Batch:
+        """Sent comes first, since the mail may have been answered, or its sender written to."""
+        if self._store.next_jobs.kinds_in(State.QUEUED, set(FILINGS).intersection(self._kinds)):
+            await self._conversations.catch_up()
+        jobs = self._queue.next_jobs(self._kinds)
+        cases = await self._queue.read(jobs)
+        self._conversations.note([case.mail for case in cases if case.job.kind in FILINGS])
+        return Batch(len(jobs), cases)
+
+    async def take(self, batch: Batch) -> bool:
+        """Returns whether there may be more to decide at once."""
+        cases = batch.cases
+        if cases and not await self._survey.has_overlooked(case.precedent for case in cases):
+            await self._access.learn_what_is_private()
+            policy, for_model = self._policy(), self._access.open_to(self._kinds)
+            with self._store.transaction():
+                for case in cases:
+                    self._decide(case, policy, may_ask=case.job.kind in for_model)
+        return (Kind.BACKLOG in self._kinds and self._planner.advance()) or bool(batch.size)
+
+    def _decide(self, case: Case, policy: Policy, *, may_ask: bool) -> None:
+        job = case.job
+        if job.has_waited and self._last.still_holds(case, policy):
+            self._store.jobs.take(Step.DECIDE, [job])
+            return
+        decider, outcome = self._first_answer(case, policy)
+        if job.kind is Kind.BACKLOG:
+            outcome = self._planner.review(case, outcome)
+        if isinstance(outcome, Decision):
+            self._decisions.record(case, outcome)
+            return
+        self._store.jobs.wait_for([job], outcome)
+        if outcome is Wait.MODEL and may_ask and self._workers.can_take(job):
+            self._workers.take(case, decider)
+
+    def _first_answer(self, case: Case, policy: Policy) -> tuple[Decider, Decision | Wait]:
+        for decider in self._first:
+            if (outcome := decider.decide(case, policy)) is not None:
+                return decider, outcome
+        return self._last, self._last.decide(case, policy)

@@ -1,0 +1,176 @@
+"""Decide one mail: by precedent where the mode allows it, and else by the model."""
+
+from collections.abc import Callable
+from dataclasses import replace
+from functools import partial
+
+from envoy_daemon.config import Config
+from envoy_daemon.core import text
+from envoy_daemon.core.errors import Refusal
+from envoy_daemon.core.ports import Advisor, Budget, Lookup
+from envoy_daemon.core.secrets import masked
+from envoy_daemon.core.values import INBOX, Advice, Candidate, Nature, Precedent
+from envoy_daemon.core.when import When, can_wait, is_to_be_read_first, is_to_stay, time_for
+from envoy_daemon.filing.conversations import Conversations
+from envoy_daemon.filing.decide.background import with_background
+from envoy_daemon.filing.decide.cases import Case
+from envoy_daemon.filing.decide.decider import Decider, Decisions
+from envoy_daemon.filing.decide.policy import Policy, reviewer
+from envoy_daemon.notes import Notes
+from envoy_daemon.precedent.note_changes import NoteChanges
+from envoy_daemon.privacy.screen import Screen
+from envoy_daemon.store import Store
+from envoy_daemon.store.job import Decision, Wait
+from envoy_daemon.store.kinds import Kind
+
+
+class PrecedentOrModel(Decider):
+    def __init__(
+        self,
+        config: Config,
+        store: Store,
+        decisions: Decisions,
+        policy: Callable[[], Policy],
+        screen: Screen,
+        lookup: Lookup,
+        advisor: Advisor,
+        login: str,
+        conversations: Conversations,
+    ) -> None:
+        self._filing = config.filing
+        self._notes = NoteChanges(Notes(config.notes_dir), store)
+        self._store = store
+        self._decisions = decisions
+        self._policy = policy
+        self._screen = screen
+        self._lookup = lookup
+        self._advisor = advisor
+        self._login = login
+        self._conversations = conversations
+
+    def decide(self, case: Case, policy: Policy) -> Decision | Wait:
+        mode = self._filing.mode
+        private = self._screen.withholds(case.mail, case.precedent) and mode != "local"
+        alone = mode == "local" or private
+        if case.early:  # precedent knows too few folders to be trusted
+            return Wait.SURVEY if alone else Wait.MODEL
+
+        sure = policy.sure_of(case.precedent, self._filing.threshold)
+        if case.job.early and not (sure and sure.folder != INBOX):
+            # The model kept it before the first survey ended, and precedent does not disagree.
+            job = case.job
+            return Decision(INBOX, job.decided_by, job.reason, case.evidence, job.effort)
+        if not alone and (mode == "llm" or not sure or self._needs_judgement(case, sure)):
+            return Wait.MODEL
+        reason = ("Private, so the model was not asked. " if private else "") + _precedent_says(
+            case.precedent, sure=bool(sure)
+        )
+        if not sure or sure.folder == INBOX:
+            return Decision(INBOX, "precedent", reason, case.evidence, sure=bool(sure))
+        when = time_for(case.precedent, sure, self._setting_for(case))
+        if when is None or (when == "read" and not case.mail.stub.seen):
+            reason = f"{reason} {_why_not_now(case.precedent, sure)}".strip()
+        if when is None:
+            return Decision(INBOX, "precedent", reason, case.evidence, sure=False)
+        return Decision(sure.folder, "precedent", reason, case.evidence, when=when)
+
+    def still_holds(self, case: Case, policy: Policy) -> bool:
+        """Whether a decision that has waited for its time can be carried out as it is."""
+        folder = case.job.folder or INBOX
+        try:
+            self._reviewer(lambda: policy, case.precedent)(folder)
+        except Refusal:
+            return False
+        return not self._must_stay(case.precedent, folder)
+
+    def _reviewer(self, policy: Callable[[], Policy], precedent: Precedent) -> Callable[[str], str]:
+        return reviewer(policy, precedent.ruled_out, partial(self._notes.allow, precedent))
+
+    def _setting_for(self, case: Case) -> When:
+        """Old mail that has been read is always judged: filing it hides nothing from the user."""
+        is_old = case.job.kind is Kind.BACKLOG and case.mail.stub.seen
+        return "judged" if is_old else self._filing.when
+
+    def _needs_judgement(self, case: Case, sure: Candidate) -> bool:
+        if sure.folder == INBOX:  # the user has never filed such mail, but may want it filed
+            return True
+        if self._setting_for(case) != self._filing.when:
+            return False
+        precedent, when = case.precedent, self._filing.when
+        is_kept = not (can_wait(when) or time_for(precedent, sure, when))
+        return is_kept or precedent.nature is Nature.URGENT
+
+    def _must_stay(self, precedent: Precedent, folder: str) -> bool:
+        """Mail stays if the user has twice put such mail back, unless a newer note allows it."""
+        stays = is_to_stay(precedent, self._filing.when)
+        return stays and not self._notes.release(precedent, folder)
+
+    async def ask_model(self, case: Case, budget: Budget) -> bool:
+        brief = self._screen.brief(
+            case.mail, self._policy().targets(case.precedent), case.precedent, case.captions
+        )
+        if brief is None:
+            return False
+        brief = replace(
+            brief,
+            can_wait=can_wait(self._filing.when),
+            put_back=case.precedent.put_back,
+            written_to=self._conversations.has_written_to(case.mail.sender),
+        )
+        advice = await self._advisor.advise(
+            with_background(brief, self._login, self._store, self._screen),
+            review=self._reviewer(self._policy, case.precedent),
+            lookup=self._lookup,
+            budget=budget,
+        )
+        advice = replace(advice, reason=masked(advice.reason, about=case.mail))
+        with self._store.transaction():
+            self._store.plan_mail.note_verdict(case.job, advice)
+            self._decisions.record(case, self._corrected(advice, case))
+        return True
+
+    def like_its_group(self, case: Case, advice: Advice) -> Decision | None:
+        """The model's advice on like mail, unless it would be refused for this one."""
+        try:
+            folder = self._reviewer(self._policy, case.precedent)(advice.folder)
+        except Refusal:
+            return None
+        return replace(self._corrected(replace(advice, folder=folder), case), decided_by="group")
+
+    def _corrected(self, advice: Advice, case: Case) -> Decision:
+        """The model's advice gives way to the user's drags back to INBOX."""
+        folder, when, reason = advice.folder, advice.when, advice.reason
+        if folder != INBOX and self._must_stay(case.precedent, folder):
+            folder, reason = INBOX, f"{reason} But you have twice put such mail back in INBOX."
+        elif when == "now" and is_to_be_read_first(case.precedent, self._filing.when):
+            when = "read"
+        early = case.early and advice.folder == INBOX
+        return Decision(folder, "llm", reason, case.evidence, advice.effort, early=early, when=when)
+
+    async def model_answers(self, budget: Budget) -> bool:
+        """Whether it answers the request for a mail once the mail is taken out of it."""
+        folders = self._screen.public(self._policy().targets())
+        return await self._advisor.answers_without_mail(folders, budget)
+
+
+def _precedent_says(precedent: Precedent, *, sure: bool) -> str:
+    if not precedent.candidates:
+        return "There is no precedent yet."
+    best = precedent.candidates[0]
+    odds = f"{text.percent(best.probability)}%"
+    if not sure:
+        return f"Precedent is not sure; its best guess is {best.folder} ({odds})."
+    habit = "have left such mail unfiled so far" if best.folder == INBOX else "file such mail there"
+    habit += ", by its date" if best.series else ""
+    history = f"; {best.from_sender} from this sender" if best.from_sender else ""
+    return f"You {habit} ({odds}{history})."
+
+
+def _why_not_now(precedent: Precedent, sure: Candidate) -> str:
+    if precedent.nature is Nature.URGENT and precedent.put_back < 2:
+        return "But this one may be urgent."
+    if precedent.put_back:
+        return "But you have put such mail back in INBOX."
+    if sure.often_corrected:
+        return "But you often move mail out of that folder."
+    return "But a person seems to have written it." if precedent.nature is Nature.PERSONAL else ""

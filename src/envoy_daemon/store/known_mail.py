@@ -1,0 +1,131 @@
+"""Who wrote each mail, to whom, and what it answers. Conversations and privacy both go by it."""
+
+from collections.abc import Collection, Iterable
+from typing import NamedTuple
+
+from envoy_daemon.core.values import Mail, Ref
+from envoy_daemon.store.database import EACH, Database, each
+
+_MOST = 1000  # rows that an open question looks at
+
+
+class KnownMail(NamedTuple):
+    fingerprint: str
+    message_id: str
+    references: list[str]
+    addresses: list[str]  # all that it names
+    recipients: list[str]
+    sender: str
+    arrived: float
+    was_sent: bool  # it lies in Sent
+    by_person: bool
+    is_called_forward: bool  # by its subject
+
+
+class KnownMails:
+    """Every write here can be repeated, so commands may make them without the lock."""
+
+    def __init__(self, db: Database) -> None:
+        self._db = db
+
+    def note(self, mails: Iterable[Mail], *, were_sent: bool = False) -> None:
+        """A mail may be read again with or without its text, which can quote further addresses."""
+        self._db.run_many(
+            """INSERT INTO known_mail (fingerprint, message_id, refers_to, addresses, recipients,
+               sender, author, arrived, was_sent, by_person, is_called_forward)
+               VALUES (?1, ?2, ?3, ?4, ?5, ?6, ?7, ?8, ?9, ?10, ?11)
+               ON CONFLICT DO UPDATE SET message_id = ?2, refers_to = ?3, recipients = ?5,
+               author = ?7, arrived = ?8, was_sent = max(was_sent, ?9), by_person = ?10,
+               is_called_forward = ?11,
+               addresses = iif(length(?4) > length(addresses), ?4, addresses)
+               WHERE ?9 > was_sent OR length(?4) > length(addresses) OR by_person IS NULL""",
+            (
+                (
+                    *(mail.stub.fingerprint, mail.message_id, " ".join(mail.references)),
+                    *("\n".join(dict.fromkeys(mail.addresses)), "\n".join(mail.recipients)),
+                    *(mail.sender, mail.true_sender or mail.sender, mail.stub.arrived, were_sent),
+                    *(not mail.generated, mail.is_called_forward),
+                )
+                for mail in mails
+            ),
+        )
+
+    def _select(self, condition: str, *parameters: object, most: int = _MOST) -> list[KnownMail]:
+        rows = self._db.rows(
+            f"""SELECT fingerprint, message_id, refers_to, addresses, recipients, sender, arrived,
+                was_sent, by_person IS 1, is_called_forward FROM known_mail
+                WHERE {condition} ORDER BY rowid DESC LIMIT {most}""",
+            *parameters,
+        )
+        return [
+            KnownMail(key, own_id, references.split(), named.split("\n"), to.splitlines(), *rest)
+            for key, own_id, references, named, to, *rest in rows
+        ]
+
+    def known(self, fingerprints: Iterable[str]) -> list[KnownMail]:
+        return self._select(f"fingerprint IN {EACH}", each(fingerprints), most=-1)
+
+    def unknown_in(self, folders: Iterable[str]) -> list[Ref]:
+        """The mail there of which the survey knows only the place."""
+        sql = f"""SELECT folder, uidvalidity, uid FROM sightings WHERE folder IN {EACH}
+                  AND +left IS NULL AND fingerprint NOT IN (SELECT fingerprint FROM known_mail)
+                  ORDER BY folder, uid"""
+        return [Ref(*row) for row in self._db.rows(sql, each(folders))]
+
+    def before(self, references: Iterable[str]) -> list[KnownMail]:
+        """The mails with these Message-IDs, those that they answer, and so on."""
+        found: list[KnownMail] = []
+        asked: set[str] = set()
+        wanted = set(references)
+        while wanted and len(found) < _MOST:
+            asked |= wanted
+            found += (parents := self._select(f"message_id IN {EACH}", each(wanted)))
+            wanted = {key for parent in parents for key in parent.references} - asked
+        return found
+
+    # Replies
+
+    def note_replies(self, mails: Iterable[Mail]) -> None:
+        """Have `replies_to` find these."""
+        self._db.run_many(
+            "INSERT OR IGNORE INTO replies VALUES (?, ?)",
+            ((key, mail.stub.fingerprint) for mail in mails for key in mail.references),
+        )
+
+    def replies_to(self, message_ids: Collection[str]) -> list[KnownMail]:
+        condition = f"fingerprint IN (SELECT fingerprint FROM replies WHERE answers IN {EACH})"
+        return self._select(condition, each(message_ids))
+
+    # Correspondents
+
+    def note_recipients(self, sent: Iterable[Mail]) -> None:
+        addresses = ((address,) for mail in sent for address in (*mail.to, *mail.cc))
+        self._db.run_many("INSERT OR IGNORE INTO written_to VALUES (?)", addresses)
+
+    def has_written_to(self, address: str) -> bool:
+        return bool(self._db.value("SELECT 1 FROM written_to WHERE address = ?", address))
+
+    def forget_recipients(self) -> None:
+        self._db.run("DELETE FROM written_to")
+
+    def latest(self, *, were_sent: bool) -> list[KnownMail]:
+        return self._select("was_sent = ?", were_sent)
+
+    def homes_of(self, author: str) -> dict[str | None, int]:
+        """How many of their mails have lain in each private folder, and how many in none."""
+        sql = "SELECT home, count(*) FROM known_mail WHERE author = ? GROUP BY home"
+        return {row[0]: row[1] for row in self._db.rows(sql, author)}
+
+    def authors_behind(self, alias: str) -> list[str]:
+        sql = "SELECT DISTINCT author FROM known_mail WHERE sender = ? AND sender != author"
+        return self._db.column(sql, alias)
+
+    def prune(self) -> None:
+        self._db.run(
+            """DELETE FROM known_mail WHERE NOT was_sent AND fingerprint NOT IN (
+               SELECT fingerprint FROM jobs UNION SELECT fingerprint FROM sightings
+               UNION SELECT mark FROM private_marks)"""
+        )
+        self._db.run(
+            "DELETE FROM replies WHERE fingerprint NOT IN (SELECT fingerprint FROM known_mail)"
+        )
