@@ -121,6 +121,7 @@ class Job(NamedTuple):
     then_when: str | None  # and the condition that it had for that, as text
     follows: int | None  # the job whose mail this one follows into a stage
     forgotten: bool  # by `envoyd forget`, so it is no part of its mail's history
+    forgery: str  # why its mail looks forged, or ""
 
     @classmethod
     def of(cls, row: sqlite3.Row) -> "Job":

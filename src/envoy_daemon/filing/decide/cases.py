@@ -27,6 +27,11 @@ class Case:
     early: bool  # the first survey was not complete
 
     @property
+    def forgery(self) -> str:
+        """Why the mail looks forged, or "". Such mail must have no effect on any other."""
+        return self.job.forgery
+
+    @property
     def evidence(self) -> tuple[Evidence, ...]:
         return evidence(self.precedent, self.captions)
 
