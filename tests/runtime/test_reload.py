@@ -7,7 +7,7 @@ import threading
 
 import pytest
 
-from envoy_daemon.config.source import Source
+from envoy_daemon.config.source import ConfigSource
 from envoy_daemon.runtime import config_file, restarts
 from envoy_daemon.store.job import State
 from envoy_daemon.store.lock import Lock
@@ -268,5 +268,5 @@ SOUND = '[filing]\nmode = "llm"\n[privacy]\nfolders = [\n"Health",\n]\n[[account
     ],
 )
 def test_which_bad_edits_may_be_meant_to_hide_more(broken, holds):
-    before, after = (config_file.Version(Source(), content) for content in (SOUND, broken))
+    before, after = (config_file.Version(ConfigSource(), content) for content in (SOUND, broken))
     assert after.may_hide_more_than(before) == holds

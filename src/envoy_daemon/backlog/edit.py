@@ -83,7 +83,7 @@ def _may_be_urgent(job: Job, mail: Sorted | None, store: Store, now: float) -> b
         return False
     if mail is None:
         return True
-    in_doubt = mail.nature is Nature.URGENT or bool(mail.verdict and mail.verdict.time != "now")
+    in_doubt = mail.nature is Nature.URGENT or bool(mail.answer and mail.answer.time != "now")
     features = store.plan_mail.features([job.id] if in_doubt else []).values()
     return not all(map(is_plain_bulk_mail, features))
 

@@ -22,7 +22,7 @@ BACKLOG = (Kind.BACKLOG,)
 
 
 @dataclass(frozen=True, slots=True)
-class Part:
+class PlanFilter:
     """The part of a plan that meets all of these."""
 
     arrived_before: float | None = None

@@ -8,7 +8,7 @@ the store, so planning that was interrupted pays for no answer twice.
 from collections import deque
 from collections.abc import Iterator
 
-from envoy_daemon.backlog.inquiry import Inquiry, Lead
+from envoy_daemon.backlog.sampling import GroupAnswer, Sampling
 from envoy_daemon.backlog.sorting import SMALLEST, Member, groups_among, sort_source
 from envoy_daemon.core import text
 from envoy_daemon.core.clock import start_of
@@ -29,10 +29,10 @@ class Planner:
         self._store = store
         self._decider = decider
         self._workers = workers
-        self._followers: dict[int, tuple[Member, Lead]] = {}
-        self._spans: Iterator[list[Inquiry]] | None = None  # None: to be worked out anew
-        self._next: deque[Inquiry] = deque()
-        self._asking: dict[int, Inquiry] = {}  # by the sample that the model has now
+        self._followers: dict[int, tuple[Member, GroupAnswer]] = {}
+        self._spans: Iterator[list[Sampling]] | None = None  # None: to be worked out anew
+        self._next: deque[Sampling] = deque()
+        self._asking: dict[int, Sampling] = {}  # by the sample that the model has now
         self._has_an_answer = False
 
     def review(self, case: Case, outcome: Decision | Wait) -> Decision | Wait:
@@ -78,30 +78,32 @@ class Planner:
             jobs.wait_for(jobs.waiting_for(Wait.GROUP, Kind.BACKLOG), Wait.MODEL)
         return True
 
-    def _start_over(self, spans: Iterator[list[Inquiry]] | None) -> None:
+    def _start_over(self, spans: Iterator[list[Sampling]] | None) -> None:
         self._spans, self._has_an_answer = spans, False
         self._next.clear()
         self._asking.clear()
 
-    def _largest_first(self) -> Iterator[list[Inquiry]]:
+    def _largest_first(self) -> Iterator[list[Sampling]]:
         for source, mails in self._store.plan_mail.sources().items():
             if mails >= SMALLEST:
                 for members in sort_source(self._store, source):
-                    yield [Inquiry(it, source.is_list) for it in groups_among(members, source)]
+                    yield [Sampling(it, source.is_list) for it in groups_among(members, source)]
 
-    def _pursue(self, inquiry: Inquiry) -> None:
+    def _pursue(self, sampling: Sampling) -> None:
         """Mail that is left waiting here is asked about singly, after all the groups."""
-        jobs, ids = self._store.jobs, [it.id for it in inquiry.members]
-        members, verdicts = jobs.by_id(ids), self._store.plan_mail.verdicts(ids)
+        jobs, ids = self._store.jobs, [it.id for it in sampling.members]
+        members, answers = jobs.by_id(ids), self._store.plan_mail.answers(ids)
         if not (waiting := {job.id: job for job in members if job.waits_for == Wait.GROUP}):
             return
-        if (parts := inquiry.split(verdicts)) is not None:
+        if (parts := sampling.split(answers)) is not None:
             self._next.extendleft(reversed(parts))
-        elif sample := inquiry.next_sample(verdicts, waiting):
+        elif sample := sampling.next_sample(answers, waiting):
             jobs.wait_for([waiting[sample.id]], Wait.MODEL)
-            self._asking[sample.id] = inquiry
-        elif lead := inquiry.lead(verdicts):
-            self._followers |= {it.id: (it, lead) for it in inquiry.members if it.id in waiting}
+            self._asking[sample.id] = sampling
+        elif group_answer := sampling.group_answer(answers):
+            self._followers |= {
+                it.id: (it, group_answer) for it in sampling.members if it.id in waiting
+            }
             jobs.wait_for(waiting.values(), Wait.NOTHING)
 
 
@@ -110,13 +112,13 @@ def _is_with_the_model(job: Job) -> bool:
     return job.state is State.QUEUED and job.waits_for == Wait.MODEL and not job.not_before
 
 
-def _advice_for(case: Case, mail: Member, lead: Lead) -> Advice | None:
+def _advice_for(case: Case, mail: Member, group_answer: GroupAnswer) -> Advice | None:
     """None if the mail may be urgent, and the samples' answer would hide it unread.
 
     Likewise if their folder is for another year or month than the mail's.
     """
-    precedent, verdict = case.precedent, lead.verdict
-    dated, day = next(iter(readings(verdict.folder)), None), own_day(case.mail)
+    precedent, answer = case.precedent, group_answer.answer
+    dated, day = next(iter(readings(answer.folder)), None), own_day(case.mail)
     if dated and dated.is_plain and day and not dated.start <= start_of(day) < dated.end:
         return None
     knows_sender = any(it.from_sender >= SMALLEST for it in precedent.candidates)
@@ -124,12 +126,12 @@ def _advice_for(case: Case, mail: Member, lead: Lead) -> Advice | None:
     if is_unusual and mail.is_issue:
         is_unusual = not is_plain_bulk_mail(extract(case.mail))
     is_urgent = is_unusual or mail.nature is Nature.URGENT
-    hides = verdict.time == "now" and not case.mail.stub.seen
-    if hides and is_urgent and not any(map(mail.look.warns_no_more_than, lead.samples)):
+    hides = answer.time == "now" and not case.mail.stub.seen
+    if hides and is_urgent and not any(map(mail.profile.warns_no_more_than, group_answer.samples)):
         return None
-    like = f"{text.count(len(lead.samples))} like it from {Source.of(case.mail).name}"
+    like = f"{text.count(len(group_answer.samples))} like it from {Source.of(case.mail).name}"
     return Advice(
-        verdict.folder,
+        answer.folder,
         f"The model chose this for {like}.",
-        when="now" if verdict.time == "now" else "read",
+        when="now" if answer.time == "now" else "read",
     )

@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 from math import ceil
 
 from envoy_daemon.core.values import INBOX, Example, Nature
-from envoy_daemon.precedent.learner.kinds import Kinds, Look, is_plain_bulk_mail
+from envoy_daemon.precedent.learner.kinds import Kinds, Profile, is_plain_bulk_mail
 from envoy_daemon.precedent.survey import Progress
 from envoy_daemon.store import Store
 from envoy_daemon.store.plan_mail import Source
@@ -18,7 +18,7 @@ _ODD_ISSUES = 2  # the most issues of a newsletter that count as urgent only for
 @dataclass(frozen=True, slots=True)
 class Member:
     id: int  # of its job
-    look: Look
+    profile: Profile
     kind: int
     nature: Nature
     is_issue: bool = False  # of a newsletter
@@ -44,7 +44,7 @@ def sort_source(store: Store, source: Source) -> Iterator[list[Member]]:
 
 def _is_newsletter(members: Sequence[Member]) -> bool:
     """A list that sends notices has a few kinds of them, and does not call itself news."""
-    published = sum(it.look.is_published for it in members)
+    published = sum(it.profile.is_published for it in members)
     return 2 * max(published, len({it.kind for it in members})) > len(members)
 
 
@@ -75,9 +75,9 @@ def groups_among(members: Sequence[Member], source: Source) -> list[list[Member]
     """
     groups: dict[int | Nature, list[Member]] = {}
     for it in members:
-        is_for_many = source.is_list or (it.look.is_mechanical and not it.look.is_reply)
+        is_for_many = source.is_list or (it.profile.is_mechanical and not it.profile.is_reply)
         if it.nature is Nature.ROUTINE or (it.nature is Nature.PERSONAL and is_for_many):
             groups.setdefault(it.nature, []).append(it)
-        elif it.nature is Nature.URGENT and it.look.is_mechanical:
+        elif it.nature is Nature.URGENT and it.profile.is_mechanical:
             groups.setdefault(it.kind, []).append(it)
     return sorted((it for it in groups.values() if len(it) >= SMALLEST), key=len, reverse=True)

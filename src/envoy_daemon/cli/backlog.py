@@ -9,7 +9,7 @@ import typer
 from envoy_daemon.backlog import plan as plans
 from envoy_daemon.backlog.edit import Edited
 from envoy_daemon.backlog.overview import Group
-from envoy_daemon.backlog.plan import Part
+from envoy_daemon.backlog.plan import PlanFilter
 from envoy_daemon.cli import output, plan_table
 from envoy_daemon.cli.accounts import for_each_account, heading
 from envoy_daemon.cli.cost import agree_on_cost
@@ -36,7 +36,7 @@ class _Asked:
     apply: bool
     replan: bool
     edit: bool
-    part: Part
+    part: PlanFilter
     yes: bool
 
 
@@ -63,7 +63,7 @@ def backlog(
     before = (
         None if older_than is None else time.time() - parse_duration(older_than, m_is_minutes=False)
     )
-    asked = _Asked(apply, replan, edit, Part(before, tuple(only or ()), seen), yes)
+    asked = _Asked(apply, replan, edit, PlanFilter(before, tuple(only or ()), seen), yes)
     config = config_of(context)
     for_each_account(config, lambda own, account: _backlog(own, account, asked))
 
@@ -76,10 +76,10 @@ async def _backlog(config: Config, account: AccountConfig, asked: _Asked) -> Non
         async with Shared(config) as shared:
             work = Backlog(account, shared, store, afresh=asked.replan)
             with Bars() as bars:
-                await work.look(bars.bar("Surveying"))
+                await work.survey(bars.bar("Surveying"))
             if asked.replan or not ((asked.apply or asked.edit) and plans.is_complete(store)):
                 await _plan(work, config, store, asked)
-            if asked.edit and (whole := _groups(work, Part())):
+            if asked.edit and (whole := _groups(work, PlanFilter())):
                 _report_edit(work.edit(whole, run_editor))
             groups = _groups(work, asked.part)
             _show(groups, work, config, store)
@@ -92,7 +92,7 @@ async def _backlog(config: Config, account: AccountConfig, asked: _Asked) -> Non
                 if applied:
                     _report(applied, store.jobs.count(State.PLANNED, kinds=plans.BACKLOG))
             elif moves:
-                how = "Add --apply to carry this part out" if asked.part != Part() else _APPLY
+                how = "Add --apply to carry this part out" if asked.part != PlanFilter() else _APPLY
                 output.say(f"\nNothing has been moved. {how}; --edit changes the plan.")
             elif groups:
                 output.say("\nTo give these groups their folders, run `envoyd backlog --edit`.")
@@ -109,7 +109,7 @@ async def _plan(work: Backlog, config: Config, store: Store, asked: _Asked) -> N
         await work.plan(allowance, bars.bar("Reading"), bars.bar("Planning"))
 
 
-def _groups(work: Backlog, part: Part) -> list[Group]:
+def _groups(work: Backlog, part: PlanFilter) -> list[Group]:
     with Bars() as bars:
         return work.groups(part, bars.bar("Grouping"))
 

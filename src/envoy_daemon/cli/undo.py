@@ -8,7 +8,7 @@ import typer
 from envoy_daemon.cli import output
 from envoy_daemon.cli.accounts import find_job, for_each_account, stores
 from envoy_daemon.cli.options import Before, Since, Yes, config_of, moment_of
-from envoy_daemon.commands.undo import Outcome, Period, take_back
+from envoy_daemon.commands.undo import Period, UndoResult, take_back
 from envoy_daemon.config import AccountConfig, Config
 from envoy_daemon.core import text
 from envoy_daemon.core.errors import ConfigError, EnvoyError
@@ -79,7 +79,7 @@ def _question(jobs: list[Job]) -> str:
     return f"Put {text.count(len(filed))} back{where}{also}?"
 
 
-def _report(outcome: Outcome) -> None:
+def _report(outcome: UndoResult) -> None:
     left, back = outcome.left_alone, outcome.back
     for job in left[:_LISTED]:
         output.say(text.line(f'Left "{job.subject}" alone: you have since moved or deleted it.'))

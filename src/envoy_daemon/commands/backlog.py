@@ -59,7 +59,7 @@ class Backlog:
         self.draft = account_file(shared.config.state_dir, account.name, ".plan.toml")
         self.budget = DailyBudget(shared.config, account, store, shared.clock)
 
-    async def look(self, progress: Progress) -> None:
+    async def survey(self, progress: Progress) -> None:
         """Bring the plan up to date, and find the mail that it lacks."""
         await ensure_survey(self._shared.config, self._account, self._store, progress)
         async with connected(self._shared.config, self._account, self._store) as mailbox:
@@ -114,7 +114,7 @@ class Backlog:
                 f"again to go on. {cause}"
             )
 
-    def groups(self, part: plans.Part, progress: Progress) -> list[Group]:
+    def groups(self, part: plans.PlanFilter, progress: Progress) -> list[Group]:
         sort_the_rest(self._store, progress)
         jobs = part.of(plans.plan(self._store), self._stubs)
         return groups_of(jobs, self._store.plan_mail.sorted())

@@ -76,7 +76,7 @@ def _is_away(store: Store, job: Job) -> bool:
 
 
 @dataclass(frozen=True, slots=True)
-class Outcome:
+class UndoResult:
     back: list[Job]
     left_alone: list[Job]  # the user has since moved or deleted their mail
     stuck: list[Job]
@@ -86,14 +86,14 @@ class Outcome:
 
 async def take_back(
     config: Config, account: AccountConfig, what: Period | Sequence[int]
-) -> Outcome:
+) -> UndoResult:
     with Store.open(config.state_dir, account.name) as store:
         require_moving(config, store, account)
         undoing = store_undo(store, what)
         jobs = await see_done(config, account, store, undoing.ids, "undo")
     back = [job for job in jobs if job.state is State.FILED]
     sources = {job.source for job in back if job.voids_up_to is not None}
-    return Outcome(
+    return UndoResult(
         back=back,
         left_alone=[job for job in jobs if job.state is State.GONE],
         stuck=[job for job in jobs if job.state not in (State.FILED, State.GONE)],

@@ -9,7 +9,7 @@ from pydantic import ValidationError
 from envoy_daemon.config import mistakes, spellings
 from envoy_daemon.config.files import read_text
 from envoy_daemon.config.schema import Config
-from envoy_daemon.config.source import Source
+from envoy_daemon.config.source import ConfigSource
 from envoy_daemon.core.errors import ConfigError
 
 SYSTEM_CONFIG = Path("/etc/envoyd/config.toml")
@@ -47,7 +47,7 @@ def load_config(path: str | Path | None = None) -> Config:
     """Read and check the config. No password or key is looked at yet."""
     file = find_config(path)
     content = read_text(file)
-    source = Source(file if file.is_file() else None, content)
+    source = ConfigSource(file if file.is_file() else None, content)
     return parse_config(content, file).with_source(source)
 
 

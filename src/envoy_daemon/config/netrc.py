@@ -38,7 +38,7 @@ _EXPECTED = (
 
 
 @dataclass
-class Entry:
+class NetrcEntry:
     host: str | None  # None for `default`, "" for lines that belong to no host
     user: str = ""
     password: str = field(default="", repr=False)
@@ -54,7 +54,7 @@ def user_at(host: str) -> str | None:
     return entry.user if entry else None
 
 
-def find(host: str, user: str | None = None) -> Entry | None:
+def find(host: str, user: str | None = None) -> NetrcEntry | None:
     """The first entry for this host, and for this user if one is given."""
     if not os.path.lexists(location()):
         return None
@@ -84,8 +84,8 @@ def _read(path: Path) -> str:
     return content
 
 
-def _entries(content: str) -> list[Entry]:
-    entries = [Entry("")]
+def _entries(content: str) -> list[NetrcEntry]:
+    entries = [NetrcEntry("")]
     line, counted = 1, 0
     for token in _TOKEN.finditer(content):
         line += content.count("\n", counted, token.start())
@@ -94,11 +94,13 @@ def _entries(content: str) -> list[Entry]:
         value = token["bare"] or re.sub(r"\\(.)", r"\1", token["quoted"] or "")
         unknown_line = token["first"] is not None and (token["stray"] or token["disabled"])
         if token["default"]:
-            entries.append(Entry(None))
+            entries.append(NetrcEntry(None))
         elif key == "machine":
-            entries.append(Entry(value.lower()))
+            entries.append(NetrcEntry(value.lower()))
         elif unknown_line and entry.user and entry.password:
-            entries.append(Entry(""))  # such as one whose `machine` is misspelt or commented out
+            entries.append(
+                NetrcEntry("")
+            )  # such as one whose `machine` is misspelt or commented out
         elif token["stray"] or token["misquoted"]:
             entry.fault = entry.fault or f"line {line}: {_EXPECTED}"
         elif key in ("login", "user", "password"):

@@ -31,7 +31,7 @@ from envoy_daemon.config.sections import (
     Section,
     SnoozeConfig,
 )
-from envoy_daemon.config.source import Source
+from envoy_daemon.config.source import ConfigSource
 from envoy_daemon.config.values import Command, FilePath
 from envoy_daemon.core.errors import ConfigError
 from envoy_daemon.core.folder_names import lies_in
@@ -67,7 +67,7 @@ class Config(Section):
     ageing: list[AgeingConfig] = Field([])  # checked against the keys above
     _total_budget_usd: float | None = PrivateAttr(None)
     _every_account: list[AccountConfig] = PrivateAttr([])
-    _source: Source = PrivateAttr(Source())
+    _source: ConfigSource = PrivateAttr(ConfigSource())
 
     @field_validator("follow_up")
     @classmethod
@@ -162,10 +162,10 @@ class Config(Section):
         return self.model_copy(update=account._settings)
 
     @property
-    def source(self) -> Source:
+    def source(self) -> ConfigSource:
         return self._source
 
-    def with_source(self, source: Source) -> Self:
+    def with_source(self, source: ConfigSource) -> Self:
         config = self.model_copy()
         config._source = source
         return config

@@ -5,7 +5,7 @@ from pathlib import Path
 
 
 @dataclass(frozen=True)
-class Source:
+class ConfigSource:
     """Configs with the same settings are equal, so no field counts in a comparison."""
 
     file: Path | None = field(default=None, compare=False)  # none for a pipe, or a program's own

@@ -50,7 +50,7 @@ class Pattern:
 
 
 @dataclass(frozen=True, slots=True)
-class Reading:
+class DatedName:
     pattern: Pattern
     start: float  # of the time that the name stands for
     end: float
@@ -58,7 +58,7 @@ class Reading:
 
 
 @lru_cache(maxsize=4096)
-def readings(name: str) -> tuple[Reading, ...]:
+def readings(name: str) -> tuple[DatedName, ...]:
     """The ways to read the date in a name, the most usual first. "May" may be an abbreviation."""
     levels = [_TOKEN.findall(level) for level in name.split("/")]
     years = {int(it) for level in levels for it in level if _is_year(it)}
@@ -85,7 +85,7 @@ def readings(name: str) -> tuple[Reading, ...]:
     start = start_of(date(year, min(months) + 1, 1))
     end = start_of(date(year + (max(months) + 1) // 12, (max(months) + 1) % 12 + 1, 1))
     found = islice(product(*choices[:-1]), _MOST_READINGS)
-    return tuple(Reading(Pattern(parts), start, end, is_plain) for parts in found)
+    return tuple(DatedName(Pattern(parts), start, end, is_plain) for parts in found)
 
 
 def day_of(*moments: float) -> date | None:

@@ -8,7 +8,7 @@ from pathlib import Path
 
 from envoy_daemon.backlog import plan_file
 from envoy_daemon.backlog.overview import Group
-from envoy_daemon.backlog.plan import Part
+from envoy_daemon.backlog.plan import PlanFilter
 from envoy_daemon.commands.backlog import Backlog
 from envoy_daemon.core import text
 from envoy_daemon.core.values import INBOX
@@ -19,10 +19,10 @@ _WANTED = {parseaddr(it["sender"])[1]: it["wanted"] for it in CLUTTER["history"]
 
 
 async def tidy_up(story: Story, work: Backlog, show: Callable[[list[Group]], None]) -> None:
-    await work.look(_quietly)
+    await work.survey(_quietly)
     await story.says(f"\n`envoyd backlog` plans for the {text.count(work.to_plan())} in INBOX")
     await work.plan(None, _quietly, _quietly)
-    show(groups := work.groups(Part(), _quietly))
+    show(groups := work.groups(PlanFilter(), _quietly))
 
     if wanted := {it.id: folder for it in groups if (folder := _folder_for(it))}:
         await story.says("\nWith `envoyd backlog --edit`, you give each group its folder")
@@ -35,7 +35,7 @@ async def tidy_up(story: Story, work: Backlog, show: Callable[[list[Group]], Non
         for group in (it for it in edited if it.id in wanted):
             await story.says(text.line(f'  {group.name}: folder = "{group.folder}"'), "")
 
-    applied = await work.apply(work.groups(Part(), _quietly), _quietly)
+    applied = await work.apply(work.groups(PlanFilter(), _quietly), _quietly)
     filed = text.count(applied.filed if applied else 0)
     await story.says(f"\n`envoyd backlog --apply` files {filed}")
     await story.says("\nThe next newsletter arrives")

@@ -8,7 +8,7 @@ from envoy_daemon.core.errors import FolderMissing, Throttled
 from envoy_daemon.core.values import Ref
 from envoy_daemon.imap import syntax
 from envoy_daemon.imap.listing import still_there
-from envoy_daemon.imap.protocol import Reply
+from envoy_daemon.imap.protocol import CommandReply
 from envoy_daemon.imap.responses import number
 from envoy_daemon.imap.session import Session, Visit
 
@@ -75,7 +75,7 @@ async def append(session: Session, folder: str, data: bytes) -> None:
             raise await session.explain(reply, f'add a mail to "{text.line(folder)}"', folder)
 
 
-def _places_in(reply: Reply, asked: Sequence[int], target: str) -> dict[int, Ref]:
+def _places_in(reply: CommandReply, asked: Sequence[int], target: str) -> dict[int, Ref]:
     """COPYUID (RFC 4315). A garbled one confirms nothing."""
     places: dict[int, Ref] = {}
     for code in reply.codes("COPYUID"):

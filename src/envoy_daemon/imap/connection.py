@@ -11,7 +11,7 @@ import structlog
 from envoy_daemon.core.errors import CommandRefused, ConnectionLost, Throttled, TryLater
 from envoy_daemon.core.tasks import task_group
 from envoy_daemon.imap import refusals
-from envoy_daemon.imap.protocol import Protocol, Reply
+from envoy_daemon.imap.protocol import CommandReply, Protocol
 from envoy_daemon.imap.responses import Response
 from envoy_daemon.imap.syntax import Argument
 
@@ -35,7 +35,7 @@ class Deadlines:
 class Interrupted(ConnectionLost):
     """The connection ended; `reply` is what had come by then."""
 
-    def __init__(self, message: str, reply: Reply, unused_for: float) -> None:
+    def __init__(self, message: str, reply: CommandReply, unused_for: float) -> None:
         super().__init__(message)
         self.reply = reply
         self.unused_for = unused_for
@@ -59,10 +59,10 @@ class Connection:
         with self._deadline():
             await self.protocol.greeted.wait()
         if self.protocol.greeting is None:
-            raise self._lost(Reply(), "check port and security, or try again later")
+            raise self._lost(CommandReply(), "check port and security, or try again later")
         return self.protocol.greeting
 
-    async def run(self, name: str, *arguments: Argument, doing: str) -> Reply:
+    async def run(self, name: str, *arguments: Argument, doing: str) -> CommandReply:
         """Send a command that must succeed. `doing` completes "refused to ..."."""
         reply = await self.attempt(name, *arguments)
         if not reply.ok:
@@ -71,7 +71,7 @@ class Connection:
 
     async def attempt(
         self, name: str, *arguments: Argument, answers: Sequence[bytes] = ()
-    ) -> Reply:
+    ) -> CommandReply:
         """Send a command that the server may refuse."""
         began = self.protocol.loop.time()
         with self._deadline():
@@ -82,7 +82,7 @@ class Connection:
             self.do_without(_EXTENSIONS[name])
         return reply
 
-    async def attempt_all(self, commands: Sequence[Sequence[str]]) -> list[Reply]:
+    async def attempt_all(self, commands: Sequence[Sequence[str]]) -> list[CommandReply]:
         """Send commands that change nothing, in one round trip. See `pipelines` first."""
         with self._deadline():
             replies = await self.protocol.exchange_all([" ".join(it) for it in commands])
@@ -94,15 +94,15 @@ class Connection:
     def pipelines(self, commands: int) -> bool:
         return self.may_pipeline and (commands - 1) * self._round_trip > _WORTH_SAVING
 
-    def not_understood(self, reply: Reply) -> bool:
+    def not_understood(self, reply: CommandReply) -> bool:
         """Whether the server has refused the command itself, and so has done none of it."""
         status = reply.status
         return bool(status and status.kind == "BAD" and not self.postponed(reply))
 
-    def postponed(self, reply: Reply) -> bool:
+    def postponed(self, reply: CommandReply) -> bool:
         return not reply.ok and isinstance(self.refusal(reply, ""), TryLater)
 
-    def raise_if_throttled(self, reply: Reply, doing: str) -> None:
+    def raise_if_throttled(self, reply: CommandReply, doing: str) -> None:
         """If the server is limiting this account, a fallback command would only add to that."""
         if not reply.ok and isinstance(error := self.refusal(reply, doing), Throttled):
             raise error
@@ -149,11 +149,11 @@ class Connection:
     def words(self, response: Response) -> str:
         return refusals.words_of(response, self.secrets)
 
-    def refusal(self, reply: Reply, doing: str) -> CommandRefused:
+    def refusal(self, reply: CommandReply, doing: str) -> CommandRefused:
         assert reply.status
         return refusals.of_command(self.host, doing, reply.status, self.words(reply.status))
 
-    def _require_status(self, reply: Reply) -> None:
+    def _require_status(self, reply: CommandReply) -> None:
         if reply.status and not reply.ok and b"but not connected" in reply.status.text:
             # Microsoft 365 keeps such a connection open, and refuses all that follows.
             self.protocol.farewell = reply.status
@@ -163,7 +163,7 @@ class Connection:
             raise self._lost(reply)
 
     def _lost(
-        self, reply: Reply, remedy: str = "check the network and the server if this lasts"
+        self, reply: CommandReply, remedy: str = "check the network and the server if this lasts"
     ) -> Interrupted:
         farewell = self.protocol.farewell
         words = f" ({self.words(farewell)})" if farewell else ""

@@ -8,7 +8,7 @@ from envoy_daemon.core.values import INBOX, FolderStatus
 from envoy_daemon.imap import syntax
 from envoy_daemon.imap.connection import Connection
 from envoy_daemon.imap.paths import counted
-from envoy_daemon.imap.protocol import Reply
+from envoy_daemon.imap.protocol import CommandReply
 from envoy_daemon.imap.responses import number, pairs, string
 from envoy_daemon.imap.selecting import Wanted, select
 from envoy_daemon.imap.session import Session, Visit
@@ -52,7 +52,7 @@ def items(connection: Connection) -> str:
     return _items(modseq="CONDSTORE" in connection.capabilities)
 
 
-def whole_statuses_in(*replies: Reply) -> dict[bytes, FolderStatus]:
+def whole_statuses_in(*replies: CommandReply) -> dict[bytes, FolderStatus]:
     """By path. Those that lack an item are left out."""
     told = (it for reply in replies for it in _counts_in(reply).items())
     return {path: _status(counts) for path, counts in told if _is_whole(counts)}
@@ -140,12 +140,14 @@ def _items(*, modseq: bool) -> str:
     return f"({' '.join(_NEEDED)}{' HIGHESTMODSEQ' if modseq else ''})"
 
 
-def _by_name(session: Session, folders: Sequence[str], *replies: Reply) -> dict[str, FolderStatus]:
+def _by_name(
+    session: Session, folders: Sequence[str], *replies: CommandReply
+) -> dict[str, FolderStatus]:
     found = whole_statuses_in(*replies)
     return {it: found[path] for it in folders if (path := session.names.path(it)) in found}
 
 
-def _counts_in(reply: Reply) -> dict[bytes, Counts]:
+def _counts_in(reply: CommandReply) -> dict[bytes, Counts]:
     found: dict[bytes, Counts] = {}
     for response in reply.of_kind("STATUS"):
         match counted(response):

@@ -6,7 +6,7 @@ from dataclasses import replace
 from functools import lru_cache
 from typing import TypeAlias
 
-from envoy_daemon.imap.protocol import Reply
+from envoy_daemon.imap.protocol import CommandReply
 from envoy_daemon.imap.responses import Response, Value, members, number, pairs, string
 
 Items: TypeAlias = dict[bytes, Value]  # of one mail, by `key_of` their names
@@ -26,7 +26,9 @@ def key_of(item: bytes) -> bytes:
     return _DETAIL.sub(b"", item)
 
 
-def delivered_in(reply: Reply, uids: Sequence[int], keys: Sequence[bytes]) -> dict[int, Items]:
+def delivered_in(
+    reply: CommandReply, uids: Sequence[int], keys: Sequence[bytes]
+) -> dict[int, Items]:
     """By UID, for the mails that have all the keys.
 
     If a part of the mail is among the keys, then flags, dates and the size may be missing.
@@ -41,7 +43,7 @@ def delivered_in(reply: Reply, uids: Sequence[int], keys: Sequence[bytes]) -> di
     return {uid: items for uid, items in found.items() if wanted <= items.keys()}
 
 
-def flags_by_uid(reply: Reply) -> dict[int, set[bytes] | None]:
+def flags_by_uid(reply: CommandReply) -> dict[int, set[bytes] | None]:
     """Each mail's flags, or None where they cannot be read."""
     found: dict[int, set[bytes] | None] = {}
     for response in reply.of_kind("FETCH"):

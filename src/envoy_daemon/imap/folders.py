@@ -9,7 +9,7 @@ from envoy_daemon.core.values import INBOX, Folder, FolderStatus
 from envoy_daemon.imap import counting, exchange, syntax
 from envoy_daemon.imap.connection import Connection
 from envoy_daemon.imap.names import Entry, Names, Namespaces, entries_in, namespaces_in
-from envoy_daemon.imap.protocol import Reply
+from envoy_daemon.imap.protocol import CommandReply
 from envoy_daemon.imap.session import Session
 
 
@@ -76,7 +76,7 @@ class Folders:
                 connection.do_without("LIST-STATUS")
         return await self.all(), {}
 
-    def _take_in(self, reply: Reply) -> list[Folder]:
+    def _take_in(self, reply: CommandReply) -> list[Folder]:
         entries = entries_in(reply.of_kind("LIST"))
         namespaces = self._namespaces or _namespaces_shown_by(entries)
         self._session.names = Names(

@@ -18,7 +18,7 @@ from envoy_daemon.core.ports import Credentials
 from envoy_daemon.core.values import Login
 from envoy_daemon.imap import refusals, syntax, tls_failures
 from envoy_daemon.imap.connection import Connection, Deadlines, Interrupted
-from envoy_daemon.imap.protocol import Protocol, Reply
+from envoy_daemon.imap.protocol import CommandReply, Protocol
 
 
 class _Link(Protocol):
@@ -54,7 +54,7 @@ async def log_in(
     connection = Connection(account.host, link, deadlines)
     try:
         greeting = await connection.greeting()
-        await _learn_capabilities(connection, Reply([greeting]))
+        await _learn_capabilities(connection, CommandReply([greeting]))
         if account.security == "starttls":
             await _start_tls(connection, account, deadlines)
         if greeting.kind != "PREAUTH":
@@ -173,10 +173,10 @@ async def _start_tls(connection: Connection, account: AccountConfig, deadlines: 
         protocol.transport = await asyncio.get_running_loop().start_tls(
             protocol.transport, protocol, context, server_hostname=account.host
         )
-    await _learn_capabilities(connection, Reply())
+    await _learn_capabilities(connection, CommandReply())
 
 
-async def _learn_capabilities(connection: Connection, greeting: Reply) -> None:
+async def _learn_capabilities(connection: Connection, greeting: CommandReply) -> None:
     names = [name for code in greeting.codes("CAPABILITY") for name in code]
     # After login they are always asked for: iCloud names the full set only then.
     if not names or connection.protocol.state != aioimaplib.NONAUTH:
@@ -189,7 +189,7 @@ async def _learn_capabilities(connection: Connection, greeting: Reply) -> None:
     connection.capabilities = frozenset(name.decode("latin-1").upper() for name in names)
 
 
-async def _authenticate(connection: Connection, login: Login) -> Reply:
+async def _authenticate(connection: Connection, login: Login) -> CommandReply:
     user, secret = (it.encode(errors="surrogateescape") for it in (login.user, login.secret))
     if b"\0" in user + secret:
         raise ConfigError(
@@ -222,7 +222,7 @@ async def _authenticate(connection: Connection, login: Login) -> Reply:
     return reply
 
 
-async def _sasl(connection: Connection, mechanism: str, message: bytes) -> Reply:
+async def _sasl(connection: Connection, mechanism: str, message: bytes) -> CommandReply:
     encoded = b64encode(message)
     connection.secrets.append(encoded)
     # XOAUTH2 explains a refusal in a further challenge, and says NO only once that is answered.

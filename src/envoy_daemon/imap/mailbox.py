@@ -14,7 +14,7 @@ from envoy_daemon.imap.flags import flags_in
 from envoy_daemon.imap.folders import Folders
 from envoy_daemon.imap.login import log_in
 from envoy_daemon.imap.names import Names, Namespaces
-from envoy_daemon.imap.reading import Reading, stub_items
+from envoy_daemon.imap.reading import MailReader, stub_items
 from envoy_daemon.imap.remembering import RememberingFetcher
 from envoy_daemon.imap.session import Session, Visit
 from envoy_daemon.imap.unread import unread
@@ -142,13 +142,13 @@ class ImapMailbox:
     async def stubs(self, refs: Sequence[Ref]) -> list[Stub]:
         if not refs:
             return []
-        found = await Reading(self._visit(refs), self._fetcher, self._recall).stubs(_uids(refs))
+        found = await MailReader(self._visit(refs), self._fetcher, self._recall).stubs(_uids(refs))
         return [found[ref.uid] for ref in refs if ref.uid in found]
 
     async def read(self, refs: Sequence[Ref], *, limit: int) -> list[RawMail]:
         if not refs:
             return []
-        found = await Reading(self._visit(refs), self._fetcher, self._recall).mails(
+        found = await MailReader(self._visit(refs), self._fetcher, self._recall).mails(
             _uids(refs), limit
         )
         return [found[ref.uid] for ref in refs if ref.uid in found]

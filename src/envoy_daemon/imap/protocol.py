@@ -29,7 +29,7 @@ aioimaplib.Commands.setdefault(
 
 
 @dataclass(slots=True)
-class Reply:
+class CommandReply:
     """All that the server said to one command."""
 
     untagged: list[Response] = field(default_factory=list)
@@ -66,20 +66,20 @@ class Protocol(aioimaplib.IMAP4ClientProtocol):  # type: ignore[misc]
         self.on_untagged: Callable[[Response], None] = lambda _: None
         self._framer = Framer()
         self._command: aioimaplib.Command | None = None
-        self._reply = Reply()
+        self._reply = CommandReply()
         self._reply_size = 0
         self._unsent: deque[bytes] = deque()
         self._awaits_tls = False
-        self._batch: dict[bytes, Reply] = {}  # by tag, until the status has come
+        self._batch: dict[bytes, CommandReply] = {}  # by tag, until the status has come
         self._batch_done = asyncio.Event()
         self._unanswered_since: float | None = None
         self._longest_unused = 0.0
 
     async def exchange(
         self, name: str, arguments: Sequence[Argument], answers: Sequence[bytes] = ()
-    ) -> Reply:
+    ) -> CommandReply:
         """Send a command, and its literals and then `answers` as the server asks for them."""
-        reply = self._reply = Reply()
+        reply = self._reply = CommandReply()
         if self.ending:
             return reply
         words, literals = _split_at_literals(arguments)
@@ -96,20 +96,20 @@ class Protocol(aioimaplib.IMAP4ClientProtocol):  # type: ignore[misc]
             raise
         finally:
             self._command = None
-            self._reply = Reply()
+            self._reply = CommandReply()
             self._unsent.clear()
             self.idling.clear()
         return reply
 
-    async def exchange_all(self, lines: Sequence[str]) -> list[Reply]:
+    async def exchange_all(self, lines: Sequence[str]) -> list[CommandReply]:
         """Send commands without waiting in between (RFC 9051, 5.5). None may have a literal.
 
         Each reply holds what came just before its status, which a server may have meant for a
         later command.
         """
-        replies = {self.new_tag().encode(): Reply() for _ in lines}
+        replies = {self.new_tag().encode(): CommandReply() for _ in lines}
         if lines and self.transport and not self.ending:
-            self._batch, self._reply, self._reply_size = dict(replies), Reply(), 0
+            self._batch, self._reply, self._reply_size = dict(replies), CommandReply(), 0
             self._batch_done.clear()
             self._unanswered_since = self.loop.time()
             tagged = zip(replies, lines, strict=True)
@@ -120,7 +120,7 @@ class Protocol(aioimaplib.IMAP4ClientProtocol):  # type: ignore[misc]
                 self.end("was left in the middle of a command")
                 raise
             finally:
-                self._batch, self._reply = {}, Reply()
+                self._batch, self._reply = {}, CommandReply()
         return list(replies.values())
 
     def idle_done(self) -> None:
@@ -184,7 +184,11 @@ class Protocol(aioimaplib.IMAP4ClientProtocol):  # type: ignore[misc]
             if self._batch or (command and command.name != "IDLE"):
                 self._keep(response)
         elif reply := self._batch.pop(response.tag, None):
-            reply.status, reply.untagged, self._reply = response, self._reply.untagged, Reply()
+            reply.status, reply.untagged, self._reply = (
+                response,
+                self._reply.untagged,
+                CommandReply(),
+            )
             if not self._batch:
                 self._batch_done.set()
         elif command is None:

@@ -33,7 +33,7 @@ def stub_items(visit: Visit) -> tuple[str, ...]:
     return (*_FACTS, *saved, headers.IDENTITY)
 
 
-class Reading:
+class MailReader:
     """One call's reading, in one folder."""
 
     def __init__(self, visit: Visit, fetcher: Fetcher, recall: Recall) -> None:

@@ -6,7 +6,7 @@ from weakref import ref
 from envoy_daemon.imap import headers
 from envoy_daemon.imap.fetched import Items, delivered_in, key_of
 from envoy_daemon.imap.fetching import Fetcher
-from envoy_daemon.imap.protocol import Reply
+from envoy_daemon.imap.protocol import CommandReply
 from envoy_daemon.imap.session import Session, Visit
 
 
@@ -31,7 +31,7 @@ class RememberingFetcher(Fetcher):
         return found
 
     def remember(
-        self, visit: Visit, reply: Reply, uids: Sequence[int], items: Sequence[str]
+        self, visit: Visit, reply: CommandReply, uids: Sequence[int], items: Sequence[str]
     ) -> None:
         """What another command has fetched of these mails."""
         found = delivered_in(reply, uids, [key_of(it.encode()) for it in items])

@@ -20,7 +20,7 @@ from envoy_daemon.core.values import INBOX
 from envoy_daemon.imap import refusals, syntax
 from envoy_daemon.imap.connection import Connection
 from envoy_daemon.imap.names import Names, Namespaces, entries_in
-from envoy_daemon.imap.protocol import Reply
+from envoy_daemon.imap.protocol import CommandReply
 from envoy_daemon.imap.responses import Response, number
 from envoy_daemon.imap.search_record import SearchRecord
 
@@ -114,7 +114,7 @@ class Session:
         return after
 
     @asynccontextmanager
-    async def turn_opening(self, folder: str) -> AsyncIterator[tuple[Selection, Reply]]:
+    async def turn_opening(self, folder: str) -> AsyncIterator[tuple[Selection, CommandReply]]:
         """Have the connection, and all that the server says on opening a folder anew."""
         async with self._lock:
             selection, (reply, *_) = await self._open(folder)
@@ -147,7 +147,7 @@ class Session:
         async with self._lock:
             await self.connection.close()
 
-    async def explain(self, reply: Reply, doing: str, folder: str) -> CommandRefused:
+    async def explain(self, reply: CommandReply, doing: str, folder: str) -> CommandRefused:
         """Why a command on `folder` was refused. Many servers have no code for a missing one."""
         error = self.connection.refusal(reply, doing)
         if isinstance(error, Throttled):
@@ -179,7 +179,7 @@ class Session:
 
     async def _open(
         self, folder: str, writable: bool = False, then: Sequence[Sequence[str]] = ()
-    ) -> tuple[Selection, list[Reply]]:
+    ) -> tuple[Selection, list[CommandReply]]:
         connection, path = self.connection, self.names.path(folder)
         # A failed SELECT also closes the folder that was open (RFC 9051, 6.3.2).
         self._selection = None
@@ -247,7 +247,7 @@ class Visit:
         self.total = 0  # mails in the folder as the turn began
         self.has_looked = False  # its mail has just been fetched, so the server shows it
         self.first_command: Sequence[str] = ()  # may be sent along if the folder has to be opened
-        self.first_reply: Reply | None = None
+        self.first_reply: CommandReply | None = None
         self._pinned = uidvalidity is not None
 
     @asynccontextmanager

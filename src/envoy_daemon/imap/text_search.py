@@ -9,7 +9,7 @@ from envoy_daemon.core.values import RawMail
 from envoy_daemon.imap import syntax
 from envoy_daemon.imap.fetching import Fetcher
 from envoy_daemon.imap.listing import listing
-from envoy_daemon.imap.reading import Reading
+from envoy_daemon.imap.reading import MailReader
 from envoy_daemon.imap.session import Visit
 from envoy_daemon.imap.syntax import Argument
 from envoy_daemon.imap.uid_search import search_uids
@@ -43,7 +43,7 @@ async def _if_able(visit: Visit, fetcher: Fetcher, words: tuple[str, ...]) -> se
     if ("TEXT", plain) in visit.session.searches.proven:
         return await _search(visit, *words, utf8=not plain)
     newest = (await listing(visit, _SAMPLE, 1)).uids
-    sample = await Reading(visit, fetcher, list).mails(sorted(newest), _SAMPLE_BYTES)
+    sample = await MailReader(visit, fetcher, list).mails(sorted(newest), _SAMPLE_BYTES)
     bodies = {raw: message.parse(raw).text for raw in sample.values()}
     if not await _finds_known_words(visit, bodies, plain=plain):
         return None

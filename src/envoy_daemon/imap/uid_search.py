@@ -4,7 +4,7 @@ import math
 
 from envoy_daemon.core.errors import CommandRefused, TryLater
 from envoy_daemon.imap import syntax
-from envoy_daemon.imap.protocol import Reply
+from envoy_daemon.imap.protocol import CommandReply
 from envoy_daemon.imap.responses import number, pairs, string
 from envoy_daemon.imap.session import Visit
 from envoy_daemon.imap.syntax import Argument
@@ -55,7 +55,7 @@ async def _search(visit: Visit, options: list[str], criteria: tuple[Argument, ..
         older = [f"UID 1:{stops[0] - 1}"]
 
 
-def _uids_in(reply: Reply) -> list[int]:
+def _uids_in(reply: CommandReply) -> list[int]:
     uids = [
         uid for line in reply.of_kind("SEARCH") for it in line.text.split() if (uid := number(it))
     ]

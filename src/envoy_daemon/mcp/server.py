@@ -13,8 +13,8 @@ from mcp.server.stdio import stdio_server
 from envoy_daemon.config import Config
 from envoy_daemon.core.errors import Refusal
 from envoy_daemon.llm.shown_mail import field
+from envoy_daemon.mcp.calls import ClientCalls
 from envoy_daemon.mcp.schemas import MOVING, READING, Input
-from envoy_daemon.mcp.session import Session
 
 log = structlog.get_logger()
 
@@ -25,7 +25,7 @@ _LOCAL = (
 
 
 def server_for(load_config: Callable[[], Config], *, allow_moves: bool) -> Server[object]:
-    config, session = load_config(), Session(load_config)
+    config, session = load_config(), ClientCalls(load_config)
     offered = {it.tool_name: it for it in (*READING, *(MOVING if allow_moves else ()))}
     names = field(", ".join(it.name for it in config.accounts), 2000)
     instructions = Path(__file__).with_name("instructions.md").read_text("utf-8")

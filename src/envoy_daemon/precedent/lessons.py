@@ -24,7 +24,7 @@ _BATCH = 1000
 
 
 @dataclass(frozen=True, slots=True)
-class Story:
+class Whereabouts:
     """One mail's history, and where it lies now. Its copies in Trash and Junk do not count."""
 
     history: History
@@ -48,10 +48,10 @@ class Story:
         return None
 
 
-def lesson_of(sighting: Sighting, role: Role, story: Story, first_run: float) -> Lesson | None:
-    folder, filing = sighting.ref.folder, story.filing
-    if filing and filing.folder and not (story.moved_from and role is not Role.ARCHIVE):
-        if folder == filing.folder or story.moved_from:  # archiving it is no correction
+def lesson_of(sighting: Sighting, role: Role, mail: Whereabouts, first_run: float) -> Lesson | None:
+    folder, filing = sighting.ref.folder, mail.filing
+    if filing and filing.folder and not (mail.moved_from and role is not Role.ARCHIVE):
+        if folder == filing.folder or mail.moved_from:  # archiving it is no correction
             teaches = INBOX if folder == filing.folder and role is Role.ARCHIVE else filing.folder
             if filing.is_users_choice:
                 return Lesson(teaches)
@@ -60,23 +60,23 @@ def lesson_of(sighting: Sighting, role: Role, story: Story, first_run: float) ->
             return None
     if role is Role.ARCHIVE:
         return Lesson(INBOX)  # or a person who archives everything would have new mail hidden
-    if story.moved_from:
+    if mail.moved_from:
         left_read = bool(filing and filing.read_at is not None)
-        return Lesson(folder, corrected_from=story.moved_from, left_read=left_read)
+        return Lesson(folder, corrected_from=mail.moved_from, left_read=left_read)
 
-    latest = story.jobs[0] if story.jobs else None
+    latest = mail.jobs[0] if mail.jobs else None
     kept = latest if latest and latest.state is State.KEPT else None
     if role is Role.ORDINARY:
         return Lesson(folder, corrected_from=INBOX if kept and kept.sure else None)
-    if story.history.was_put_back(sighting.arrived):
+    if mail.history.was_put_back(sighting.arrived):
         # Mail that Envoy never met was filed by the user or a filter, and is put back all the same.
-        was_met = any(job.kind is not Kind.HAND for job in story.history.jobs)
-        return Lesson(INBOX, corrected_from=None if was_met else story.last_home)
+        was_met = any(job.kind is not Kind.HAND for job in mail.history.jobs)
+        return Lesson(INBOX, corrected_from=None if was_met else mail.last_home)
     if latest and latest.state is State.WAITING:
         return None
     if kept:
         return _once_left_alone(sighting, INBOX, kept.updated)
-    if sighting.arrived < first_run and all(job.kind is Kind.BACKLOG for job in story.jobs):
+    if sighting.arrived < first_run and all(job.kind is Kind.BACKLOG for job in mail.jobs):
         return _once_left_alone(sighting, INBOX, sighting.arrived)
     return None  # a dry run, an outage, the budget or parking left it there
 
@@ -105,13 +105,13 @@ def draw_lessons(store: Store, is_private: Callable[[str], bool]) -> bool:
         for history in as_surveyed(store, fingerprints).values():
             sightings = history.sightings
             left = (homes[it.ref.folder] for it in history.left if it.ref.folder in homes)
-            story = Story(history, places_that_teach(history, roles, stages), next(left, None))
+            mail = Whereabouts(history, places_that_teach(history, roles, stages), next(left, None))
             drawn = {
                 it: lesson
-                for it in story.present
+                for it in mail.present
                 if it.learnable
                 and (is_private(it.ref.folder) or not it.forgotten)  # needed to spot private mail
-                and (lesson := lesson_of(it, roles[it.ref.folder], story, first_run))
+                and (lesson := lesson_of(it, roles[it.ref.folder], mail, first_run))
             }
             lessons |= dict.fromkeys(it.id for it in sightings)
             if drawn:  # a mail with several labels is learnt once
@@ -119,33 +119,33 @@ def draw_lessons(store: Store, is_private: Callable[[str], bool]) -> bool:
                     drawn, key=lambda it: (is_private(it.ref.folder), drawn[it].teaches != INBOX)
                 )
                 lessons[best.id] = by_mail[best.fingerprint] = drawn[best]
-            _update_journal(store, story, roles)
+            _update_journal(store, mail, roles)
         store.sightings.settle(lessons)
         store.corrections.notice(by_mail)
     return True
 
 
-def _update_journal(store: Store, story: Story, roles: Mapping[str, Role]) -> None:
-    present = story.present
-    on_its_way = {job.ref for job in story.jobs if job.state in OPEN}  # and its twin was filed
+def _update_journal(store: Store, mail: Whereabouts, roles: Mapping[str, Role]) -> None:
+    present = mail.present
+    on_its_way = {job.ref for job in mail.jobs if job.state in OPEN}  # and its twin was filed
     for it in present:
         is_in_inbox = it.ref.folder == INBOX and it.ref not in on_its_way
-        if is_in_inbox and story.history.was_put_back(it.arrived):
+        if is_in_inbox and mail.history.was_put_back(it.arrived):
             store.inbox.pin(it.fingerprint, it.arrived, INBOX)
 
     # After a rename or a restore, `undo` must still find the mail.
-    jobs = story.history.jobs
+    jobs = mail.history.jobs
     filed = [job for job in jobs if job.state is State.FILED and job.kind is not Kind.UNDO]
-    places = {it.ref for it in story.history.sightings if it.present}
+    places = {it.ref for it in mail.history.sightings if it.present}
     unclaimed = places - {job.filed_at for job in filed}
     for job in (job for job in filed if job.filed_at not in places):
         if place := next((ref for ref in unclaimed if ref.folder == job.folder), None):
             unclaimed.remove(place)
             store.jobs.lie_at([(job, place)])
 
-    if (filing := story.filing) and filing.state is State.FILED and present:
+    if (filing := mail.filing) and filing.state is State.FILED and present:
         moved = (it.ref.folder for it in present if roles[it.ref.folder] is not Role.ARCHIVE)
-        corrected_to = next(moved, None) if story.moved_from else None
+        corrected_to = next(moved, None) if mail.moved_from else None
         if corrected_to != filing.corrected_to:
             store.jobs.correct(filing, corrected_to)
             log.debug("You moved a filed mail", id=filing.id, folder=corrected_to or filing.folder)

@@ -22,11 +22,11 @@ from envoy_daemon.core.values import INBOX, FolderStatus, Ref, Role, Stub
 from envoy_daemon.lookup.control import delivers_other_mail
 from envoy_daemon.precedent.compare import Unsurveyed, compare
 from envoy_daemon.precedent.downloads import Downloads
+from envoy_daemon.precedent.inbox_balance import InboxBalance, any_is_nowhere
 from envoy_daemon.precedent.lessons import draw_lessons
 from envoy_daemon.precedent.likely import LikelyFolders, Occasion
 from envoy_daemon.precedent.recorder import Recorder
 from envoy_daemon.precedent.renames import note_folders, trace_renames
-from envoy_daemon.precedent.strays import InboxBalance, any_is_nowhere
 from envoy_daemon.store import Store
 
 log = structlog.get_logger()
@@ -54,7 +54,7 @@ class _Pass:
     unsure: dict[str, FolderStatus] = field(default_factory=dict)  # they only seem unchanged
     left: list[str] = field(default_factory=list)  # fingerprints
     left_inbox: int = 0
-    has_strays: bool = False  # mail has gone to, or come from, a folder that was not counted
+    needs_all_counted: bool = False  # mail has gone to, or come from, a folder that was not counted
     sources: set[str] = field(default_factory=set)  # of such mail
     skips_inbox: bool = False
 
@@ -145,7 +145,7 @@ class Survey:
             [n for n in names if n in likely or self._is_private(n)], free
         ):
             yield step
-        if (others := [it for it in names if it not in this.counted]) and self._has_strays():
+        if (others := [it for it in names if it not in this.counted]) and self._needs_all_counted():
             async for step in self._survey(others, free):
                 yield step
 
@@ -159,10 +159,10 @@ class Survey:
             yield this.done, this.total
         self.was_complete = complete
 
-    def _has_strays(self) -> bool:
+    def _needs_all_counted(self) -> bool:
         this = self._pass
         return (
-            this.has_strays
+            this.needs_all_counted
             or this.left_inbox > self._inbox.turned_up()
             or any_is_nowhere(self._store, this.left)
         )
@@ -231,7 +231,7 @@ class Survey:
         before = None if folder == INBOX else before
         part = await compare(self._mailbox, self._store, folder, status, before, self._clock.now())
         self._pass.left += part.left
-        self._pass.has_strays |= part.has_lost_unknown
+        self._pass.needs_all_counted |= part.has_lost_unknown
         return part
 
     def _share(self, folders: int) -> int:
@@ -286,7 +286,7 @@ class Survey:
         known = self._store.sightings.of(it.fingerprint for it in stubs)
         folders = {it.ref.folder for found in known.values() for it in found if it.present}
         if uncounted := folders - this.counted:
-            this.has_strays = True
+            this.needs_all_counted = True
             this.sources |= uncounted
         for name in folders & this.unsure.keys():
             async with self._reading(name):

@@ -13,7 +13,7 @@ from functools import cached_property
 from envoy_daemon.config import Config
 from envoy_daemon.config.files import read_text
 from envoy_daemon.config.load import parse_config
-from envoy_daemon.config.source import Source
+from envoy_daemon.config.source import ConfigSource
 from envoy_daemon.core.errors import ConfigError, PrivacyHold
 
 POLL_SECONDS = 0.5
@@ -38,7 +38,7 @@ class ConfigChanged(PrivacyHold):
 class Version:
     """What the file held at one time."""
 
-    source: Source = field(compare=False)
+    source: ConfigSource = field(compare=False)
     text: str = field(repr=False)
     unreadable: str = ""  # why it could not be read
     is_missing: bool = False
@@ -53,7 +53,7 @@ class Version:
             config = parse_config(self.text, self.source.file)
         except ConfigError as error:
             return error
-        return config.with_source(Source(self.source.file, self.text))
+        return config.with_source(ConfigSource(self.source.file, self.text))
 
     def config(self) -> Config:
         """Narrowed like the first, by `--account` and `--dry-run`. Raises `ConfigError`."""

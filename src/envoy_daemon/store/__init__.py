@@ -7,13 +7,13 @@ from envoy_daemon.core.blame import Blame
 from envoy_daemon.core.clock import SystemClock
 from envoy_daemon.core.ports import Clock
 from envoy_daemon.store.bookmark import Bookmark
-from envoy_daemon.store.corrections import Corrections
+from envoy_daemon.store.corrections import CorrectionTimes
 from envoy_daemon.store.database import Database
 from envoy_daemon.store.examples import Examples
 from envoy_daemon.store.facts import Fact, Facts, PlanFacts, ScanFacts, SurveyFacts
 from envoy_daemon.store.failures import FailureLedger, Failures
-from envoy_daemon.store.folders import Folders
-from envoy_daemon.store.follow_ups import FollowUps
+from envoy_daemon.store.folders import KnownFolders
+from envoy_daemon.store.follow_ups import StoredFollowUps
 from envoy_daemon.store.hook_events import HookEvents
 from envoy_daemon.store.inbox import Inbox
 from envoy_daemon.store.jobs import Jobs
@@ -28,7 +28,7 @@ from envoy_daemon.store.plan_mail import PlanMail
 from envoy_daemon.store.sightings import Sightings
 from envoy_daemon.store.spend import Spend
 from envoy_daemon.store.troubles import Troubles
-from envoy_daemon.store.waiting import Waiting
+from envoy_daemon.store.waiting import WaitingJobs
 
 F = TypeVar("F", bound=Facts)
 
@@ -43,10 +43,10 @@ class Store:
         self.check_in_place = db.check_in_place
         self._db = db
         self.spend = spend
-        self.corrections = Corrections(db, clock)
+        self.corrections = CorrectionTimes(db, clock)
         self.examples = Examples(db)
-        self.folders = Folders(db)
-        self.follow_ups = FollowUps(db, clock)
+        self.folders = KnownFolders(db)
+        self.follow_ups = StoredFollowUps(db, clock)
         self.hook_events = HookEvents(db)
         self.inbox = Inbox(db)
         self.jobs = Jobs(db, clock)
@@ -57,7 +57,7 @@ class Store:
         self.old_fingerprints = OldFingerprints(db)
         self.outbox = Outbox(db)
         self.plan_mail = PlanMail(db)
-        self.waiting = Waiting(db, clock)
+        self.waiting = WaitingJobs(db, clock)
         self.sightings = Sightings(db)
         self.troubles = Troubles(db, clock)
         self.scan = ScanFacts(db)

@@ -9,7 +9,7 @@ from envoy_daemon.store.job import OPEN
 from envoy_daemon.store.sightings import Lesson
 
 
-class Corrections:
+class CorrectionTimes:
     def __init__(self, db: Database, clock: Clock) -> None:
         self._db = db
         self._clock = clock

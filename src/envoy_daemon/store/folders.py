@@ -35,7 +35,7 @@ class KnownFolder:
         return self.surveyed == _as_text(status)
 
 
-class Folders:
+class KnownFolders:
     """Only the lock's holder writes here, so it may keep the table in memory."""
 
     def __init__(self, db: Database) -> None:

@@ -22,7 +22,7 @@ class FollowUp:
     reason: str
 
 
-class FollowUps:
+class StoredFollowUps:
     def __init__(self, db: Database, clock: Clock) -> None:
         self._db = db
         self._clock = clock

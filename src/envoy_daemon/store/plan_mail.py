@@ -19,7 +19,7 @@ class Source(NamedTuple):
         return Source(mail.list_id or mail.sender, bool(mail.list_id))
 
 
-class Verdict(NamedTuple):
+class SampleAnswer(NamedTuple):
     """What the model said about one mail."""
 
     folder: str
@@ -30,7 +30,7 @@ class Sorted(NamedTuple):
     source: Source
     kind: int
     nature: Nature
-    verdict: Verdict | None
+    answer: SampleAnswer | None
 
 
 class PlanMail:
@@ -41,7 +41,7 @@ class PlanMail:
         sql = "INSERT OR IGNORE INTO plan_mail (job, source, is_list, features) VALUES (?, ?, ?, ?)"
         self._db.run(sql, job.id, *source, features)
 
-    def note_verdict(self, job: Job, advice: Advice) -> None:
+    def note_answer(self, job: Job, advice: Advice) -> None:
         sql = "UPDATE plan_mail SET folder = ?, time = ? WHERE job = ?"
         self._db.run(sql, advice.folder, str(advice.when), job.id)
 
@@ -68,16 +68,19 @@ class PlanMail:
         rows = self._db.rows(f"SELECT job, features FROM plan_mail WHERE job IN {EACH}", each(ids))
         return {row[0]: row[1] for row in rows}
 
-    def verdicts(self, ids: Iterable[int]) -> dict[int, Verdict]:
+    def answers(self, ids: Iterable[int]) -> dict[int, SampleAnswer]:
         sql = f"SELECT job, folder, time FROM plan_mail WHERE job IN {EACH} AND folder NOT NULL"
-        return {job: Verdict(*verdict) for job, *verdict in self._db.rows(sql, each(ids))}
+        return {job: SampleAnswer(*answer) for job, *answer in self._db.rows(sql, each(ids))}
 
     def sorted(self) -> dict[int, Sorted]:
         sql = """SELECT job, source, is_list, kind, nature, folder, time FROM plan_mail
                  WHERE kind NOT NULL"""
         return {
             job: Sorted(
-                Source(name, bool(is_list)), kind, Nature(nature), folder and Verdict(folder, time)
+                Source(name, bool(is_list)),
+                kind,
+                Nature(nature),
+                folder and SampleAnswer(folder, time),
             )
             for job, name, is_list, kind, nature, folder, time in self._db.rows(sql)
         }

@@ -30,7 +30,7 @@ class LastSeen(NamedTuple):
     stale: set[int]  # under another UIDVALIDITY, and in none of the other sets
 
 
-class Waiting:
+class WaitingJobs:
     def __init__(self, db: Database, clock: Clock) -> None:
         self._db = db
         self._clock = clock

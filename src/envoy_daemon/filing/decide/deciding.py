@@ -18,7 +18,7 @@ from envoy_daemon.store.kinds import FILINGS, Kind
 from envoy_daemon.store.transitions import Step
 
 
-class Planner(Protocol):
+class GroupPlanner(Protocol):
     """It has a backlog's mail decided by groups."""
 
     def review(self, case: Case, outcome: Decision | Wait) -> Decision | Wait: ...
@@ -48,7 +48,7 @@ class Deciding:
         first: Sequence[Decider],
         last: PrecedentOrModel,
         decisions: Decisions,
-        planner: Planner,
+        planner: GroupPlanner,
         workers: Workers,
     ) -> None:
         self._kinds = kinds

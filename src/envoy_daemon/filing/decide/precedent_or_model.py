@@ -125,7 +125,7 @@ class PrecedentOrModel(Decider):
         )
         advice = replace(advice, reason=masked(advice.reason, about=case.mail))
         with self._store.transaction():
-            self._store.plan_mail.note_verdict(case.job, advice)
+            self._store.plan_mail.note_answer(case.job, advice)
             self._decisions.record(case, self._corrected(advice, case))
         return True
 

@@ -11,7 +11,7 @@ from envoy_daemon.store.kinds import FILINGS, Kind
 _JUST_DELIVERED_SECONDS = 3
 
 
-class Finding(Enum):
+class Recognition(Enum):
     UNDECIDED = auto()
     KNOWN = auto()  # it has its job already
     LEFT_ALONE = auto()  # it lay in INBOX under another UID, and got no job then
@@ -20,24 +20,27 @@ class Finding(Enum):
 
 def recognise(
     stub: Stub, history: History, *, marked_unread: bool, now: float
-) -> tuple[Finding, Job | None]:
+) -> tuple[Recognition, Job | None]:
     """What a mail that has come or become unread is, and its job if that has lost track of it."""
     finding, job = _by_history(stub, history, marked_unread, now)
     is_returned = not marked_unread and any(
         stub.ref == it.filed_at or stub.arrived == it.arrived for it in history.fresh_starts
     )
-    return Finding.LEFT_ALONE if is_returned and finding is Finding.UNDECIDED else finding, job
+    return (
+        Recognition.LEFT_ALONE if is_returned and finding is Recognition.UNDECIDED else finding,
+        job,
+    )
 
 
 def _by_history(
     stub: Stub, history: History, marked_unread: bool, now: float
-) -> tuple[Finding, Job | None]:
+) -> tuple[Recognition, Job | None]:
     if stub.arrived in history.pins:
-        return Finding.PUT_BACK, None
+        return Recognition.PUT_BACK, None
     if latest := next((job for job in history.jobs if job.ref == stub.ref), None):
         return _seen_here_before(latest, marked_unread), None
     if history.was_snoozed(stub.arrived) and not marked_unread:
-        return Finding.LEFT_ALONE, None
+        return Recognition.LEFT_ALONE, None
 
     lost = None if marked_unread else _lost_job(stub, history)
     restored = lost is not None and lost.uidvalidity != stub.ref.uidvalidity
@@ -45,15 +48,18 @@ def _by_history(
     if not (lost and restored and lost.state is not State.GONE) and history.was_put_back(
         stub.arrived, just_delivered=just_delivered
     ):
-        return Finding.PUT_BACK, None
+        return Recognition.PUT_BACK, None
     if lost is None:
         was_here = not history.jobs and any(it.ref.folder == INBOX for it in history.left)
-        return Finding.LEFT_ALONE if was_here and not marked_unread else Finding.UNDECIDED, None
+        return (
+            Recognition.LEFT_ALONE if was_here and not marked_unread else Recognition.UNDECIDED,
+            None,
+        )
     history.vacated.discard(lost.ref)  # a twin cannot have come from there too
     if not restored and lost.state in (State.WAITING, State.DECIDED, State.MOVING, State.GONE):
         # It has left INBOX and come back, so a decision to move it no longer holds.
-        return Finding.PUT_BACK, None
-    return Finding.KNOWN, lost
+        return Recognition.PUT_BACK, None
+    return Recognition.KNOWN, lost
 
 
 def _lost_job(stub: Stub, history: History) -> Job | None:
@@ -66,10 +72,10 @@ def _lost_job(stub: Stub, history: History) -> Job | None:
     return None
 
 
-def _seen_here_before(job: Job, marked_unread: bool) -> Finding:
+def _seen_here_before(job: Job, marked_unread: bool) -> Recognition:
     if job.filed_at:  # without UIDPLUS the source stays, and the user has undeleted it
-        return Finding.PUT_BACK
+        return Recognition.PUT_BACK
     only_proposed = job.kind is Kind.BACKLOG and job.state is State.PLANNED
     if only_proposed or (marked_unread and job.state not in OPEN):
-        return Finding.UNDECIDED
-    return Finding.KNOWN
+        return Recognition.UNDECIDED
+    return Recognition.KNOWN

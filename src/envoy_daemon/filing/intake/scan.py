@@ -14,7 +14,7 @@ from envoy_daemon.core.ports import Clock, Mailbox
 from envoy_daemon.core.values import INBOX, FolderStatus, Listing, Ref, Stub
 from envoy_daemon.core.when import can_wait
 from envoy_daemon.filing.intake.origin import forget_departures, is_late
-from envoy_daemon.filing.intake.recognise import Finding, recognise
+from envoy_daemon.filing.intake.recognise import Recognition, recognise
 from envoy_daemon.filing.intake.surprises import BURST_SECONDS, Surprises
 from envoy_daemon.filing.pins import pin
 from envoy_daemon.filing.retries import park_hopeless
@@ -172,13 +172,13 @@ class Scanner:
         for stub in stubs:
             history, is_marked = histories[stub.fingerprint], stub.ref.uid <= passed
             finding, job = recognise(stub, history, marked_unread=is_marked, now=self._clock.now())
-            if finding is Finding.PUT_BACK:
+            if finding is Recognition.PUT_BACK:
                 pin(store, stub)
-            elif stub in forgotten or finding is Finding.LEFT_ALONE:
+            elif stub in forgotten or finding is Recognition.LEFT_ALONE:
                 store.sightings.locate([stub])
             elif job:
                 self._follow(job, stub)
-            elif finding is Finding.KNOWN:
+            elif finding is Recognition.KNOWN:
                 if is_marked:
                     on_its_way += (it for it in history.jobs if it.ref == stub.ref)
             elif not is_marked:

@@ -9,7 +9,7 @@ from envoy_daemon.core.errors import CommandRefused, EnvoyError, FolderMissing, 
 from envoy_daemon.core.folder_roles import role_of
 from envoy_daemon.core.ports import Clock, Mailbox
 from envoy_daemon.core.values import INBOX, Folder, FolderStatus, Role
-from envoy_daemon.store.folders import Folders
+from envoy_daemon.store.folders import KnownFolders
 
 log = structlog.get_logger()
 
@@ -25,7 +25,7 @@ class FolderInDoubt(EnvoyError):
         super().__init__(f'The folder "{name}" has vanished, and Envoy is looking for it.')
 
 
-def created_today(folders: Folders, now: float) -> int:
+def created_today(folders: KnownFolders, now: float) -> int:
     """Snooze folders take no filing, and so do not count."""
     counted = (folder for folder in folders.known().values() if folder.role is not Role.SNOOZED)
     days = [local_day(folder.created) for folder in counted if folder.created]
@@ -33,7 +33,7 @@ def created_today(folders: Folders, now: float) -> int:
 
 
 class Targets:
-    def __init__(self, mailbox: Mailbox, folders: Folders, clock: Clock, per_day: int) -> None:
+    def __init__(self, mailbox: Mailbox, folders: KnownFolders, clock: Clock, per_day: int) -> None:
         self._mailbox = mailbox
         self._folders = folders
         self._clock = clock

@@ -4,7 +4,7 @@ from html import escape
 
 from envoy_daemon.outbox.compose import compose, digest_id_for
 from envoy_daemon.outbox.digest.contents import Digest
-from envoy_daemon.outbox.digest.wording import Group, Line, as_text, day, sections, summary
+from envoy_daemon.outbox.digest.wording import Line, LineGroup, as_text, day, sections, summary
 from envoy_daemon.store.outbox import OwnMail
 
 # Clients drop style sheets, and bring their own light or dark colours. So the styles are inline,
@@ -49,7 +49,7 @@ def digest_mail(digest: Digest, account: str) -> OwnMail:
     )
 
 
-def _group(group: Group) -> str:
+def _group(group: LineGroup) -> str:
     rows = "\n".join(map(_line, group.lines))
     if group.left_out:
         rows += f'\n<div style="margin-top:8px;{_QUIET}">{group.left_out}</div>'

@@ -25,7 +25,7 @@ class Line:
 
 
 @dataclass(frozen=True, slots=True)
-class Group:
+class LineGroup:
     lines: tuple[Line, ...]
     left_out: str = ""
     title: str = ""
@@ -33,9 +33,9 @@ class Group:
 
 
 @dataclass(frozen=True, slots=True)
-class Section:
+class DigestSection:
     title: str
-    groups: tuple[Group, ...]
+    groups: tuple[LineGroup, ...]
 
 
 def summary(digest: Digest) -> str:
@@ -50,7 +50,7 @@ def summary(digest: Digest) -> str:
     return ", ".join(parts) or f"{digest.filed:,} filed"
 
 
-def sections(digest: Digest, *, with_read: bool = False) -> list[Section]:
+def sections(digest: Digest, *, with_read: bool = False) -> list[DigestSection]:
     spend = f"The model has cost {text.usd(digest.spend_usd)} from {day(digest.since)} until now."
     groups = {
         "Waiting for your answer": [_group(digest.to_answer, _dated)],
@@ -60,16 +60,16 @@ def sections(digest: Digest, *, with_read: bool = False) -> list[Section]:
         "Doubtful decisions": [_group(digest.doubtful, lambda it: _doubtful(*it))],
         "New folders": [_group(digest.new_folders, lambda it: Line(_short(it)))],
         "Troubles": [_group(digest.troubles, lambda it: Line(_short(it, 300)))],
-        "Spend": [Group((Line(spend),))] * bool(digest.spend_usd),
+        "Spend": [LineGroup((Line(spend),))] * bool(digest.spend_usd),
     }
     found = (
-        Section(title, tuple(it for it in among if it.lines or it.left_out))
+        DigestSection(title, tuple(it for it in among if it.lines or it.left_out))
         for title, among in groups.items()
     )
     return [it for it in found if it.groups]
 
 
-def as_text(section: Section, *, with_ids: bool = False) -> str:
+def as_text(section: DigestSection, *, with_ids: bool = False) -> str:
     """Without its title."""
     rows = []
     for group in section.groups:
@@ -87,19 +87,19 @@ def day(moment: float) -> str:
     return f"{when:%a} {when.day} {when:%b}"
 
 
-def _group(items: Some[T], line: Callable[[T], Line], title: str = "") -> Group:
+def _group(items: Some[T], line: Callable[[T], Line], title: str = "") -> LineGroup:
     more = items.count - len(items.shown)
     left_out = f"and {more:,} more" if more else ""
-    return Group(tuple(map(line, items.shown)), left_out, title, f"{items.count:,} unread")
+    return LineGroup(tuple(map(line, items.shown)), left_out, title, f"{items.count:,} unread")
 
 
-def _by_folder(digest: Digest) -> Iterator[Group]:
+def _by_folder(digest: Digest) -> Iterator[LineGroup]:
     folders = digest.unread
     for name, jobs in folders.shown:
         yield _group(jobs, _mail, _short(name))
     if more := folders.count - len(folders.shown):
         mails = digest.unread_mails - sum(jobs.count for _, jobs in folders.shown)
-        yield Group((), f"and {text.count(mails)} in {text.count(more, 'other folder')}")
+        yield LineGroup((), f"and {text.count(mails)} in {text.count(more, 'other folder')}")
 
 
 def _mail(job: Job, *details: str) -> Line:

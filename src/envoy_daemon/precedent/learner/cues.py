@@ -17,7 +17,7 @@ _CALM_REACH = 8  # words
 _CACHED_WORDS = 32_768
 
 
-class Kind(IntEnum):
+class CueKind(IntEnum):
     """Up to ACCOUNT, kinds are stored in blobs, so their numbers must not change."""
 
     DENIAL = 0  # "not"
@@ -44,44 +44,44 @@ class Place(IntEnum):
 
 
 class _Entry(NamedTuple):
-    kind: Kind
+    kind: CueKind
     following: list[bytes]  # the rest of a phrase
     is_stem: bool  # whether its last word may go on, as "fail*" does
 
 
 # The kinds that a word is by itself, and the phrases that it starts, by their next byte.
-_Meaning = tuple[tuple[Kind, ...], dict[bytes, list[_Entry]]] | None
+_Meaning = tuple[tuple[CueKind, ...], dict[bytes, list[_Entry]]] | None
 
 
-def in_mail(subject: list[bytes], text: list[bytes]) -> Iterator[tuple[Kind, bytes, Place]]:
+def in_mail(subject: list[bytes], text: list[bytes]) -> Iterator[tuple[CueKind, bytes, Place]]:
     """The cues to store. Each is named by a word that the body's terms hold too."""
     for found in subject, text[:_SEARCHED]:
         cues = list(find(found))
-        calm = [at for kind, at in cues if kind is Kind.CALM]
+        calm = [at for kind, at in cues if kind is CueKind.CALM]
         for kind, at in cues:
-            if kind > Kind.ACCOUNT or (calm and _is_calmed(kind, at, calm)):
+            if kind > CueKind.ACCOUNT or (calm and _is_calmed(kind, at, calm)):
                 continue
             word = next(filterfalse(FILLER.__contains__, found[at : at + 5]), found[at])
             in_text = Place.OPENING if at < OPENING else Place.LATER
             yield kind, word, Place.SUBJECT if found is subject else in_text
 
 
-def _is_calmed(kind: Kind, at: int, calm: list[int]) -> bool:
-    reach = _CALM_REACH if kind is Kind.HASTE else 0
+def _is_calmed(kind: CueKind, at: int, calm: list[int]) -> bool:
+    reach = _CALM_REACH if kind is CueKind.HASTE else 0
     return any(abs(at - other) <= reach for other in calm)
 
 
-def kinds(found: list[bytes]) -> list[Kind]:
+def kinds(found: list[bytes]) -> list[CueKind]:
     return [kind for kind, _ in find(found)]
 
 
-def has_at_least(least: int, wanted: Kind, found: list[bytes]) -> bool:
+def has_at_least(least: int, wanted: CueKind, found: list[bytes]) -> bool:
     """It stops as soon as it knows."""
     matches = (at for kind, at in find(found) if kind is wanted)
     return next(islice(matches, least - 1, None), None) is not None
 
 
-def find(found: list[bytes]) -> Iterator[tuple[Kind, int]]:
+def find(found: list[bytes]) -> Iterator[tuple[CueKind, int]]:
     """The kind of each cue among these words, and the position at which it starts."""
     for at in compress(count(), map(_meanings.__getitem__, found)):
         alone, phrases = _meanings[found[at]] or ((), {})
@@ -125,13 +125,13 @@ def _meaning_of(word: bytes) -> _Meaning:
 
 
 @cache
-def _lists() -> tuple[dict[bytes, list[_Entry]], dict[bytes, list[tuple[bytes, Kind]]]]:
+def _lists() -> tuple[dict[bytes, list[_Entry]], dict[bytes, list[tuple[bytes, CueKind]]]]:
     """Words and phrases by their first word, and stems by their first three bytes."""
     starts, stems = defaultdict(list), defaultdict(list)
     source = files("envoy_daemon.precedent.learner") / "cues.toml"
     for language in tomllib.loads(source.read_text(encoding="utf-8")).values():
         for name, entries in language.items():
-            kind = Kind[name.upper()]
+            kind = CueKind[name.upper()]
             for entry in entries.split():
                 first, *following = tokens(entry)
                 if entry.endswith("*") and not following:

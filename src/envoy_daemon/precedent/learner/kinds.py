@@ -18,7 +18,7 @@ _MECHANICAL = Sign.LISTED | Sign.AUTOMATIC | Sign.BULK | Sign.ROLE
 
 
 @dataclass(frozen=True, slots=True)
-class Look:
+class Profile:
     """What a mail looks like at a glance."""
 
     subject: frozenset[int]
@@ -28,8 +28,8 @@ class Look:
     signs: int
 
     @staticmethod
-    def of(mail: Sketch) -> "Look":
-        return Look(
+    def of(mail: Sketch) -> "Profile":
+        return Profile(
             mail.subject,
             frozenset(mail.order[:_OPENING_WORDS]) - mail.subject,
             mail.key.get(Field.PATTERN),
@@ -49,12 +49,12 @@ class Look:
     def is_reply(self) -> bool:
         return bool(self.signs & Sign.REPLY)
 
-    def distance(self, other: "Look") -> float:
+    def distance(self, other: "Profile") -> float:
         """From 0 for the same words to 1 for none in common."""
         subjects = 0.0 if self.pattern == other.pattern else _apart(self.subject, other.subject)
         return (subjects + _apart(self.opening, other.opening)) / 2
 
-    def warns_no_more_than(self, other: "Look") -> bool:
+    def warns_no_more_than(self, other: "Profile") -> bool:
         """Whether it is the same notice as the other, with no further sign of urgency."""
         is_same = self.pattern == other.pattern and self.distance(other) < SAME_KIND / 2
         new_signs = self.signs & (~other.signs | Sign.CODE)
@@ -70,23 +70,23 @@ class Kinds:
     """Takes one source's mail, some at a time. A kind is named by the id of its first mail."""
 
     def __init__(self) -> None:
-        self._firsts: dict[int, Look] = {}
+        self._firsts: dict[int, Profile] = {}
         self._sizes: dict[int, int] = {}
 
-    def sort(self, mails: Sequence[Example]) -> list[tuple[Look, int, Nature]]:
+    def sort(self, mails: Sequence[Example]) -> list[tuple[Profile, int, Nature]]:
         sketches = [sketch.read(it.features) for it in mails]
-        looks = list(map(Look.of, sketches))
-        kinds = [self._kind_of(it.id, look) for it, look in zip(mails, looks, strict=True)]
-        return list(zip(looks, kinds, _natures(mails, sketches), strict=True))
+        profiles = list(map(Profile.of, sketches))
+        kinds = [self._kind_of(it.id, profile) for it, profile in zip(mails, profiles, strict=True)]
+        return list(zip(profiles, kinds, _natures(mails, sketches), strict=True))
 
-    def _kind_of(self, key: int, look: Look) -> int:
-        distances = ((look.distance(first), kind) for kind, first in self._firsts.items())
+    def _kind_of(self, key: int, profile: Profile) -> int:
+        distances = ((profile.distance(first), kind) for kind, first in self._firsts.items())
         distance, kind = min(distances, default=(1.0, key))
         if distance >= SAME_KIND:
             if len(self._firsts) == _REMEMBERED:
                 rarest = min(self._sizes, key=self._sizes.__getitem__)
                 del self._firsts[rarest], self._sizes[rarest]
-            kind, self._firsts[key], self._sizes[key] = key, look, 0
+            kind, self._firsts[key], self._sizes[key] = key, profile, 0
         self._sizes[kind] += 1
         return kind
 

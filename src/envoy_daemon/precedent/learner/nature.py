@@ -7,7 +7,7 @@ from collections.abc import Collection
 from statistics import median
 
 from envoy_daemon.core.values import Nature
-from envoy_daemon.precedent.learner.cues import Kind, Place
+from envoy_daemon.precedent.learner.cues import CueKind, Place
 from envoy_daemon.precedent.learner.features import Field
 from envoy_daemon.precedent.learner.habits import ENOUGH, MOSTLY, Habits, share
 from envoy_daemon.precedent.learner.senders import Sender
@@ -15,7 +15,7 @@ from envoy_daemon.precedent.learner.signs import Sign
 from envoy_daemon.precedent.learner.sketch import Cue, Sketch
 from envoy_daemon.precedent.learner.templates import Departure, Template
 
-_ALARMS = frozenset({Kind.TROUBLE, Kind.HASTE, Kind.ACCESS})
+_ALARMS = frozenset({CueKind.TROUBLE, CueKind.HASTE, CueKind.ACCESS})
 _MECHANICAL = Sign.LISTED | Sign.AUTOMATIC | Sign.BULK
 _REWORDED = 3  # the most words of a template that can go in passing
 _ASIDE_WORDS = 14  # the most that can be added
@@ -56,7 +56,7 @@ def warns_of_an_account(mail: Sketch) -> bool:
 
 
 def _is_account_trouble(kinds: set[int]) -> bool:
-    return Kind.ACCOUNT in kinds and bool(kinds & {*_ALARMS, Kind.DENIAL})
+    return CueKind.ACCOUNT in kinds and bool(kinds & {*_ALARMS, CueKind.DENIAL})
 
 
 def _urgent_if(may_be_urgent: bool, nature: Nature) -> Nature:
@@ -90,8 +90,8 @@ def _is_log_entry(mail: Sketch, sender: Sender) -> bool:
     if mail.key.get(Field.PATTERN) not in sender.streams or mail.has(Sign.NUMBER | Sign.REPLY):
         return False
     kinds = _kinds(mail, ())
-    is_usual_fault = Kind.TROUBLE in _in_subject(mail.cues)
-    return not kinds & (_ALARMS - {Kind.TROUBLE} if is_usual_fault else _ALARMS)
+    is_usual_fault = CueKind.TROUBLE in _in_subject(mail.cues)
+    return not kinds & (_ALARMS - {CueKind.TROUBLE} if is_usual_fault else _ALARMS)
 
 
 def _keeps_to(mail: Sketch, template: Template, departure: Departure) -> bool:
@@ -141,7 +141,7 @@ def _blanks_warn(cues: list[Cue], departure: Departure, has_a_headline: bool) ->
         if _in_subject(cues) & _ALARMS:
             return True
         kinds |= _in_subject(cues)
-    return Kind.TROUBLE in kinds or (Kind.DENIAL in kinds and not departure.prose)
+    return CueKind.TROUBLE in kinds or (CueKind.DENIAL in kinds and not departure.prose)
 
 
 def _may_be_an_alert(mail: Sketch, uses: int, habits: Habits) -> bool:
@@ -161,7 +161,10 @@ def _concerns_the_reader(cues: list[Cue]) -> bool:
     kinds, in_subject = {cue.kind for cue in cues}, _in_subject(cues)
     return (
         _is_account_trouble(kinds)
-        or (Kind.ACCOUNT in in_subject and bool(in_subject & {Kind.SOON, Kind.NEED, Kind.CONCERN}))
+        or (
+            CueKind.ACCOUNT in in_subject
+            and bool(in_subject & {CueKind.SOON, CueKind.NEED, CueKind.CONCERN})
+        )
         or len(kinds & _ALARMS) > 1
     )
 
@@ -178,7 +181,7 @@ def _is_harmless_note(mail: Sketch, habits: Habits) -> bool:
     if mail.has(_MECHANICAL | Sign.ROLE | Sign.NUMBER) or habits.share(_MECHANICAL) >= 0.5:
         return False
     kinds = [cue.kind for cue in _early(mail, ())]
-    is_mild = set(kinds) <= {Kind.CONCERN} and (len(kinds) <= 1 or mail.has(Sign.NAMED))
+    is_mild = set(kinds) <= {CueKind.CONCERN} and (len(kinds) <= 1 or mail.has(Sign.NAMED))
     return is_mild and mail.has(Sign.UNDERSTOOD) and not mail.has(Sign.SHOUTS)
 
 
@@ -216,15 +219,15 @@ def _is_no_ordinary_issue(mail: Sketch, habits: Habits) -> bool:
 
 def _presses(mail: Sketch, signature: Collection[int]) -> bool:
     """Whether a person's words speak of haste, or briefly of trouble or of a need for today."""
-    if Kind.HASTE in _in_subject(mail.cues):
+    if CueKind.HASTE in _in_subject(mail.cues):
         return True
     length, kinds = mail.length(signature), _kinds(mail, signature)
-    if Kind.HASTE in kinds and length <= _LONG_WORDS:
+    if CueKind.HASTE in kinds and length <= _LONG_WORDS:
         return True
     return length <= _BRIEF_WORDS and (
-        Kind.TROUBLE in kinds
-        or (Kind.SOON in kinds and bool(kinds & {Kind.NEED, Kind.DENIAL}))
-        or (Kind.DENIAL in _in_subject(mail.cues) and not mail.has(Sign.REPLY))
+        CueKind.TROUBLE in kinds
+        or (CueKind.SOON in kinds and bool(kinds & {CueKind.NEED, CueKind.DENIAL}))
+        or (CueKind.DENIAL in _in_subject(mail.cues) and not mail.has(Sign.REPLY))
         or mail.has(Sign.SHOUTS)
         or (mail.has(Sign.ROLE) and _concerns_the_reader(_early(mail, signature)))
     )

@@ -8,7 +8,7 @@ import numpy as np
 from envoy_daemon.core.values import Example
 from envoy_daemon.precedent.learner import cues, sketch
 from envoy_daemon.precedent.learner.arrays import Ints
-from envoy_daemon.precedent.learner.cues import Kind
+from envoy_daemon.precedent.learner.cues import CueKind
 from envoy_daemon.precedent.learner.features import FIELD_SHIFT, HASH_MASK, Field
 from envoy_daemon.precedent.learner.habits import ENOUGH, Habits
 from envoy_daemon.precedent.learner.index import Index
@@ -74,7 +74,7 @@ class Senders:
         return Sender(
             Habits(mails, has_many_authors=field is Field.SOURCE and len(authors) >= ENOUGH),
             is_known=field is not Field.DOMAIN,
-            is_filed_as_news=Kind.PUBLISHER in cues.kinds(tokens(folder)),
+            is_filed_as_news=CueKind.PUBLISHER in cues.kinds(tokens(folder)),
             streams=self._streams(rows, examples),
         )
 

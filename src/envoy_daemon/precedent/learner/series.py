@@ -7,7 +7,7 @@ from math import inf
 
 import numpy as np
 
-from envoy_daemon.core.dated_names import Pattern, Reading, readings
+from envoy_daemon.core.dated_names import DatedName, Pattern, readings
 from envoy_daemon.core.values import Candidate, Precedent
 from envoy_daemon.precedent.learner.arrays import Bools, Floats, Ints
 from envoy_daemon.precedent.learner.table import Table
@@ -18,7 +18,7 @@ _SLACK = 2 * 86_400
 @dataclass(frozen=True, slots=True)
 class _Member:
     name: str
-    reading: Reading
+    reading: DatedName
     arrived: Floats  # for each of its examples
     origin: Ints
 

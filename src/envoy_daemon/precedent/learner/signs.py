@@ -6,7 +6,7 @@ from functools import lru_cache
 
 from envoy_daemon.core.values import Mail
 from envoy_daemon.precedent.learner import cues
-from envoy_daemon.precedent.learner.cues import Kind
+from envoy_daemon.precedent.learner.cues import CueKind
 from envoy_daemon.precedent.learner.words import encoded, is_unspaced, tokens
 
 REPLY = re.compile(r"^(?:\s*(?:re|fwd?|aw|wg|sv|tr|rv|回复|回覆|转发|返信)\s*[:：])+")
@@ -62,10 +62,10 @@ def of(mail: Mail, text: str, in_subject: list[bytes], in_text: list[bytes], cut
         | Sign.REPLY * bool(mail.references or REPLY.match(subject.lower()))
         | _code(head, brief=len(in_text) <= _BRIEF_WORDS)
         | Sign.LINK * bool(_LINK.search(mail.text, 0, 20_000))
-        | Sign.BULK * (Kind.BULK in cues.kinds(footer))
+        | Sign.BULK * (CueKind.BULK in cues.kinds(footer))
         | _of_sender(mail.sender[:200], mail.sender_name[:80])
         | Sign.SHOUTS * ("!!" in subject or "！！" in subject)
-        | Sign.UNDERSTOOD * cues.has_at_least(common_words, Kind.COMMON, opening)
+        | Sign.UNDERSTOOD * cues.has_at_least(common_words, CueKind.COMMON, opening)
         | Sign.CUT * (cut or not mail.complete)
         | Sign.UNSPACED * is_unspaced(head)
     )
@@ -81,14 +81,14 @@ def _code(head: str, brief: bool) -> int:
         if _is_called_a_code(near):
             return Sign.CODE
         digits = sum(map(str.isdigit, found[0]))
-        if brief and digits >= 5 and Kind.OTHER_CODE not in near and not _MONEY.search(head):
+        if brief and digits >= 5 and CueKind.OTHER_CODE not in near and not _MONEY.search(head):
             others = {it[0].strip(".,:") for it in numerals} - {found[0].strip(".,:")}
             if digits == 6 and (_has_a_line(head, found) or others in _MINUTES):
                 return Sign.CODE
             possible = Sign.NUMBER
     if brief and numerals:
         for found in _LETTERED_CODE.finditer(head):
-            if _is_called_a_code(_kinds_near(head, found)) and Kind.ACCESS in cues.kinds(
+            if _is_called_a_code(_kinds_near(head, found)) and CueKind.ACCESS in cues.kinds(
                 tokens(head)
             ):
                 return Sign.CODE
@@ -104,7 +104,7 @@ def _is_bare_number(head: str, found: re.Match[str]) -> bool:
     return not any(side in "-_/=@%)" or (side.isascii() and side.isalpha()) for side in sides)
 
 
-def _kinds_near(head: str, found: re.Match[str]) -> list[Kind]:
+def _kinds_near(head: str, found: re.Match[str]) -> list[CueKind]:
     """In "ending 4410. Never share your PIN", the second sentence does not name the number."""
     near = head[max(0, found.start() - _CODE_REACH) : found.end() + _CODE_REACH]
     after = min(found.start(), _CODE_REACH) + len(found[0].rstrip(".,:"))
@@ -117,8 +117,8 @@ def _may_be_named_later(head: str, found: re.Match[str]) -> bool:
     return _has_a_line(head, found) or sum(map(str.isalnum, found[0])) == 6
 
 
-def _is_called_a_code(near: list[Kind]) -> bool:
-    return Kind.CODE in near and (Kind.ACCESS in near or Kind.OTHER_CODE not in near)
+def _is_called_a_code(near: list[CueKind]) -> bool:
+    return CueKind.CODE in near and (CueKind.ACCESS in near or CueKind.OTHER_CODE not in near)
 
 
 def _has_a_line(head: str, found: re.Match[str]) -> bool:
@@ -132,10 +132,10 @@ def _of_sender(address: str, display_name: str) -> int:
     local, _, domain = address.partition("@")
     name, mailbox = tokens(display_name), tokens(local)
     kinds = cues.kinds(name + mailbox)
-    if Kind.PUBLISHER in kinds:
+    if CueKind.PUBLISHER in kinds:
         return Sign.PUBLISHER | Sign.ROLE
     own = [part for part in name if len(part) > 2 and part not in encoded(domain)]
     is_own_name = len(name) <= 4 and any(part in encoded(local) for part in own)
-    if Kind.ROLE in kinds or (mailbox and b"".join(mailbox) in tokens(domain) and not own):
-        return Sign.ROLE | Sign.PUBLISHER * (Kind.PUBLISHER in cues.kinds(tokens(domain)))
+    if CueKind.ROLE in kinds or (mailbox and b"".join(mailbox) in tokens(domain) and not own):
+        return Sign.ROLE | Sign.PUBLISHER * (CueKind.PUBLISHER in cues.kinds(tokens(domain)))
     return Sign.NAMED * (is_own_name or bool(_TWO_NAMES.fullmatch(local)))

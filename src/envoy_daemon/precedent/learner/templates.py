@@ -11,7 +11,7 @@ from dataclasses import dataclass
 from itertools import chain
 from statistics import median
 
-from envoy_daemon.precedent.learner.cues import Kind, Place
+from envoy_daemon.precedent.learner.cues import CueKind, Place
 from envoy_daemon.precedent.learner.signs import Sign
 from envoy_daemon.precedent.learner.sketch import Cue, Sketch
 
@@ -81,7 +81,7 @@ class Template:
             for cue in mail.cues
             if (cue.kind, cue.word) not in usual
             and (cue.word not in self.vocabulary or (is_known and cue.place != Place.LATER))
-            and (cue.kind != Kind.DENIAL or denies_more)
+            and (cue.kind != CueKind.DENIAL or denies_more)
         ]
 
     def misses_a_denial(self, mail: Sketch) -> bool:
@@ -89,9 +89,9 @@ class Template:
         known = [it for it in self.mails if it.has_signs]
         if not known or not mail.has_signs or _denials(mail) >= min(map(_denials, known)):
             return False
-        usual = (cue for cue in known[0].cues if cue.kind == Kind.DENIAL)
+        usual = (cue for cue in known[0].cues if cue.kind == CueKind.DENIAL)
         early = {cue.word for cue in usual if cue.place != Place.LATER}
-        return not early <= {cue.word for cue in mail.cues if cue.kind == Kind.DENIAL}
+        return not early <= {cue.word for cue in mail.cues if cue.kind == CueKind.DENIAL}
 
     def _runs(self, mail: Sketch) -> Iterator[tuple[int, tuple[int, ...]]]:
         """The stretches of a mail between fixed words, each with the fixed word before it."""
@@ -129,4 +129,4 @@ class Template:
 
 
 def _denials(mail: Sketch, up_to: Place = Place.LATER) -> int:
-    return sum(cue.kind == Kind.DENIAL and cue.place <= up_to for cue in mail.cues)
+    return sum(cue.kind == CueKind.DENIAL and cue.place <= up_to for cue in mail.cues)

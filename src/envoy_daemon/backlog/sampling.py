@@ -5,8 +5,8 @@ from collections.abc import Collection, Mapping
 from dataclasses import dataclass
 
 from envoy_daemon.backlog.sorting import SMALLEST, Member
-from envoy_daemon.precedent.learner.kinds import SAME_KIND, Look
-from envoy_daemon.store.plan_mail import Verdict
+from envoy_daemon.precedent.learner.kinds import SAME_KIND, Profile
+from envoy_daemon.store.plan_mail import SampleAnswer
 
 _SAMPLES = 4
 _LARGE = 100  # mails, from which one more is asked about
@@ -18,25 +18,25 @@ _BY_TIME = 0.1  # of mails that look the same, those that are furthest apart in 
 
 
 @dataclass(frozen=True, slots=True)
-class Lead:
+class GroupAnswer:
     """What a group's other mail follows."""
 
-    verdict: Verdict
-    samples: tuple[Look, ...]
+    answer: SampleAnswer
+    samples: tuple[Profile, ...]
 
 
 @dataclass(frozen=True, slots=True)
-class Inquiry:
+class Sampling:
     members: list[Member]  # by time
     is_list: bool
     splits: int = 0
 
     def next_sample(
-        self, verdicts: Mapping[int, Verdict], askable: Collection[int]
+        self, answers: Mapping[int, SampleAnswer], askable: Collection[int]
     ) -> Member | None:
         """The mail that the answers so far say least about. None once they are enough."""
         others = [(at, it) for at, it in enumerate(self.members) if it.id in askable]
-        sizes, samples = Counter(it.kind for it in self.members), self._samples(verdicts)
+        sizes, samples = Counter(it.kind for it in self.members), self._samples(answers)
         if not samples:
             return max((it for _, it in others), key=lambda it: sizes[it.kind], default=None)
         # A list may have any number of topics, but each kind of a sender's mail is asked about.
@@ -54,34 +54,37 @@ class Inquiry:
         wanted = len(samples) < needed or (is_open and distance > SAME_KIND)
         return self.members[furthest] if wanted and furthest is not None else None
 
-    def split(self, verdicts: Mapping[int, Verdict]) -> list["Inquiry"] | None:
+    def split(self, answers: Mapping[int, SampleAnswer]) -> list["Sampling"] | None:
         """None if the answers agree. Else the parts that are still worth asking about as one."""
-        samples = self._samples(verdicts)
-        if len({verdicts[it.id] for _, it in samples}) < 2:
+        samples = self._samples(answers)
+        if len({answers[it.id] for _, it in samples}) < 2:
             return None
         if self.splits == _MOST_SPLITS:
             return []
-        parts: dict[Verdict, list[Member]] = {}
+        parts: dict[SampleAnswer, list[Member]] = {}
         for at, it in enumerate(self.members):
-            parts.setdefault(verdicts[self._nearest(at, it, samples)[1]], []).append(it)
+            parts.setdefault(answers[self._nearest(at, it, samples)[1]], []).append(it)
         large = sorted((it for it in parts.values() if len(it) >= SMALLEST), key=len, reverse=True)
-        return [Inquiry(it, self.is_list, self.splits + 1) for it in large]
+        return [Sampling(it, self.is_list, self.splits + 1) for it in large]
 
-    def lead(self, verdicts: Mapping[int, Verdict]) -> Lead | None:
+    def group_answer(self, answers: Mapping[int, SampleAnswer]) -> GroupAnswer | None:
         """The answer for the rest of the group. "answered" or a day holds only for one mail."""
-        samples = [it for _, it in self._samples(verdicts)]
-        if not samples or (verdict := verdicts[samples[0].id]).time not in ("now", "read"):
+        samples = [it for _, it in self._samples(answers)]
+        if not samples or (answer := answers[samples[0].id]).time not in ("now", "read"):
             return None
-        return Lead(verdict, tuple(it.look for it in samples))
+        return GroupAnswer(answer, tuple(it.profile for it in samples))
 
-    def _samples(self, verdicts: Mapping[int, Verdict]) -> list[tuple[int, Member]]:
-        return [(at, it) for at, it in enumerate(self.members) if it.id in verdicts]
+    def _samples(self, answers: Mapping[int, SampleAnswer]) -> list[tuple[int, Member]]:
+        return [(at, it) for at, it in enumerate(self.members) if it.id in answers]
 
     def _nearest(
         self, at: int, mail: Member, samples: list[tuple[int, Member]]
     ) -> tuple[float, int]:
         """The distance to the most similar of the samples, and its id."""
         return min(
-            (mail.look.distance(it.look) + _BY_TIME * abs(at - place) / len(self.members), it.id)
+            (
+                mail.profile.distance(it.profile) + _BY_TIME * abs(at - place) / len(self.members),
+                it.id,
+            )
             for place, it in samples
         )
