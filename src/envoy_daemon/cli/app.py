@@ -12,10 +12,10 @@ from envoy_daemon.cli import signals, startup
 from envoy_daemon.cli.options import Globals
 from envoy_daemon.core import logs
 
-# Each is the function of that name in the module of that name.
+# Each is the function of that name in the module of that name, but `resume` lies with `pause`.
 COMMANDS = (
     *("demo", "init", "login", "doctor", "status", "log", "why", "undo", "move", "digest"),
-    *("rules", "forget", "go-live"),
+    *("rules", "forget", "go-live", "pause", "resume"),
     *("backlog", "senders", "backtest", "folders", "search", "ask", "notes", "mcp"),
 )
 _STYLE: dict[str, Any] = {
@@ -36,7 +36,8 @@ class _Commands(TyperGroup):
             return None
         single = typer.Typer(add_completion=False, **_STYLE)
         name = cmd_name.replace("-", "_")
-        single.command()(getattr(import_module(f"envoy_daemon.cli.{name}"), name))
+        module = import_module(f"envoy_daemon.cli.{'pause' if name == 'resume' else name}")
+        single.command()(getattr(module, name))
         return typer.main.get_command(single)
 
 

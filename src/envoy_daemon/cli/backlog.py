@@ -21,8 +21,9 @@ from envoy_daemon.commands.handoff import require_moving
 from envoy_daemon.config import AccountConfig, Config
 from envoy_daemon.core import text
 from envoy_daemon.core.durations import parse_duration
-from envoy_daemon.core.errors import EnvoyError
+from envoy_daemon.core.errors import ConfigError, EnvoyError
 from envoy_daemon.core.values import INBOX
+from envoy_daemon.filing.pause import paused_until
 from envoy_daemon.runtime.shared import Shared
 from envoy_daemon.store import Store
 from envoy_daemon.store.job import UNDER_WAY, State
@@ -73,6 +74,8 @@ async def _backlog(config: Config, account: AccountConfig, asked: _Asked) -> Non
     with Store.open(config.state_dir, account.name) as store:
         if asked.apply:
             require_moving(config, store, account)
+            if paused_until(store, time.time()):
+                raise ConfigError("No mail leaves INBOX in a pause; run `envoyd resume` first.")
         async with Shared(config) as shared:
             work = Backlog(account, shared, store, afresh=asked.replan)
             with Bars() as bars:

@@ -1,5 +1,6 @@
 """`envoyd status`."""
 
+import math
 from typing import Annotated, Any
 
 import typer
@@ -9,7 +10,9 @@ from envoy_daemon.cli.accounts import stores
 from envoy_daemon.cli.options import Json, config_of
 from envoy_daemon.commands.status import describe, todays_spend
 from envoy_daemon.core import text
+from envoy_daemon.core.moments import parse_moment
 from envoy_daemon.filing.decide.budget import price_warnings
+from envoy_daemon.filing.pause import pause_in_words
 
 _SHOWN = 10
 
@@ -44,6 +47,9 @@ def _show(account: dict[str, Any], budget: float) -> None:
     verdict, colour = ("healthy", "green") if account["healthy"] else ("unhealthy", "red")
     if account["healthy"] and not account["running"]:
         verdict += " at its last check"
+    if account["paused"]:
+        until = account["paused_until"]
+        verdict += f", {pause_in_words(parse_moment(until, 0) if until else math.inf)}"
     output.say(text.line(f"{account['name']}: {verdict}"), f"bold {colour}")
     seconds, parked = account["seconds_since_check"], account["parked"]
     waiting = account["waiting_mail"]

@@ -22,6 +22,7 @@ from envoy_daemon.core.tasks import running
 from envoy_daemon.core.values import Ref, Stub
 from envoy_daemon.filing.decide.budget import DailyBudget, backlog_budget
 from envoy_daemon.filing.decide.policy import Policy
+from envoy_daemon.filing.pause import paused_until
 from envoy_daemon.precedent.survey import Progress
 from envoy_daemon.runtime.connect import connected
 from envoy_daemon.runtime.shared import Shared
@@ -143,11 +144,14 @@ class Backlog:
         draft.unlink()
         return edit.Edited(len(changes), len(groups) - len(choices), held_back)
 
+    def may_move(self) -> bool:
+        return not paused_until(self._store, self._shared.clock.now())
+
     async def apply(self, groups: list[Group], progress: Progress) -> Applied | None:
         part = (job for group in groups for job in group.jobs)
         if not (ids := [it.id for it in plans.apply(self._store, part, self._shared.clock.now())]):
             return None
-        await self._get_done([State.DECIDED, State.MOVING], ["server"], lambda: True, progress)
+        await self._get_done([State.DECIDED, State.MOVING], ["server"], self.may_move, progress)
         jobs = self._store.jobs.by_id(ids)
         return Applied(
             filed=sum(job.state is State.FILED for job in jobs),

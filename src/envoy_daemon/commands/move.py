@@ -12,8 +12,8 @@ from envoy_daemon.core.folder_names import find_folder
 from envoy_daemon.core.ports import Mailbox
 from envoy_daemon.core.values import INBOX, Mail
 from envoy_daemon.filing.decide.policy import Policy
+from envoy_daemon.filing.named_times import time_named
 from envoy_daemon.filing.pins import PINNED, pin
-from envoy_daemon.later.snooze_names import time_named
 from envoy_daemon.lookup.find import mails_of, with_message_id
 from envoy_daemon.runtime.connect import connected
 from envoy_daemon.runtime.wiring import policy_of

@@ -1,5 +1,6 @@
 """What `envoyd status` says. The keys are those of its JSON."""
 
+import math
 import time
 from contextlib import closing
 from typing import Any
@@ -8,6 +9,7 @@ from envoy_daemon.config import AccountConfig, Config
 from envoy_daemon.core.clock import SystemClock, local_day, utc
 from envoy_daemon.filing.decide.budget import models_in_use
 from envoy_daemon.filing.log_line import until_as_json, until_in_words
+from envoy_daemon.filing.pause import paused_until
 from envoy_daemon.llm import price_warning
 from envoy_daemon.runtime.health import Health
 from envoy_daemon.store import Store
@@ -19,11 +21,13 @@ from envoy_daemon.store.spend import Spend
 def describe(config: Config, account: AccountConfig, store: Store) -> dict[str, Any]:
     health = Health(store, SystemClock())
     running = Lock(config.state_dir, account.name).is_held()
-    problems = health.problems()
+    problems, until = health.problems(), paused_until(store, time.time())
     return {
         "name": account.name,
         "healthy": not problems,
         "problems": problems,
+        "paused": bool(until),
+        "paused_until": utc(until) if until and until < math.inf else None,
         "running": running,
         "daemon": health.holder_is_daemon,
         "connected": running and health.holder_is_connected,

@@ -24,6 +24,7 @@ from envoy_daemon.core.values import INBOX, Mail, Ref, Role, Stub
 from envoy_daemon.filing.chores import Chore, Refused
 from envoy_daemon.filing.decide.policy import Policy
 from envoy_daemon.filing.folder_cursor import BATCH, fetch_next
+from envoy_daemon.filing.pause import paused_until
 from envoy_daemon.filing.pins import pin
 from envoy_daemon.filing.server_time import ServerTime
 from envoy_daemon.filing.survey_schedule import SurveySchedule
@@ -112,10 +113,12 @@ class Ageing(Chore):
 
     async def _look(self) -> None:
         self._refusal, rounds = None, []
+        is_paused = paused_until(self._store, self._clock.now())
         for rule in self._rules:
             self._server_time.note_look()
             try:
-                if source := self._store.folders.meant_by(rule.folder):
+                source = self._store.folders.meant_by(rule.folder)
+                if source and not (source.name == INBOX and is_paused):
                     rounds.append(await self._round(rule, source))
             except (CommandRefused, ConfigError) as error:
                 self._note(error)

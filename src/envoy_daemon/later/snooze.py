@@ -29,14 +29,14 @@ from envoy_daemon.filing.decide.decider import Decider
 from envoy_daemon.filing.decide.policy import Policy
 from envoy_daemon.filing.folder_cursor import next_headers
 from envoy_daemon.filing.intake.scan import Scanner
-from envoy_daemon.filing.survey_schedule import SurveySchedule
-from envoy_daemon.later.snooze_names import (
+from envoy_daemon.filing.named_times import (
     NamedTime,
     in_english,
     time_named,
     usual_names,
     wake_moment,
 )
+from envoy_daemon.filing.survey_schedule import SurveySchedule
 from envoy_daemon.outbox.notices import Notices
 from envoy_daemon.precedent.compare import MAILS_PER_FOLDER
 from envoy_daemon.precedent.history import History, as_surveyed

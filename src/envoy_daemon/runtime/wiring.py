@@ -28,6 +28,7 @@ from envoy_daemon.filing.intake.surprises import Surprises
 from envoy_daemon.filing.intake.wakes import Intake
 from envoy_daemon.filing.move.mover import Mover
 from envoy_daemon.filing.move.targets import Targets
+from envoy_daemon.filing.pause import Pause
 from envoy_daemon.filing.pipeline import Pipeline
 from envoy_daemon.filing.report import Reporter
 from envoy_daemon.filing.survey_schedule import CHECK_SECONDS, SurveySchedule
@@ -141,7 +142,9 @@ def _wire(
     if filing.mode != "local":  # the model is told whom the user has written to
         conversations.pauses.append(lambda: CHECK_SECONDS)
     advisor, decisions = shared.advisor, Decisions(filing, store, conversations, clock)
+    pause = Pause(store, clock)
     first_deciders = [
+        pause,
         SentMail(store, decisions, screen, lookup, advisor),
         WokenMail(),
         Requests(config, store, decisions, policy, screen, lookup, advisor, clock),
@@ -157,6 +160,7 @@ def _wire(
 
     private, poll = screen.is_private, account.poll_seconds if watching else None
     in_order = [
+        pause,
         conversations,
         Snooze(
             config, mailbox, store, scanner, survey, conversations, notices, clock, private, poll

@@ -39,6 +39,7 @@ class Wait(StrEnum):
     ORIGIN = "origin"  # the survey to tell whether the user dragged the mail into INBOX
     GROUP = "group"  # the model to decide on like mail in the backlog
     NOTES = "notes"  # to change, since the model asked for one that it could not get
+    PAUSE = "pause"  # to end
     USER = "user"  # to run `backlog` again
 
 

@@ -246,6 +246,10 @@ class Jobs:
     def wait_for(self, jobs: Iterable[Job], wait: Wait) -> None:
         self._update(jobs, "waits_for = iif(waits_for = 'user', 'user', ?)", wait)
 
+    def hold_for_pause(self, jobs: Iterable[Job]) -> None:
+        """No trouble holds them any longer, so none outlasts its cause for want of a try."""
+        self._update(jobs, "waits_for = 'pause', held_by = '', remark = '', not_before = 0")
+
     def stop_waiting(self, wait: Wait) -> None:
         waiting = f"state IN {EACH} AND kind IN {EACH} AND waits_for = ?"
         parameters = each(OPEN), each(Kind), wait

@@ -55,6 +55,7 @@ class Journal:
         sql = f"""SELECT DISTINCT CASE WHEN remark != '' THEN remark
                   WHEN waits_for IN ('model', 'group') THEN 'waiting for the model or its budget'
                   WHEN waits_for = 'notes' THEN 'waiting for a note that the model cannot get'
+                  WHEN waits_for = 'pause' THEN 'waiting for the pause to end'
                   WHEN waits_for != 'user' THEN 'waiting for the survey of your folders'
                   ELSE 'waiting for `envoyd backlog` to be run again' END
                   FROM jobs WHERE state IN {EACH} AND remark || waits_for != '' LIMIT 5"""

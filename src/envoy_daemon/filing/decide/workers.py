@@ -27,9 +27,11 @@ from envoy_daemon.filing.decide.budget import RetryBudget
 from envoy_daemon.filing.decide.cases import Case
 from envoy_daemon.filing.decide.decider import Decider
 from envoy_daemon.filing.decide.model_access import ModelAccess
+from envoy_daemon.filing.pause import paused_until
 from envoy_daemon.filing.retries import hold_for, retry_alone
 from envoy_daemon.store import Store
 from envoy_daemon.store.job import Job, Wait
+from envoy_daemon.store.kinds import Kind
 
 # With the 45 s of a request that timed out, `--once` still ends within a minute.
 _CONTROL_SECONDS = 5
@@ -108,6 +110,8 @@ class Workers:
         """A job that ends here without a decision is still queued."""
         job, access, began = case.job, self._access, self._clock.now()
         fresh = access.is_fresh(job)
+        if job.kind is Kind.NEW and paused_until(self._store, began):
+            return
         if self.is_closing or access.privacy_fails or not access.outage.admits(fresh=fresh):
             return
         budget: Budget = access.budget_for(job.kind)

@@ -4,7 +4,7 @@ from enum import Enum, auto
 
 from envoy_daemon.core.values import INBOX, Stub
 from envoy_daemon.precedent.history import History
-from envoy_daemon.store.job import OPEN, Job, State
+from envoy_daemon.store.job import OPEN, Job, State, Wait
 from envoy_daemon.store.kinds import FILINGS, Kind
 
 # Twins can be delivered within one second, and the first be filed before the second is seen.
@@ -56,7 +56,8 @@ def _by_history(
             None,
         )
     history.vacated.discard(lost.ref)  # a twin cannot have come from there too
-    if not restored and lost.state in (State.WAITING, State.DECIDED, State.MOVING, State.GONE):
+    was_decided = lost.state in (State.WAITING, State.DECIDED, State.MOVING, State.GONE)
+    if not restored and (was_decided or lost.waits_for == Wait.PAUSE):
         # It has left INBOX and come back, so a decision to move it no longer holds.
         return Recognition.PUT_BACK, None
     return Recognition.KNOWN, lost

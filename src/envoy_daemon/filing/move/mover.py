@@ -23,6 +23,7 @@ from envoy_daemon.core.values import Folder, Role
 from envoy_daemon.filing.decide.policy import Policy
 from envoy_daemon.filing.move.targets import FolderInDoubt, Targets, TooManyNewFolders
 from envoy_daemon.filing.move.transfer import Transfer
+from envoy_daemon.filing.pause import hold_moves
 from envoy_daemon.filing.retries import hold_for, retry_alone
 from envoy_daemon.store import Store
 from envoy_daemon.store.job import Job, Wait
@@ -78,7 +79,8 @@ class Mover:
         for jobs in sorted(groups.values(), key=lambda it: self._blame.record(it[0].ref).failures):
             self._store.check_in_place()
             try:
-                await self._carry_out(jobs)
+                if jobs := hold_moves(self._store, jobs, self._clock.now()):
+                    await self._carry_out(jobs)
             except CommandRefused as error:
                 await self._refused(self._open(jobs), error)
         return bool(groups)

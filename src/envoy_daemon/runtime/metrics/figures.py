@@ -15,6 +15,7 @@ from envoy_daemon.core.clock import local_day
 from envoy_daemon.core.errors import EnvoyError
 from envoy_daemon.core.ports import Clock
 from envoy_daemon.filing.decide.budget import DailyBudget
+from envoy_daemon.filing.pause import paused_until
 from envoy_daemon.runtime.health import Health
 from envoy_daemon.store import Store
 from envoy_daemon.store.job import UNDER_WAY, State
@@ -106,12 +107,12 @@ class Figures:
         clock = self._clock
         try:
             with Store.open(config.state_dir, account.name) as store:
-                health = Health(store, clock)
+                health, is_paused = Health(store, clock), paused_until(store, clock.now())
                 return {
                     "healthy": not health.problems(),
                     "dry_run": config.filing.dry_run,
                     "last_check_timestamp_seconds": health.last_check or 0,
-                    "queue": store.jobs.count(*UNDER_WAY),
+                    "queue": 0 if is_paused else store.jobs.count(*UNDER_WAY),
                     "waiting": store.jobs.count(State.WAITING),
                     "parked": len(store.journal.parked()),
                     "corrections": store.journal.corrections(),

@@ -4,7 +4,7 @@ import pytest
 
 from envoy_daemon.config import SnoozeConfig
 from envoy_daemon.core.errors import Refusal
-from envoy_daemon.later.snooze_names import time_named, wake_moment
+from envoy_daemon.filing.named_times import time_named, wake_moment
 from tests.support.envoy import DAY
 
 WEDNESDAY = date(2027, 3, 3)

@@ -1,4 +1,4 @@
-"""What the name of a snooze folder says: a length of time, a day, or a time of day."""
+"""What a snooze folder's name or a pause's end says: a length of time, a day or a time of day."""
 
 import re
 from contextlib import suppress
