@@ -14,10 +14,10 @@ from enum import IntEnum
 from itertools import islice
 from zlib import crc32
 
+from envoy_daemon.core.domains import organisation
 from envoy_daemon.core.errors import StateError
 from envoy_daemon.core.values import Mail
 from envoy_daemon.precedent.learner import cues, signs
-from envoy_daemon.precedent.learner.domains import organisation
 from envoy_daemon.precedent.learner.words import encoded, telling, tokens, words
 
 VERSION = 2  # raising it makes every user survey again, so keep stored blobs comparable instead

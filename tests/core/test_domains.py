@@ -2,8 +2,8 @@ from dataclasses import replace
 
 import pytest
 
+from envoy_daemon.core.domains import organisation
 from envoy_daemon.precedent.learner import features
-from envoy_daemon.precedent.learner.domains import organisation
 from tests.precedent.learner.mailboxes import ask, bill, chance, history, order, taught, trip
 from tests.precedent.learner.test_features import run
 
