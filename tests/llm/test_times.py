@@ -1,7 +1,8 @@
-from datetime import date, datetime
+from datetime import date, datetime, timedelta
 
 import pytest
 
+from tests.llm.stage import mail
 from tests.support.model_replies import call, keep, move
 
 # The stage's day is 2026-03-06.
@@ -14,6 +15,7 @@ from tests.support.model_replies import call, keep, move
         ("now", "now"),
         (" Read ", "read"),
         ("answered", "answered"),
+        ("done", "done"),
         ("2026-03-07", date(2026, 3, 7)),
         (date(2027, 3, 6), date(2027, 3, 6)),
         ("2026-03-06", date(2026, 3, 6)),
@@ -62,3 +64,49 @@ async def test_mail_that_is_kept_waits_for_nothing(stage, model, reply):
     model.says(reply)
     advice = await stage.advise()
     assert (advice.folder, advice.when) == ("INBOX", "now")
+
+
+@pytest.mark.parametrize(
+    ("given", "meant"),
+    [
+        (None, None),
+        ("", None),
+        ("15s", timedelta(seconds=15)),
+        ("15m", timedelta(minutes=15)),
+        (" 2 days ", timedelta(days=2)),
+        ("2026-03-01", date(2026, 3, 1)),
+    ],
+)
+async def test_advice_holds_an_expiry(stage, model, given, meant):
+    model.says(move("Bills", when="read", expires=given))
+    advice = await stage.advise()
+    assert (advice.expires, advice.settles, advice.sure) == (meant, (), True)
+
+
+@pytest.mark.parametrize("given", ["soon", "0s", "-2d", "1M", "999999999y", "2027-03-07", 3, True])
+async def test_a_bad_expiry_is_a_tool_error_that_says_what_is_allowed(stage, model, given):
+    model.queue(move("Bills", when="read", expires=given), move("Bills", when="read", sure=False))
+    advice = await stage.advise()
+    assert (advice.expires, advice.sure) == (None, False)
+    [result] = model.requests[1].results
+    assert result["is_error"]
+    assert '"" for never' in result["content"]
+
+
+async def test_waiting_mail_is_settled_by_its_handle_or_its_message_id(stage, model):
+    waiting = mail("Bill 1", text="Pay 12 euros."), mail("Bill 2"), mail("Bill 3")
+    model.says(move("Bills", settles=["m2", waiting[2].stub.message_id, "m2"]))
+    advice = await stage.advise(waiting=waiting)
+    assert advice.settles == (waiting[0].stub.fingerprint, waiting[2].stub.fingerprint)
+    assert "m3 | Fri 2026-03-06 12:00 | ann@shop.example | Bill 2" in model.requests[0].opening
+    assert "12 euros" not in model.requests[0].opening
+
+
+@pytest.mark.parametrize("given", [["m1"], ["m2", "m3"], ["m9"], ["<1@x.example>"], [""], "m2"])
+async def test_no_other_mail_can_be_settled_even_if_a_search_has_shown_it(stage, model, given):
+    stage.lookup.mails.append(mail("Alert", folder="Done"))
+    search = call("search_emails", searches=[{"folder": "Done"}])
+    model.queue(search, move("Bills", settles=given), move("Bills"))
+    assert (await stage.advise(waiting=(mail("Bill 1"),))).settles == ()
+    assert "m3 |" in model.requests[1].results[0]["content"]
+    assert model.requests[2].results[0]["is_error"]

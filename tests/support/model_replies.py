@@ -55,12 +55,13 @@ def call(tool, /, **given):
     return Message(({"type": "tool_use", "name": tool, "input": given},), "tool_use")
 
 
-def move(folder, reason="It belongs there.", message_id="m1", *, when=None):
-    """`when` is a word or a date, and is left out by default."""
+def move(folder, reason="It belongs there.", message_id="m1", *, when=None, expires=None, **more):
+    """`when` and `expires` are words or dates, and left out by default. `more` is for the call."""
     given = {"message_id": message_id, "folder": folder}
-    if when is not None:
-        given["when"] = when.isoformat() if isinstance(when, date) else when
-    return call("move_emails", moves=[given], reason=reason)
+    for name, time in {"when": when, "expires": expires}.items():
+        if time is not None:
+            given[name] = time.isoformat() if isinstance(time, date) else time
+    return call("move_emails", moves=[given], reason=reason, **more)
 
 
 def keep(reason="It needs attention."):

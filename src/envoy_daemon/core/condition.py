@@ -10,6 +10,7 @@ from typing import NamedTuple
 class Event(StrEnum):
     """What a mail can wait for. Of several, the one that stands first here is named."""
 
+    DONE = "done"  # a later mail has settled it
     ANSWERED = "answered"  # by the user
     READ = "read"
     REPLIED = "replied"  # to, by someone else
@@ -21,6 +22,7 @@ class Observed(NamedTuple):
     read_at: float | None = None  # None again once it is marked unread
     answered_at: float | None = None
     replied_at: float | None = None
+    done_at: float | None = None
     flagged: bool = False
 
     def time_of(self, event: Event) -> float | None:

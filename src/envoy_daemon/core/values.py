@@ -1,7 +1,7 @@
 """The frozen values that travel between Envoy's parts. Times are seconds since the epoch."""
 
 from dataclasses import dataclass, field
-from datetime import date
+from datetime import date, timedelta
 from enum import StrEnum
 from typing import Literal
 
@@ -10,7 +10,8 @@ DIGEST_FOLDER = "Envoy digests"  # for outdated ones, unless the user names anot
 DIGEST_ID_START = "<envoy-digest."  # of its Message-ID
 MIN_SUPPORT = 3  # precedent never acts alone for a folder with fewer mails
 
-Time = Literal["now", "read", "answered"] | date  # when a mail leaves INBOX
+Time = Literal["now", "read", "answered", "done"] | date  # when a mail leaves INBOX
+Expiry = timedelta | date  # after its arrival, or from the start of that day
 
 
 class Role(StrEnum):
@@ -271,6 +272,7 @@ class Brief:
     can_wait: bool = True  # False: mail whose time is not now is kept in INBOX for good
     owner: tuple[str, ...] = ()  # the user's addresses, each with or without a name
     conversation: tuple[str, ...] = ()  # folders that hold other mail of its conversation
+    waiting: tuple[Mail, ...] = ()  # the earlier mail that it may settle, without its text
 
 
 @dataclass(frozen=True, slots=True)
@@ -290,6 +292,9 @@ class Advice:
     reason: str
     effort: Effort = Effort()
     when: Time = "now"
+    expires: Expiry | None = None
+    settles: tuple[str, ...] = ()  # the fingerprints of some of `Brief.waiting`
+    sure: bool = True  # of the folder
 
 
 @dataclass(frozen=True, slots=True)

@@ -3,6 +3,7 @@
 from collections.abc import Awaitable, Callable, Sequence
 from contextlib import suppress
 from copy import copy
+from dataclasses import replace
 from typing import Self
 
 from envoy_daemon.config import LlmConfig
@@ -59,11 +60,11 @@ class ClaudeAdvisor:
             FILING_TOOLS,
         )
         try:
-            folder, when, reason = await filing.choose(conversation, toolbox, review, self._clock)
+            advice = await filing.choose(conversation, toolbox, review, brief.waiting, self._clock)
         except DeadEnd as cause:
             raise MailFailed(f"There is no decision because {cause}.") from None
         meter.used_tool(MoveEmails.tool_name)
-        return Advice(folder, reason, meter.effort, when)
+        return replace(advice, effort=meter.effort)
 
     async def judge_reply(self, sent: Mail, *, lookup: Lookup, budget: Budget) -> Expectation:
         meter = self._new_meter(budget)

@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from itertools import zip_longest
 
 from envoy_daemon.core import text
-from envoy_daemon.core.values import INBOX, Brief, Evidence
+from envoy_daemon.core.values import INBOX, Brief, Evidence, Mail
 from envoy_daemon.llm import limits
 from envoy_daemon.llm.prompts import prompt
 from envoy_daemon.llm.shown_mail import ShownMail, body_of, field, moment
@@ -21,6 +21,9 @@ def opening(brief: Brief, shown: ShownMail, now: float) -> str:
     if any(it.folder == INBOX for it in evidence):
         parts.append(prompt("unfiled"))
     parts += _habits(brief)
+    if brief.waiting:
+        waiting = shown.fenced("\n".join(_waiting(mail, shown) for mail in brief.waiting))
+        parts.append(f"Waiting mail that m1 may settle:\n{waiting}")
     if not brief.can_wait:
         parts.append(prompt("no-waiting"))
     parts.append(f"It is now {moment(now)}. Decide with move_emails.")
@@ -61,6 +64,11 @@ def _habits(brief: Brief) -> Iterator[str]:
             f"Corrections: the owner has dragged {text.count(brief.put_back)} like this back to "
             'INBOX, which means "not yet". Do not file it now unless a note says to.'
         )
+
+
+def _waiting(mail: Mail, shown: ShownMail) -> str:
+    who, what = field(mail.sender, 100), field(mail.subject, 150)
+    return f"{shown.handle(mail)} | {moment(mail.stub.arrived)} | {who} | {what}"
 
 
 def _candidate(evidence: Evidence) -> str:

@@ -26,7 +26,11 @@ class EmailMove(_Input):
     # Plain text, since weak servers mishandle a union. Whatever is given reaches the check of
     # times, whose refusal says what is allowed.
     when: Annotated[str, BeforeValidator(str)] = Field(
-        "now", description='When it leaves INBOX: "now", "read", "answered", or a day, YYYY-MM-DD.'
+        "now",
+        description='When it leaves INBOX: "now", "read", "answered", "done", or YYYY-MM-DD.',
+    )
+    expires: Annotated[str, BeforeValidator(str)] = Field(
+        "", description='From when it is of no use: "2h" or "3d" after it arrived, or YYYY-MM-DD.'
     )
 
 
@@ -90,6 +94,8 @@ class MoveEmails(Tool):
 
     reason: str = ""
     moves: list[EmailMove] = []
+    settles: list[str] = Field([], description="Handles of waiting mail that m1 makes needless.")
+    sure: bool = Field(True, description="Whether the folder is beyond doubt.")
 
 
 class JudgeReply(Tool):

@@ -111,9 +111,10 @@ class Job(NamedTuple):
     corrected_to: str | None
     undoes: int | None
     voids_up_to: int | None  # set if an undo starts afresh: earlier sightings teach nothing
-    read_at: float | None  # this and the next three are what has been observed
+    read_at: float | None  # this and the next four are what has been observed
     answered_at: float | None
     replied_at: float | None
+    done_at: float | None
     flagged: bool
     due: float | None  # when the mail may leave; None for as long as that is up to the user
     wake_day: str | None  # the day that its snooze folder names
@@ -171,7 +172,9 @@ class Job(NamedTuple):
 
     @property
     def observed(self) -> Observed:
-        return Observed(self.read_at, self.answered_at, self.replied_at, bool(self.flagged))
+        return Observed(
+            self.read_at, self.answered_at, self.replied_at, self.done_at, bool(self.flagged)
+        )
 
     @property
     def must_be_read(self) -> bool:

@@ -56,4 +56,6 @@ def _condition_for(when: Time) -> Condition:
 
 
 def _before(when: Time) -> str:
+    if when == "done":
+        return "before it is done"
     return f"before {when}" if isinstance(when, date) else f"before you have {when} it"

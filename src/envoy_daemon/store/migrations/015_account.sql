@@ -1,0 +1,2 @@
+-- A later mail can settle an earlier one.
+ALTER TABLE jobs ADD COLUMN done_at REAL;
