@@ -96,3 +96,30 @@ def test_forgotten_mail_can_be_filed_again_and_a_new_drag_pins_it_again(user, en
     user.drags(first, "INBOX")
     envoy.run_once()
     assert [it["kind"] for it in rules(envoy)] == ["put_back_once", "pinned"]
+
+
+@pytest.mark.parametrize("mode", ["llm", "hybrid"])
+def test_one_drag_back_in_a_stream_holds_for_its_own_conversation(user, envoy, model, mode):
+    def comment_on(number):
+        headers = {"List-Id": "<app.forge.example>", "References": f"<pull/{number}@forge.example>"}
+        subject = f"Re: [acme/app] Update a dependency (PR #{number})"
+        return user.receives(subject, "notifications@forge.example", "Approved.", headers=headers)
+
+    envoy.filing["mode"] = mode
+    model.says("Code")
+    first = comment_on(1)
+    envoy.run_once()
+    user.drags(first, "INBOX")
+    later = [comment_on(number) for number in (1, 2, 3)]
+    envoy.run_once()
+    assert [user.folder_of(mail) for mail in later] == ["INBOX", "Code", "Code"]
+    told = [request.subject for request in model.requests if "dragged" in request.opening]
+    assert told == [first.subject]
+    assert rules(envoy)[0]["in_conversation"]
+    assert "this conversation waits until read" in envoy.command("rules").out
+
+    user.drags(later[1], "INBOX")
+    fourth = comment_on(4)
+    envoy.run_once()
+    assert user.folder_of(fourth) == "INBOX"
+    assert "like mail waits until read" in envoy.command("rules").out

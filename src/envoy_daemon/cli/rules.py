@@ -11,10 +11,10 @@ from envoy_daemon.cli.options import Json, config_of
 from envoy_daemon.commands.rules import Rule, rules_of
 
 _EFFECTS = {
-    "ruled_out": "like mail is not filed in {}",
-    "stays": "like mail stays in INBOX",
-    "waits": "like mail waits until read",
-    "put_back_once": "one more drag back keeps like mail",
+    "ruled_out": "{mail} is not filed in {folder}",
+    "stays": "{mail} stays in INBOX",
+    "waits": "{mail} waits until read",
+    "put_back_once": "one more drag back keeps {mail}",
     "pinned": "this mail is pinned in INBOX",
 }
 
@@ -51,6 +51,7 @@ def _as_json(account: str, rule: Rule) -> dict[str, Any]:
         "kind": rule.kind,
         "folder": rule.folder or None,
         "lifted": rule.lifted,
+        "in_conversation": rule.in_conversation,
         "mails": [
             {"sender": it.sender, "subject": it.subject, "folder": it.ref.folder}
             for it in rule.mails
@@ -59,5 +60,6 @@ def _as_json(account: str, rule: Rule) -> dict[str, Any]:
 
 
 def _effect(rule: Rule) -> str:
-    effect = _EFFECTS[rule.kind].format(rule.folder)
+    mail = "this conversation" if rule.in_conversation else "like mail"
+    effect = _EFFECTS[rule.kind].format(mail=mail, folder=rule.folder)
     return f"{effect} (lifted by a note)" if rule.lifted else effect

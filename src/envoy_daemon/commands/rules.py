@@ -25,6 +25,7 @@ class Rule:
     folder: str  # that the mail was taken out of; "" for a pin
     mails: tuple[Caption, ...]  # that the user dragged, newest first
     lifted: bool = False  # for the model, by a newer note
+    in_conversation: bool = False  # it holds only for the conversation of those mails
 
     @property
     def senders(self) -> list[str]:
@@ -57,7 +58,8 @@ def _from_drags(config: Config, store: Store, now: float) -> Iterator[Rule]:
         captions = store.sightings.captions(it.id for it in drags).values()
         mails = tuple(sorted(captions, key=lambda it: -it.arrived))
         lifted = lifted and config.filing.mode != "local"
-        yield Rule(f"r{min(it.id for it in drags)}", kind, folder, mails, lifted)
+        in_conversation = newest.is_put_back and precedent.put_back_in_conversation
+        yield Rule(f"r{min(it.id for it in drags)}", kind, folder, mails, lifted, in_conversation)
 
 
 def _alike(store: Store, now: float) -> list[tuple[list[Example], Precedent]]:

@@ -234,6 +234,7 @@ class Precedent:
     nature: Nature = Nature.URGENT  # without precedent, any mail may be
     put_back: int = 0  # the drags back to INBOX of like mail that still stand
     put_back_after_reading: int = 0  # those of them whose mail had left after it was read
+    put_back_in_conversation: bool = False  # they speak only of this mail's conversation
     # The corrections behind `ruled_out` and `put_back`.
     drags: tuple[Example, ...] = field(default=(), compare=False, repr=False)
 

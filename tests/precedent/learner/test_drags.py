@@ -12,6 +12,7 @@ from tests.precedent.learner.mailboxes import (
     chat,
     example,
     history,
+    mail,
     offer,
     order,
     post,
@@ -84,3 +85,57 @@ def test_one_mail_with_a_wild_date_does_not_make_the_corrections_old():
 
 def test_the_inbox_is_never_often_corrected():
     assert often_corrected(settled((INBOX, chat)) + corrected(bill, INBOX, "Travel", 9)) == set()
+
+
+def pull_request(number, *, is_reply=True, sender="notifications@forge.example", listed=True):
+    title = ["Fix the parser", "Speed up the tests", "Drop old Pythons", "Add a cache"][number % 4]
+    return mail(
+        sender,
+        f"{'Re: ' * is_reply}[acme/app] {title} (PR #{number})",
+        "A reviewer commented on this pull request. View it on the forge.",
+        list_id="app.acme.forge.example" * listed,
+        references=(f"<pull/{number}@forge.example>",) * is_reply,
+    )
+
+
+def dragged_back(*mails):
+    return [example(INBOX, written, NOW - HOUR + n, "Code") for n, written in enumerate(mails)]
+
+
+@pytest.mark.parametrize("filed", [[], settled(("Code", pull_request))], ids=["new", "filed"])
+@pytest.mark.parametrize("times", [1, 2, 5])
+def test_drags_back_from_one_conversation_of_a_stream_bear_only_on_it(filed, times):
+    learner = taught(filed + dragged_back(*(pull_request(60) for _ in range(times))))
+    own = ask(learner, pull_request(60))
+    assert (own.put_back, own.put_back_in_conversation) == (times, True)
+    for other in (pull_request(64), pull_request(61), pull_request(64, is_reply=False)):
+        assert ask(learner, other) == ask(taught(filed), other)
+
+
+def test_the_mail_that_opens_a_conversation_belongs_to_it():
+    opening = pull_request(60, is_reply=False)
+    learner = taught(settled(("Code", pull_request)) + dragged_back(opening))
+    asked = (pull_request(60), pull_request(64), pull_request(64, is_reply=False))
+    assert [ask(learner, written).put_back for written in asked] == [1, 0, 0]
+
+
+def test_drags_back_from_two_conversations_bear_on_the_whole_stream():
+    drags = dragged_back(pull_request(60), pull_request(61))
+    precedent = ask(taught(settled(("Code", pull_request)) + drags), pull_request(64))
+    assert (precedent.put_back, precedent.put_back_in_conversation) == (2, False)
+
+
+def test_only_filing_its_own_conversation_again_lifts_such_a_drag():
+    before = settled(("Code", pull_request)) + dragged_back(pull_request(60))
+    for number, standing in (64, 1), (60, 0):
+        learner = taught([*before, example("Code", pull_request(number), NOW - 60)])
+        assert ask(learner, pull_request(60)).put_back == standing
+
+
+@pytest.mark.parametrize(("conversations", "standing"), [(1, 1), (20, 0)])
+def test_a_person_is_a_stream_only_with_many_conversations(conversations, standing):
+    def letter(number):
+        return pull_request(number, sender="bo.lind@friend.example", listed=False)
+
+    filed = settled(("Code", lambda n: letter(n % conversations)))
+    assert ask(taught(filed + dragged_back(letter(60))), letter(64)).put_back == standing

@@ -1,12 +1,11 @@
 """All that is derived from one set of examples, and how it makes a mail's precedent."""
 
-from collections.abc import Callable, Iterator, Sequence
-from dataclasses import replace
+from collections.abc import Iterator, Sequence
 from functools import partial
 
 import numpy as np
 
-from envoy_daemon.core.values import MIN_SUPPORT, Candidate, Example, Nature, Precedent
+from envoy_daemon.core.values import MIN_SUPPORT, Candidate, Nature, Precedent
 from envoy_daemon.precedent.learner import sketch
 from envoy_daemon.precedent.learner.arrays import Floats, Ints, ranges
 from envoy_daemon.precedent.learner.combiner import Combiner
@@ -46,7 +45,7 @@ class Fitted:
     ) -> Iterator[Precedent]:
         if self._is_empty:
             for blob, _ in mails:
-                yield self._with_drags_back(Precedent(), blob, lambda _: [])
+                yield self._drags_back.added_to(Precedent(), blob, lambda _: [])
             return
         senders, corrections = self._senders, self._corrections
         for findings in self._finder.gather(mails):
@@ -69,21 +68,8 @@ class Fitted:
                 drags = tuple(it for drags in ruled_out.values() for it in drags)
                 precedent = Precedent(candidates, tuple(ruled_out), nature, drags=drags)
                 stayed = partial(corrections.stayed, kin=kin, likeness=likeness)
-                yield self._with_drags_back(precedent, blob, stayed)
+                yield self._drags_back.added_to(precedent, blob, stayed)
         senders.end_batch()
-
-    def _with_drags_back(
-        self, precedent: Precedent, blob: bytes, stayed: Callable[[str], list[Example]]
-    ) -> Precedent:
-        if not (drags := self._drags_back.standing(blob, stayed)):
-            return precedent
-        after_reading = sum(example.left_read for example in drags)
-        return replace(
-            precedent,
-            put_back=len(drags),
-            put_back_after_reading=after_reading,
-            drags=(*precedent.drags, *drags),
-        )
 
     def _candidates(self, probabilities: Floats, findings: Findings) -> list[tuple[Candidate, ...]]:
         """For each mail, the best first."""
