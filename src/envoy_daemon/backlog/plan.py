@@ -1,12 +1,10 @@
 """Plan for the mail that already lies in INBOX, read or not."""
 
-import hashlib
 from collections.abc import Iterable, Mapping, Sequence
-from contextlib import suppress
 from dataclasses import dataclass
 
 from envoy_daemon.config import Config
-from envoy_daemon.core.errors import ConfigError, Refusal
+from envoy_daemon.core.errors import ConfigError
 from envoy_daemon.core.folder_names import lies_in
 from envoy_daemon.core.ports import Mailbox
 from envoy_daemon.core.values import INBOX, Ref, Stub
@@ -127,8 +125,4 @@ def changes_since_planning(store: Store, config: Config) -> list[str]:
 
 
 def _planned_by(config: Config) -> tuple[str, str]:
-    notes, own = Notes(config.notes_dir), {}
-    for name in notes.own_names():
-        with suppress(Refusal):  # the model could not read it either
-            own[name] = notes.read(name)
-    return config.filing.mode, hashlib.sha256(repr(sorted(own.items())).encode()).hexdigest()
+    return config.filing.mode, Notes(config.notes_dir).digest()

@@ -134,6 +134,14 @@ class Notes:
         files = [(str(path), stat.st_size, stat.st_ctime_ns) for _, path, stat in _statuses(found)]
         return hashlib.sha256(ascii((files, found.passed_over)).encode()).hexdigest()
 
+    def digest(self) -> str:
+        """Of what the user's own notes say."""
+        own = {}
+        for name in self.own_names():
+            with suppress(Refusal):  # the model could not read it either
+                own[name] = self.read(name)
+        return hashlib.sha256(repr(sorted(own.items())).encode()).hexdigest()
+
     def write_packaged(self) -> list[Path]:
         """Copy the packaged notes out for editing, overwriting nothing. Returns the new files."""
         written, taken = [], self._find().paths

@@ -6,6 +6,7 @@ from typing import Self, TypeVar, get_args
 from envoy_daemon.core.blame import Blame
 from envoy_daemon.core.clock import SystemClock
 from envoy_daemon.core.ports import Clock
+from envoy_daemon.store.agreements import StoredAgreements
 from envoy_daemon.store.bookmark import Bookmark
 from envoy_daemon.store.corrections import CorrectionTimes
 from envoy_daemon.store.database import Database
@@ -43,6 +44,7 @@ class Store:
         self.check_in_place = db.check_in_place
         self._db = db
         self.spend = spend
+        self.agreements = StoredAgreements(db)
         self.corrections = CorrectionTimes(db, clock)
         self.examples = Examples(db)
         self.folders = KnownFolders(db)

@@ -27,7 +27,7 @@ class Decider(ABC):
         """The decision or what it has to wait for, or None to leave the mail to the next."""
 
     async def ask_model(self, case: Case, budget: Budget) -> bool:
-        """After `Wait.MODEL`. Stores the decision, unless the mail has just turned out private."""
+        """After `Wait.MODEL`. Stores the decision, unless the mail is no longer for the model."""
         raise NotImplementedError
 
 

@@ -12,6 +12,7 @@ from envoy_daemon.core.secrets import masked
 from envoy_daemon.core.values import INBOX, Advice, Candidate, Nature, Precedent
 from envoy_daemon.core.when import When, can_wait, is_to_be_read_first, is_to_stay, time_for
 from envoy_daemon.filing.conversations import Conversations
+from envoy_daemon.filing.decide.agreements import Agreements
 from envoy_daemon.filing.decide.background import with_background
 from envoy_daemon.filing.decide.cases import Case
 from envoy_daemon.filing.decide.decider import Decider, Decisions
@@ -38,7 +39,9 @@ class PrecedentOrModel(Decider):
         conversations: Conversations,
     ) -> None:
         self._filing = config.filing
-        self._notes = NoteChanges(Notes(config.notes_dir), store)
+        notes = Notes(config.notes_dir)
+        self._notes = NoteChanges(notes, store)
+        self._agreements = Agreements(notes, store)
         self._store = store
         self._decisions = decisions
         self._policy = policy
@@ -49,6 +52,20 @@ class PrecedentOrModel(Decider):
         self._conversations = conversations
 
     def decide(self, case: Case, policy: Policy) -> Decision | Wait:
+        outcome = self._without_notes(case, policy)
+        if isinstance(outcome, Decision) and self._needs_agreement(case, outcome):
+            return Wait.MODEL
+        return outcome
+
+    def _needs_agreement(self, case: Case, decision: Decision) -> bool:
+        return (
+            self._filing.mode == "hybrid"
+            and decision.decided_by == "precedent"
+            and not self._agreements.allow(case, decision)
+            and not self._screen.withholds(case.mail, case.precedent)
+        )
+
+    def _without_notes(self, case: Case, policy: Policy) -> Decision | Wait:
         mode = self._filing.mode
         private = self._screen.withholds(case.mail, case.precedent) and mode != "local"
         alone = mode == "local" or private
@@ -106,6 +123,9 @@ class PrecedentOrModel(Decider):
         return stays and not self._notes.release(precedent, folder)
 
     async def ask_model(self, case: Case, budget: Budget) -> bool:
+        notes, own = self._agreements.own_notes(), self._without_notes(case, self._policy())
+        if isinstance(own, Decision) and not self._needs_agreement(case, own):
+            return False  # the model has agreed on like mail while this one waited for a worker
         brief = self._screen.brief(
             case.mail, self._policy().targets(case.precedent), case.precedent, case.captions
         )
@@ -124,9 +144,12 @@ class PrecedentOrModel(Decider):
             budget=budget,
         )
         advice = replace(advice, reason=masked(advice.reason, about=case.mail))
+        decision = self._corrected(advice, case)
         with self._store.transaction():
             self._store.plan_mail.note_answer(case.job, advice)
-            self._decisions.record(case, self._corrected(advice, case))
+            self._decisions.record(case, decision)
+            if isinstance(own, Decision):
+                self._agreements.record(notes, case, own, decision)
         return True
 
     def like_its_group(self, case: Case, advice: Advice) -> Decision | None:
