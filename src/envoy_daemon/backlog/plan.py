@@ -91,7 +91,7 @@ def queue(store: Store, stubs: list[Stub], allowance: float | None, config: Conf
     """With no `allowance`, planning is paid for from the day's budget."""
     with store.transaction():
         if not store.jobs.count(State.PLANNED, kinds=BACKLOG):
-            store.plan.planned_by = _planned_by(config)
+            store.plan.planned_by = _planned_by(config, store)
         store.plan_mail.prune()
         for stub in stubs:
             store.jobs.add(stub, Kind.BACKLOG)
@@ -118,11 +118,11 @@ def drop(store: Store) -> None:
 
 def changes_since_planning(store: Store, config: Config) -> list[str]:
     """Why the plan is stale; nothing if it is not."""
-    mode, notes = now = _planned_by(config)
+    mode, notes = now = _planned_by(config, store)
     old_mode, old_notes = store.plan.planned_by or now
     changes = [f'the mode has changed from "{old_mode}" to "{mode}"'] if mode != old_mode else []
     return changes + ["the notes have changed"] * (notes != old_notes)
 
 
-def _planned_by(config: Config) -> tuple[str, str]:
-    return config.filing.mode, Notes(config.notes_dir).digest()
+def _planned_by(config: Config, store: Store) -> tuple[str, str]:
+    return config.filing.mode, Notes(config.notes_dir, store.wishes.all).digest()

@@ -60,4 +60,6 @@ async def _answer(config: Config, account: AccountConfig, question: str) -> Answ
                     await ensure_survey(config, account, store, bars.bar("Surveying"))
             async with connected(config, account, store) as mailbox:
                 lookup = ScreenedLookup(screen, mailbox)
-                return await shared.advisor.answer(question, lookup=lookup, budget=budget)
+                return await shared.advisor_for(store).answer(
+                    question, lookup=lookup, budget=budget
+                )

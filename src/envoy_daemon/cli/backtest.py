@@ -137,8 +137,10 @@ async def _try_model(
             what = f"\nAsking the model twice about {text.count(len(cases))}"
             agreed = agree_on_cost(what, 2 * len(cases), config, own, daily, yes=yes, err=json)
             budget = daily if agreed is None else Allowance(daily, agreed)
-            notes, workers = Notes(config.notes_dir), config.filing.workers
-            return await sampling.compare(cases, shared.advisor, policy, notes, budget, workers)
+            notes, workers = Notes(config.notes_dir, own.wishes.all), config.filing.workers
+            return await sampling.compare(
+                cases, shared.advisor_for(own), policy, notes, budget, workers
+            )
 
 
 def _share(share: float | None) -> str:

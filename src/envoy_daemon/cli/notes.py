@@ -9,6 +9,8 @@ from envoy_daemon.cli.options import config_of
 from envoy_daemon.config import AccountConfig, Config
 from envoy_daemon.core.errors import ConfigError, Refusal
 from envoy_daemon.notes import START, Notes
+from envoy_daemon.store import Store
+from envoy_daemon.store.lock import account_file
 
 
 def notes(
@@ -25,13 +27,15 @@ def notes(
     groups: dict[object, list[AccountConfig]] = {}
     for account in config.accounts:
         own = config.of(account)
-        groups.setdefault((own.notes_dir, own.filing.mode), []).append(account)
+        groups.setdefault(
+            (own.notes_dir, own.filing.mode, *_wishes_of(config, account)), []
+        ).append(account)
     failures = []
     for index, accounts in enumerate(groups.values()):
         if len(groups) > 1:
             output.say("\n" * bool(index) + ", ".join(it.name for it in accounts), "bold")
         try:
-            _notes(config.of(accounts[0]), name, write=write)
+            _notes(config.of(accounts[0]), accounts[0], name, write=write)
         except Refusal as refusal:
             failures.append(ConfigError(str(refusal)))
             if len(groups) > 1:
@@ -40,8 +44,15 @@ def notes(
         raise failures[0]
 
 
-def _notes(config: Config, name: str | None, *, write: bool) -> None:
-    files = Notes(config.notes_dir)
+def _wishes_of(config: Config, account: AccountConfig) -> dict[str, float]:
+    if not account_file(config.state_dir, account.name, ".db").exists():
+        return {}
+    with Store.open(config.state_dir, account.name) as store:
+        return store.wishes.all()
+
+
+def _notes(config: Config, account: AccountConfig, name: str | None, *, write: bool) -> None:
+    files = Notes(config.notes_dir, _wishes_of(config, account).copy)
     if write:
         written = files.write_packaged()
         for path in written:
@@ -60,6 +71,8 @@ def _notes(config: Config, name: str | None, *, write: bool) -> None:
         elastic=("Links to",),
     )
     output.say()
+    if wishes := files.wishes():
+        output.say(f"Your wishes by mail:\n\n{wishes}\n")
     for problem in files.problems():
         output.say(problem, "red")
     for holder, link in files.broken_links():

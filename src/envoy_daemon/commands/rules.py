@@ -44,7 +44,7 @@ def forget(store: Store, rules: Collection[Rule]) -> None:
 
 
 def _from_drags(config: Config, store: Store, now: float) -> Iterator[Rule]:
-    notes, when = NoteChanges(Notes(config.notes_dir), store), config.filing.when
+    notes, when = NoteChanges(Notes(config.notes_dir, store.wishes.all), store), config.filing.when
     for drags, precedent in _alike(store, now):
         newest = max(drags, key=lambda it: it.arrived)
         folder = newest.corrected_from or INBOX

@@ -1,5 +1,6 @@
 """An account's table: where its mailbox is, and how to log in."""
 
+import re
 from typing import Any, Literal, Self
 
 from pydantic import Field, PrivateAttr, model_validator
@@ -7,10 +8,12 @@ from pydantic import Field, PrivateAttr, model_validator
 from envoy_daemon.config import netrc
 from envoy_daemon.config.sections import Section
 from envoy_daemon.config.values import (
+    MAIL_ADDRESS,
     Command,
     FilePath,
     Host,
     Line,
+    MailAddress,
     SecretPath,
     SecureUrl,
     is_loopback,
@@ -49,6 +52,11 @@ class AccountConfig(Section):
     allow_plaintext: bool = Field(False, description="Allow `none` with any host.")
     ca_file: FilePath | None = Field(None, description="Trust the certificates in this PEM file.")
     user: Line | None = Field(None, description="The login. Default: the host's in `~/.netrc`.")
+    addresses: list[MailAddress] = Field(
+        [],
+        description="Your own addresses. Replies to Envoy go to the first. "
+        "Default: the login, if that is an address.",
+    )
     password_file: SecretPath | None = Field(None, description="A file that holds the password.")
     password_env: Line | None = Field(None, description="A variable that holds the password.")
     password_command: Command | None = Field(None, description="A command that prints it.")
@@ -82,6 +90,9 @@ class AccountConfig(Section):
         """`user`, or else the login that ~/.netrc has for the host."""
         return self.user or netrc.user_at(self.host)
 
+    def own_addresses(self) -> list[str]:
+        return self.addresses or addresses_among(self.login_name() or "")
+
     def completed(self) -> Self:
         """With the defaults that depend on other keys filled in."""
         name = self.name
@@ -90,3 +101,8 @@ class AccountConfig(Section):
             name = f"{user}@{self.host}" if user else self.host
         port = self.port or (993 if self.security == "tls" else 143)
         return self.model_copy(update={"name": name, "port": port})
+
+
+def addresses_among(*names: str) -> list[str]:
+    found = (name.strip().lower() for name in names if re.fullmatch(MAIL_ADDRESS, name.strip()))
+    return list(dict.fromkeys(found))

@@ -10,7 +10,7 @@ from envoy_daemon.config.load import parse_config
 from envoy_daemon.config.schema import Config
 from envoy_daemon.core.errors import ConfigError
 
-Table = dict[str, str | int | bool | Path | None]  # None leaves the key to its default
+Table = dict[str, str | int | bool | Path | list[str] | None]  # None leaves the key to its default
 
 _REMARKS = {
     "dry_run": "while true, no mail is moved; `envoyd go-live` sets it to false",
@@ -98,7 +98,7 @@ def _body(table: Table) -> str:
     lines = ""
     for key, value in table.items():
         if value is not None:
-            # A JSON string, number or boolean is a TOML one too.
+            # A JSON string, number, boolean or list is a TOML one too.
             plain = os.path.abspath(os.path.expanduser(value)) if isinstance(value, Path) else value
             remark = f"  # {_REMARKS[key]}" if key in _REMARKS else ""
             lines += f"{key} = {json.dumps(plain, ensure_ascii=False)}{remark}\n"

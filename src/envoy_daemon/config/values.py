@@ -2,6 +2,7 @@
 
 import ipaddress
 import os
+import re
 from collections.abc import Callable
 from functools import partial
 from pathlib import Path
@@ -16,6 +17,8 @@ from envoy_daemon.core.durations import parse_duration
 from envoy_daemon.core.errors import Ambiguous, ConfigError
 from envoy_daemon.core.times_of_day import WEEKDAYS, parse_time_of_day, parse_weekdays
 
+MAIL_ADDRESS = r'[^\s@<>(),;:"\\]+@[^\s@<>(),;:"\\]+'
+
 
 def is_loopback(host: str) -> bool:
     try:
@@ -27,6 +30,12 @@ def is_loopback(host: str) -> bool:
 def _base(info: ValidationInfo) -> Path:
     base: Path | None = (info.context or {}).get("base")
     return base or Path.cwd()
+
+
+def _mail_address(written: str) -> str:
+    if not re.fullmatch(MAIL_ADDRESS, address := written.strip().lower()):
+        raise ValueError('must be a bare mail address, such as "ann@example.com"')
+    return address
 
 
 def _one_line(value: str) -> str:
@@ -144,6 +153,7 @@ class Command(list[str]):
 
 
 Line = Annotated[str, AfterValidator(_one_line)]
+MailAddress = Annotated[Line, AfterValidator(_mail_address)]
 Duration = Annotated[str, _read_by(parse_duration, 'a duration, such as "15m", "3d" or "2 weeks"')]
 ShortDuration = Annotated[  # nobody means months here, so "15M" is minutes too
     str, AfterValidator(str.lower), _read_by(parse_duration, 'a duration, such as "0s" or "15m"')

@@ -7,7 +7,9 @@ from typing import Literal
 
 INBOX = "INBOX"
 DIGEST_FOLDER = "Envoy digests"  # for outdated ones, unless the user names another
+OWN_DOMAIN = "envoyd.invalid"  # of Envoy's own mail; no real mail comes from it (RFC 2606)
 DIGEST_ID_START = "<envoy-digest."  # of its Message-ID
+PRIVATE_ID_START = "<envoy-private."  # likewise, for other own mail that may name private mail
 MIN_SUPPORT = 3  # precedent never acts alone for a folder with fewer mails
 
 Time = Literal["now", "read", "answered", "done"] | date  # when a mail leaves INBOX

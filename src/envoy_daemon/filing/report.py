@@ -21,6 +21,7 @@ class Reporter:
         budget: DailyBudget,
         notices: Notices,
         clock: Clock,
+        addresses: list[str],
         *,
         dry_run: bool,
     ) -> None:
@@ -30,6 +31,7 @@ class Reporter:
         self._budget = budget
         self._notices = notices
         self._clock = clock
+        self._addresses = addresses
         self._dry_run = dry_run
 
     async def report(self) -> None:
@@ -42,7 +44,7 @@ class Reporter:
         await self._notices.tell_of_troubles()
         try:
             if not self._dry_run:
-                await deliver(store.outbox, self._mailbox)
+                await deliver(store.outbox, self._mailbox, self._addresses)
         except CommandRefused as error:
             troubles.report("outbox", error)
         else:

@@ -101,7 +101,9 @@ def _target(view: View, mail: Mail, name: str, chosen: list[str]) -> str:
     if policy.snoozes(target):
         return target
     (precedent,) = view.precedents.consult([mail])
-    is_lifted = partial(NoteChanges(Notes(config.notes_dir), view.store).allow, precedent)
+    is_lifted = partial(
+        NoteChanges(Notes(config.notes_dir, view.store.wishes.all), view.store).allow, precedent
+    )
     return reviewer(lambda: policy, precedent.ruled_out, is_lifted)(target)
 
 

@@ -3,7 +3,7 @@
 import errno
 import hashlib
 import os
-from collections.abc import Callable, Collection, Iterator
+from collections.abc import Callable, Collection, Iterator, Mapping
 from contextlib import suppress
 from dataclasses import dataclass
 from functools import cache
@@ -14,6 +14,7 @@ from envoy_daemon.core.errors import ConfigError, NoteMissing, Refusal
 from envoy_daemon.notes.finding import START, Found, find_notes, leads_out, name_key
 from envoy_daemon.notes.wording import digests_in, links_in, mentions_in, note_name
 
+WISHES = "envoy/wishes"  # a note that lies in the account's state
 MAX_NOTE_BYTES = 64_000
 MAX_NAMES_BYTES = 8_000  # of the list of the user's notes that goes with every mail
 
@@ -37,8 +38,13 @@ class Notes:
     A `Refusal` may be shown to the model, so it names no path on this machine.
     """
 
-    def __init__(self, notes_dir: Path) -> None:
+    def __init__(self, notes_dir: Path, wishes: Callable[[], Mapping[str, float]] = dict) -> None:
+        """`wishes` gives the owner's wishes by mail, oldest first, each with its time."""
         self._dir = notes_dir
+        self._wishes = wishes
+
+    def wishes(self) -> str:
+        return "\n\n".join(f"- {wish}" for wish in self._wishes())
 
     def read(self, name: str) -> str:
         name, paths = note_name(name), self._find().paths
@@ -46,7 +52,7 @@ class Notes:
             raise Refusal(
                 f"The note {_quoted(name)} is not inside notes_dir; use one like {START}."
             )
-        name = _meant(name, {*_packaged(), *paths}) or name
+        name = _meant(name, self.names()) or name
         return self._text(name, paths.get(name))
 
     def require(self, name: str) -> bool:
@@ -69,16 +75,17 @@ class Notes:
         return True
 
     def names(self) -> list[str]:
-        return sorted({*_packaged(), *self._find().paths})
+        return sorted({*_packaged(), *self._find().paths, *self._wishes_name()})
 
     def own_names(self) -> list[str]:
         """The notes that the user wrote or edited."""
         paths = sorted(self._find().paths.items())
-        return [name for name, path in paths if not self._is_copy(name, path)]
+        written = [name for name, path in paths if not self._is_copy(name, path)]
+        return list(dict.fromkeys(written + self._wishes_name()))
 
     def listing(self) -> list[Note]:
         paths, listed = self._find().paths, []
-        for name in sorted({*_packaged(), *paths}):
+        for name in self.names():
             path = paths.get(name)
             try:
                 written = self._text(name, path)
@@ -113,7 +120,7 @@ class Notes:
 
         `unless` is given the digests of such a passage, as in `wordings`, and can set it aside.
         """
-        for name, path in self._find().paths.items():
+        for name, path in (dict.fromkeys(self._wishes_name()) | self._find().paths).items():
             with suppress(Refusal):
                 for digests in mentions_in(self._text(name, path), folder, _packaged().values()):
                     if not any(map(unless, digests)):
@@ -122,7 +129,8 @@ class Notes:
 
     def wordings(self) -> dict[str, float]:
         """A digest of each sentence and line, with the time of the oldest file that holds it."""
-        found: dict[str, float] = {}
+        wishes = self._wishes().items()
+        found = {digest: saved for wish, saved in wishes for digest in digests_in(wish)}
         for name, path, status in sorted(_statuses(self._find()), key=lambda it: -it[2].st_mtime):
             with suppress(Refusal):
                 found |= dict.fromkeys(digests_in(self._text(name, path)), status.st_mtime)
@@ -132,7 +140,9 @@ class Notes:
         """It changes whenever a note may have."""
         found = self._find()
         files = [(str(path), stat.st_size, stat.st_ctime_ns) for _, path, stat in _statuses(found)]
-        return hashlib.sha256(ascii((files, found.passed_over)).encode()).hexdigest()
+        return hashlib.sha256(
+            ascii((files, found.passed_over, *self._wishes().items())).encode()
+        ).hexdigest()
 
     def digest(self) -> str:
         """Of what the user's own notes say."""
@@ -162,9 +172,15 @@ class Notes:
     def _find(self) -> Found:
         return find_notes(self._dir, _packaged(), self._is_copy)
 
+    def _wishes_name(self) -> list[str]:
+        return [WISHES] if self._wishes() else []
+
     def _text(self, name: str, path: Path | None) -> str:
         """Without a path, the usual one is tried: it may lie where nothing could be listed."""
-        if (written := self._read_file(name, path or self._dir / f"{name}.md")) is not None:
+        written = self._read_file(name, path or self._dir / f"{name}.md")
+        if name == WISHES and (wishes := self.wishes()):
+            return f"{written or ''}\n\n{wishes}".strip()
+        if written is not None:
             return written
         if name in _packaged():
             return _packaged()[name]

@@ -1,23 +1,11 @@
 """Write a mail from Envoy to the user."""
 
-import hashlib
+import secrets
 
 from envoy_daemon.core import text
 from envoy_daemon.core.clock import local_time
-from envoy_daemon.core.values import DIGEST_ID_START, Mail
+from envoy_daemon.core.values import OWN_DOMAIN, PRIVATE_ID_START, Mail
 from envoy_daemon.store.outbox import OwnMail
-
-# No real mail comes from .invalid (RFC 2606).
-_DOMAIN = "envoyd.invalid"
-
-
-def message_id_for(occasion: str) -> str:
-    """The same occasion gives the same id, and the outbox takes each id once."""
-    return f"<{hashlib.sha256(occasion.encode()).hexdigest()[:32]}@{_DOMAIN}>"
-
-
-def digest_id_for(occasion: str) -> str:
-    return message_id_for(occasion).replace("<", DIGEST_ID_START)
 
 
 def reply_subject(subject: str) -> str:
@@ -25,19 +13,24 @@ def reply_subject(subject: str) -> str:
 
 
 def compose(
-    message_id: str,
+    occasion: str,
     subject: str,
     body: str,
     now: float,
     *,
     answering: Mail | None = None,
     html: str = "",
+    id_start: str = PRIVATE_ID_START,
 ) -> OwnMail:
+    """Whoever knows its Message-ID can write an instruction, so that cannot be guessed."""
     from email.message import EmailMessage
     from email.policy import SMTP
 
+    from envoy_daemon.message.html import to_text
+
+    message_id = f"{id_start}{secrets.token_hex(16)}@{OWN_DOMAIN}>"
     mail = EmailMessage(SMTP)
-    mail["From"] = f"Envoy <envoy@{_DOMAIN}>"
+    mail["From"] = f"Envoy <envoy@{OWN_DOMAIN}>"
     # The email package would decode an encoded word, line breaks and all.
     mail["Subject"] = text.line(subject).replace("=?", "= ?")
     mail["Date"] = local_time(now)
@@ -58,7 +51,9 @@ def compose(
     mail.set_content(text.block(body), cte="quoted-printable")
     if html:
         mail.add_alternative(html, subtype="html", cte="quoted-printable")
-    return OwnMail(message_id, head.encode() + mail.as_bytes())
+    words = text.block("\n".join([subject, body, to_text(html)]))
+    data = head.encode() + mail.as_bytes()
+    return OwnMail(message_id, data, occasion=occasion, words=words, written=now)
 
 
 def _bare(value: str) -> bool:

@@ -5,7 +5,7 @@ import structlog
 from envoy_daemon.config import AccountConfig, Config
 from envoy_daemon.core.clock import local_time
 from envoy_daemon.core.ports import Clock
-from envoy_daemon.outbox.compose import compose, message_id_for
+from envoy_daemon.outbox.compose import compose
 from envoy_daemon.outbox.hook import run_hook
 from envoy_daemon.store import Store
 
@@ -56,12 +56,12 @@ class Notices:
         self, occasion: str, subject: str, body: str, message: str, *, by_mail: bool = True
     ) -> bool:
         outbox, dry_run = self._store.outbox, self._config.filing.dry_run
-        message_id = message_id_for(f"{occasion} {dry_run}")
-        if outbox.has(message_id):
+        occasion = f"{occasion} {dry_run}"
+        if outbox.has_told(occasion):
             return False
         if by_mail and not dry_run:
-            outbox.add(compose(message_id, subject, body, self._clock.now()))
+            outbox.add(compose(occasion, subject, body, self._clock.now()))
         else:
-            outbox.remember(message_id)
+            outbox.remember(occasion)
         self._for_command.append((body, message))
         return True

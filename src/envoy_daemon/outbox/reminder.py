@@ -3,7 +3,7 @@
 from envoy_daemon.core import text
 from envoy_daemon.core.clock import local_time
 from envoy_daemon.core.values import Mail, Ref, Stub
-from envoy_daemon.outbox.compose import compose, message_id_for, reply_subject
+from envoy_daemon.outbox.compose import compose, reply_subject
 from envoy_daemon.store.follow_ups import FollowUp
 from envoy_daemon.store.outbox import OwnMail
 
@@ -23,8 +23,8 @@ def reminder(it: FollowUp, now: float) -> OwnMail:
     )
     stub = Stub(Ref.whole(""), "", it.message_id, it.sent, size=0)
     sent = Mail(stub, sender=it.sender, references=it.references)
-    message_id = message_id_for(f"reminder {it.message_id}")
-    return compose(message_id, reply_subject(it.subject), body, now, answering=sent)
+    occasion = f"reminder {it.message_id}"
+    return compose(occasion, reply_subject(it.subject), body, now, answering=sent)
 
 
 def recipients_of(it: FollowUp) -> str:

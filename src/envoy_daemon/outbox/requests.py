@@ -3,7 +3,7 @@
 from envoy_daemon.config import RequestsConfig
 from envoy_daemon.core.clock import local_day
 from envoy_daemon.core.values import Answer, Mail
-from envoy_daemon.outbox.compose import compose, message_id_for, reply_subject
+from envoy_daemon.outbox.compose import compose, reply_subject
 from envoy_daemon.store.outbox import OwnMail
 
 MAX_QUESTION_LENGTH = 8000
@@ -20,13 +20,15 @@ def question_in(mail: Mail, config: RequestsConfig) -> str:
     return f"{_subject_without_prefix(mail, config)}\n\n{mail.text}".strip()[:MAX_QUESTION_LENGTH]
 
 
-def answer_id(mail: Mail) -> str:
-    return message_id_for(f"answer {mail.stub.fingerprint}")
+def occasion_of(mail: Mail) -> str:
+    return f"answer {mail.stub.fingerprint}"
 
 
 def reply(mail: Mail, answer: Answer, now: float) -> OwnMail:
     subject = reply_subject(mail.subject)
-    return compose(answer_id(mail), subject, with_sources(answer), now, answering=mail)
+    return compose(
+        occasion_of(mail), subject, with_sources(answer), now, answering=mail, id_start="<"
+    )
 
 
 def with_sources(answer: Answer) -> str:

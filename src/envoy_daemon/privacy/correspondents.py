@@ -16,10 +16,10 @@ PRIVATE_FROM = 0.2  # of a correspondent's mail, and of the probability that pre
 class Correspondents:
     """It remembers its answers, so make a new one when more mail is known."""
 
-    def __init__(self, folders: PrivateFolders, mails: KnownMails, login: str) -> None:
+    def __init__(self, folders: PrivateFolders, mails: KnownMails, addresses: list[str]) -> None:
         self._folders = folders
         self._mails = mails
-        self._login = login
+        self._addresses = addresses
         entries = folders.config.senders
         self._globs = [re.compile(translate(glob)) for one in entries for glob in globs_in(one)]
         self._causes: dict[str, str | None] = {}
@@ -50,16 +50,16 @@ class Correspondents:
 
     @cached_property
     def _own(self) -> set[str]:
-        """The login, the address that the most people write to, and the senders in Sent."""
+        """`addresses`, the address that the most people write to, and the senders in Sent."""
         written_to = {
             (mail.sender, address)
             for mail in self._mails.latest(were_sent=False)
             for address in mail.addresses
-            if mail.sender not in (address, self._login)
+            if mail.sender not in (address, *self._addresses)
         }
         writers = Counter(address for _, address in written_to)
         most = max([2, *writers.values()])
-        own = {self._login, *(address for address in writers if writers[address] == most)}
+        own = {*self._addresses, *(address for address in writers if writers[address] == most)}
         # Sent may hold mail to the owner too, which someone has dragged there or forged.
         sent = self._mails.latest(were_sent=True)
         return own | {mail.sender for mail in sent if own.isdisjoint(mail.addresses)}

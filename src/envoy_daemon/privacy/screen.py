@@ -12,6 +12,7 @@ from envoy_daemon.core.secrets import masked, masked_mail
 from envoy_daemon.core.values import (
     DIGEST_ID_START,
     INBOX,
+    PRIVATE_ID_START,
     Brief,
     Candidate,
     Evidence,
@@ -36,7 +37,7 @@ class Screen:
         folders: PrivateFolders,
         store: Store,
         precedents: Precedents,
-        login: str,
+        addresses: list[str],
         aged_into: Collection[str],
     ) -> None:
         self.folders = folders
@@ -44,9 +45,9 @@ class Screen:
         self._config = folders.config
         self._store = store
         self._precedents = precedents
-        self._login = login
+        self._addresses = addresses
         self._aged_into = aged_into
-        self._people = Correspondents(folders, store.mails, login)
+        self._people = Correspondents(folders, store.mails, addresses)
 
     @property
     def is_in_use(self) -> bool:
@@ -67,7 +68,7 @@ class Screen:
             try:
                 await self.folders.refresh(mailbox)
             finally:
-                self._people = Correspondents(self.folders, self._store.mails, self._login)
+                self._people = Correspondents(self.folders, self._store.mails, self._addresses)
 
     # The verdict
 
@@ -137,8 +138,8 @@ class Screen:
 
     def _quotes_envoy(self, marks: set[str], jobs: dict[str, list[Job]]) -> bool:
         """Its digests and notices may name private mail, but its answers to requests never do."""
-        # A digest is recognised by its id, as the state may be lost.
-        if any(mark.startswith(DIGEST_ID_START) for mark in marks):
+        # They are recognised by their ids, as the state may be lost.
+        if any(mark.startswith((DIGEST_ID_START, PRIVATE_ID_START)) for mark in marks):
             return True
         is_request = any(job.decided_by == "request" for some in jobs.values() for job in some)
         return not is_request and any(map(self._store.outbox.has, marks))

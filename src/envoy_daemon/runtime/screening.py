@@ -37,7 +37,7 @@ def screen_for(
         PrivateFolders(privacy or config.privacy_of(account), store, elsewhere),
         store,
         precedents or Precedents(store, clock),
-        (account.login_name() or "").casefold(),
+        account.own_addresses(),
         [rule.to for rule in config.of(account).ageing],
     )
 

@@ -20,6 +20,7 @@ from envoy_daemon.llm import ClaudeAdvisor
 from envoy_daemon.notes import Notes
 from envoy_daemon.runtime.config_file import ConfigFile, Guard
 from envoy_daemon.runtime.metrics import Metrics
+from envoy_daemon.store import Store
 
 log = structlog.get_logger()
 
@@ -63,6 +64,11 @@ class Shared:
         advisor, self.outage = self._models[key]
         self.guard = Guard(self.file, [account.name for account in accounts])
         self.config, self.advisor = config, advisor.for_account(notes, self.guard.check)
+
+    def advisor_for(self, store: Store) -> ClaudeAdvisor:
+        """One that knows the account's wishes too."""
+        notes = Notes(self.config.notes_dir, store.wishes.all)
+        return self.advisor.for_account(notes, self.guard.check)
 
     async def __aenter__(self) -> Self:
         self._exits = AsyncExitStack()

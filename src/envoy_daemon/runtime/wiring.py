@@ -111,6 +111,7 @@ def _wire(
         kinds = set(kinds) - {Kind.SENT}
 
     policy = partial(policy_of, config, store, mailbox, dry_run=filing.dry_run)
+    addresses, notes = account.own_addresses(), Notes(config.notes_dir, store.wishes.all)
     wakeup = Wakeup(clock)
     notices = Notices(config, account, store, clock)
     surprises = Surprises(filing, _login_of(account), store, notices, clock)
@@ -133,15 +134,16 @@ def _wire(
         store,
         clock,
         on_survey,
-        NoteChanges(Notes(config.notes_dir), store),
-        NoteWatch(Notes(config.notes_dir), store, notices, in_use=filing.mode != "local"),
+        NoteChanges(notes, store),
+        NoteWatch(notes, store, notices, in_use=filing.mode != "local"),
         watching=watching,
     )
     scanner = Scanner(filing, mailbox, store, surprises, clock, watching=watching)
     conversations = Conversations(mailbox, store, screen.is_private, clock)
     if filing.mode != "local":  # the model is told whom the user has written to
         conversations.pauses.append(lambda: CHECK_SECONDS)
-    advisor, decisions = shared.advisor, Decisions(filing, store, conversations, clock)
+    advisor = shared.advisor_for(store)
+    decisions = Decisions(filing, store, conversations, clock)
     pause = Pause(store, clock)
     first_deciders = [
         pause,
@@ -150,7 +152,7 @@ def _wire(
         Requests(config, store, decisions, policy, screen, lookup, advisor, clock),
     ]
     filer = PrecedentOrModel(
-        config, store, decisions, policy, screen, lookup, advisor, _user_of(account), conversations
+        config, store, decisions, policy, screen, lookup, advisor, addresses, conversations
     )
     workers = Workers(filing.workers, filer.model_answers, access, store, clock, on_end=wakeup.set)
     cases = Cases(mailbox, store, precedents)
@@ -209,14 +211,12 @@ def _wire(
             ask_for_survey=survey.anew,
         ),
         chores=chores,
-        reporter=Reporter(mailbox, store, workers, budget, notices, clock, dry_run=filing.dry_run),
+        reporter=Reporter(
+            mailbox, store, workers, budget, notices, clock, addresses, dry_run=filing.dry_run
+        ),
         notices=notices,
     )
 
 
 def _login_of(account: AccountConfig) -> list[str | int]:
-    return [account.host.lower(), account.port, _user_of(account)]
-
-
-def _user_of(account: AccountConfig) -> str:
-    return (account.login_name() or "").casefold()
+    return [account.host.lower(), account.port, (account.login_name() or "").casefold()]

@@ -30,6 +30,7 @@ from envoy_daemon.store.sightings import Sightings
 from envoy_daemon.store.spend import Spend
 from envoy_daemon.store.troubles import Troubles
 from envoy_daemon.store.waiting import WaitingJobs
+from envoy_daemon.store.wishes import Wishes
 
 F = TypeVar("F", bound=Facts)
 
@@ -62,6 +63,7 @@ class Store:
         self.waiting = WaitingJobs(db, clock)
         self.sightings = Sightings(db)
         self.troubles = Troubles(db, clock)
+        self.wishes = Wishes(db)
         self.scan = ScanFacts(db)
         self.survey = SurveyFacts(db)
         self.plan = PlanFacts(db)
@@ -96,6 +98,7 @@ class Store:
                 self.journal.prune(min(now, before))
                 self.sightings.prune(min(now, before))
                 self.follow_ups.prune(min(now, before))
+                self.outbox.prune(min(now, before))
                 self.mails.prune()
                 self.old_fingerprints.prune()
                 self.plan_mail.prune()

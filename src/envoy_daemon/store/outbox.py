@@ -1,9 +1,13 @@
 """Mail that Envoy has written to the user, from before it is appended to INBOX."""
 
+import hashlib
 from dataclasses import dataclass
 
-from envoy_daemon.core.values import FolderStatus
+from envoy_daemon.core.values import OWN_DOMAIN, FolderStatus
 from envoy_daemon.store.database import Database
+from envoy_daemon.store.journal import RETENTION_DAYS
+
+WELCOME = "welcome"  # an occasion
 
 
 @dataclass(frozen=True, slots=True)
@@ -12,6 +16,9 @@ class OwnMail:
     data: bytes
     uidvalidity: int | None = None  # with `uidnext`: INBOX when an APPEND was last attempted
     uidnext: int | None = None
+    occasion: str = ""  # each is told once
+    words: str = ""  # all that a reply may quote of it
+    written: float = 0.0
 
 
 class Outbox:
@@ -19,12 +26,35 @@ class Outbox:
         self._db = db
 
     def add(self, mail: OwnMail) -> None:
-        sql = "INSERT OR IGNORE INTO outbox (message_id, data) VALUES (?, ?)"
-        self._db.run(sql, mail.message_id, mail.data)
+        self._db.run(
+            """INSERT OR IGNORE INTO outbox (message_id, data, occasion, words, written)
+               VALUES (?, ?, ?, ?, ?)""",
+            *(mail.message_id, mail.data, _key(mail.occasion), mail.words, mail.written),
+        )
 
-    def remember(self, message_id: str) -> None:
-        """Take the id as used, with nothing to append."""
-        self._db.run("INSERT OR IGNORE INTO outbox (message_id) VALUES (?)", message_id)
+    def remember(self, occasion: str) -> None:
+        """Take it as told, with nothing to append."""
+        sql = "INSERT OR IGNORE INTO outbox (message_id, occasion) VALUES (?1, ?1)"
+        self._db.run(sql, _key(occasion))
+
+    def has_told(self, occasion: str) -> bool:
+        return bool(self._db.value("SELECT 1 FROM outbox WHERE occasion = ?", _key(occasion)))
+
+    def words_of(self, message_id: str) -> str | None:
+        """None unless it is Envoy's, and its Message-ID cannot be guessed."""
+        words: str | None = self._db.value(
+            "SELECT words FROM outbox WHERE message_id = ?", message_id
+        )
+        return words
+
+    def has_words(self) -> bool:
+        sql = "SELECT 1 FROM outbox WHERE words NOTNULL ORDER BY rowid DESC LIMIT 1"
+        return bool(self._db.value(sql))
+
+    def prune(self, now: float) -> None:
+        """The welcome can always be replied to."""
+        sql = "UPDATE outbox SET words = NULL, written = NULL WHERE written < ? AND occasion != ?"
+        self._db.run(sql, now - RETENTION_DAYS * 86400, _key(WELCOME))
 
     def has(self, message_id: str) -> bool:
         return bool(self._db.value("SELECT 1 FROM outbox WHERE message_id = ?", message_id))
@@ -38,7 +68,8 @@ class Outbox:
         return set(self._db.column("SELECT message_id FROM outbox"))
 
     def pending(self) -> list[OwnMail]:
-        return [OwnMail(*row) for row in self._db.rows("SELECT * FROM outbox WHERE data NOTNULL")]
+        sql = "SELECT message_id, data, uidvalidity, uidnext FROM outbox WHERE data NOTNULL"
+        return [OwnMail(*row) for row in self._db.rows(sql)]
 
     def intend(self, mail: OwnMail, inbox: FolderStatus) -> None:
         with self._db.transaction(durable=True):
@@ -47,3 +78,8 @@ class Outbox:
 
     def delivered(self, mail: OwnMail) -> None:
         self._db.run("UPDATE outbox SET data = NULL WHERE message_id = ?", mail.message_id)
+
+
+def _key(occasion: str) -> str:
+    """The stored occasions have this form."""
+    return f"<{hashlib.sha256(occasion.encode()).hexdigest()[:32]}@{OWN_DOMAIN}>"

@@ -10,7 +10,7 @@ from envoy_daemon.cli.init.questions import Questions
 from envoy_daemon.cli.login import sign_in
 from envoy_daemon.cli.output import say
 from envoy_daemon.config import Config, netrc
-from envoy_daemon.config.account import Security
+from envoy_daemon.config.account import Security, addresses_among
 from envoy_daemon.config.starter import Starter
 from envoy_daemon.core import text
 from envoy_daemon.core.errors import ConfigError, EnvoyError, PasswordRefused
@@ -37,7 +37,7 @@ def find_provider(
 
 def fill_in_server(ask: Questions, draft: Starter, address: str, known: Provider | None) -> None:
     """Fill in the keys that no flag gave."""
-    account = draft.account
+    account, given = draft.account, address
     if known:
         account["host"] = account["host"] or known.host
         if known.security != "tls":
@@ -61,6 +61,7 @@ def fill_in_server(ask: Questions, draft: Starter, address: str, known: Provider
         usual_user = netrc.user_at(str(account["host"])) or address
         account["user"] = ask.text("Login", "--user", usual_user)
     account["user"] = account["user"] or address
+    account["addresses"] = addresses_among(given, str(account["user"])) or None
     if account["port"] == 143 and not account["security"]:
         account["security"] = "starttls"
     draft.config()  # a mistake shows now, before any secret is typed

@@ -7,7 +7,7 @@ from envoy_daemon.privacy.screen import Screen
 from envoy_daemon.store import Store
 
 
-def with_background(brief: Brief, login: str, store: Store, screen: Screen) -> Brief:
+def with_background(brief: Brief, addresses: list[str], store: Store, screen: Screen) -> Brief:
     # Precedent weighs the thread, so its folder is among the candidates.
     likely = [name for it in brief.evidence for name in (it.folder, *it.series) if name != INBOX]
     related = store.sightings.captions(store.sightings.in_conversation(brief.mail, likely))
@@ -16,7 +16,7 @@ def with_background(brief: Brief, login: str, store: Store, screen: Screen) -> B
         conversation=tuple(
             sorted({it.ref.folder for it in related.values() if not screen.withholds(it)})
         ),
-        owner=brief.owner or ((login,) if "@" in login else ()),
+        owner=brief.owner or tuple(addresses),
         evidence=tuple(_with_use(it, store) for it in brief.evidence),
     )
 

@@ -35,11 +35,11 @@ class PrecedentOrModel(Decider):
         screen: Screen,
         lookup: Lookup,
         advisor: Advisor,
-        login: str,
+        addresses: list[str],
         conversations: Conversations,
     ) -> None:
         self._filing = config.filing
-        notes = Notes(config.notes_dir)
+        notes = Notes(config.notes_dir, store.wishes.all)
         self._notes = NoteChanges(notes, store)
         self._agreements = Agreements(notes, store)
         self._store = store
@@ -48,7 +48,7 @@ class PrecedentOrModel(Decider):
         self._screen = screen
         self._lookup = lookup
         self._advisor = advisor
-        self._login = login
+        self._addresses = addresses
         self._conversations = conversations
 
     def decide(self, case: Case, policy: Policy) -> Decision | Wait:
@@ -138,7 +138,7 @@ class PrecedentOrModel(Decider):
             written_to=self._conversations.has_written_to(case.mail.sender),
         )
         advice = await self._advisor.advise(
-            with_background(brief, self._login, self._store, self._screen),
+            with_background(brief, self._addresses, self._store, self._screen),
             review=self._reviewer(self._policy, case.precedent),
             lookup=self._lookup,
             budget=budget,

@@ -56,7 +56,7 @@ class Requests(Decider):
             folder = self._policy().review(self._requests.folder)
         except Refusal:
             folder = INBOX
-        if self._filing.dry_run or self._store.outbox.has(requests.answer_id(case.mail)):
+        if self._filing.dry_run or self._store.outbox.has_told(requests.occasion_of(case.mail)):
             self._decisions.record(
                 case, Decision(folder, "request", "A request, which is answered once.")
             )

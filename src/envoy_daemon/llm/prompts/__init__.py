@@ -7,7 +7,7 @@ from pathlib import Path
 from envoy_daemon.core import text
 from envoy_daemon.core.errors import ModelDown, Refusal
 from envoy_daemon.llm import limits
-from envoy_daemon.notes import MAX_NAMES_BYTES, START, Notes
+from envoy_daemon.notes import MAX_NAMES_BYTES, START, WISHES, Notes
 
 
 @cache
@@ -18,15 +18,18 @@ def prompt(name: str) -> str:
 def system_prompt(task: str, notes: Notes, folders: Sequence[str] | None) -> str:
     try:
         start = notes.read(START)
+        wishes = notes.wishes() and notes.read(WISHES)
     except Refusal as refusal:
         # Better that mail waits than that it is filed without the user's rules.
         raise ModelDown(str(refusal)) from None
-    own = [name for name in notes.own_names() if name != START]
+    own = [name for name in notes.own_names() if name != START and not (wishes and name == WISHES)]
     parts = [
         prompt(task),
         prompt("untrusted"),
         f'<note name="{START}">\n{text.block(start)}\n</note>',
     ]
+    if wishes:
+        parts.append(f'{prompt("wishes")}\n<note name="{WISHES}">\n{text.block(wishes)}\n</note>')
     if own:
         parts.append(f"{prompt('own-notes')}\n{_listed(own, MAX_NAMES_BYTES)}")
     if folders is not None:

@@ -2,7 +2,8 @@
 
 from html import escape
 
-from envoy_daemon.outbox.compose import compose, digest_id_for
+from envoy_daemon.core.values import DIGEST_ID_START
+from envoy_daemon.outbox.compose import compose
 from envoy_daemon.outbox.digest.contents import Digest
 from envoy_daemon.outbox.digest.wording import Line, LineGroup, as_text, day, sections, summary
 from envoy_daemon.store.outbox import OwnMail
@@ -41,11 +42,12 @@ def digest_mail(digest: Digest, account: str) -> OwnMail:
         ),
     )
     return compose(
-        digest_id_for(f"{account} {digest.now}"),
+        f"digest {account} {digest.now}",
         f"Digest for {day(digest.now)}: {headline}",
         "\n\n".join(plain) + "\n",
         digest.now,
         html=html,
+        id_start=DIGEST_ID_START,
     )
 
 
