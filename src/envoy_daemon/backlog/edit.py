@@ -1,19 +1,24 @@
 """Change the plan as the user has chosen."""
 
-from collections.abc import Mapping, Sequence
+import os
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, replace
+from pathlib import Path
 
+from envoy_daemon.backlog import plan_file
 from envoy_daemon.backlog.overview import Group
 from envoy_daemon.backlog.plan_file import Choice, Mistake
 from envoy_daemon.config import FilingConfig
+from envoy_daemon.config.files import read_text
 from envoy_daemon.core import text
-from envoy_daemon.core.errors import Refusal
+from envoy_daemon.core.errors import ConfigError, Refusal
 from envoy_daemon.core.folder_names import folder_key
 from envoy_daemon.core.values import INBOX, Nature, Ref, Stub
 from envoy_daemon.filing.decide.policy import Policy
 from envoy_daemon.filing.decide.timing import with_timing
 from envoy_daemon.precedent.learner.kinds import is_plain_bulk_mail
 from envoy_daemon.store import Store
+from envoy_daemon.store.database import open_private
 from envoy_daemon.store.job import Decision, Job
 from envoy_daemon.store.plan_mail import Sorted
 from envoy_daemon.store.transitions import Step
@@ -102,3 +107,26 @@ def _retime(
         sure=decision.sure,
         **timing.as_columns(),
     )
+
+
+def in_editor(
+    groups: list[Group], draft: Path, editor: Callable[[Path], None], policy: Callable[[], Policy]
+) -> tuple[list[Choice], list[tuple[Group, str]]]:
+    """An edit that cannot be stored stays in its file, and the next one goes on from there."""
+    unedited = plan_file.written(groups).encode()
+    if not draft.exists():
+        with os.fdopen(open_private(draft), "wb") as file:
+            file.write(unedited)
+    try:
+        editor(draft)
+        choices = plan_file.choices_in(read_text(draft), groups)
+        return choices, checked(choices, policy())
+    except (Mistake, ConfigError) as error:
+        cause = str(error) if isinstance(error, ConfigError) else f"{draft}, {error}"
+        if not draft.exists() or draft.read_bytes() == unedited:
+            draft.unlink(missing_ok=True)
+            raise ConfigError(f"{cause} The plan is unchanged.") from None
+        raise ConfigError(
+            f"{cause} The plan is unchanged, and your edit is kept: `envoyd backlog --edit` "
+            "opens it again."
+        ) from None

@@ -1,23 +1,50 @@
 """The history that a backtest replays: an account's sightings, or those of a Maildir."""
 
-from collections.abc import Callable, Collection
+import time
+from collections.abc import Callable, Collection, Iterator
+from contextlib import contextmanager
+from functools import partial
 from itertools import islice
 from pathlib import Path
+from tempfile import TemporaryDirectory
 
 from envoy_daemon.backtest import maildir
+from envoy_daemon.config import Config, PrivacyConfig
 from envoy_daemon.core.errors import ConfigError
 from envoy_daemon.core.folder_names import lies_in
 from envoy_daemon.core.values import Example, RawMail, Ref, Role
 from envoy_daemon.precedent.consult import MAX_EXAMPLES
 from envoy_daemon.precedent.lessons import draw_lessons
 from envoy_daemon.precedent.recorder import with_features
+from envoy_daemon.privacy.folders import is_private_folder
 from envoy_daemon.store import Store
 
 _CHUNK = 500
 
 
-def survey_maildir(root: Path, store: Store, now: float, is_private: Callable[[str], bool]) -> None:
-    """Fill a scratch store as the survey would, had the Maildir been an account."""
+def privacy_of_any_account(config: Config) -> PrivacyConfig:
+    """A Maildir may be that of any account."""
+    tables = [config.privacy_of(account) for account in config.accounts]
+    return PrivacyConfig(
+        folders=[name for table in tables for name in table.folders],
+        senders=[entry for table in tables for entry in table.senders],
+        show_secrets=all(table.show_secrets for table in tables),
+    )
+
+
+@contextmanager
+def of_maildir(root: Path, config: Config | None) -> Iterator[Store]:
+    """A scratch store, filled as the survey would have, had the Maildir been an account."""
+    privacy = privacy_of_any_account(config) if config else PrivacyConfig()
+    with (
+        TemporaryDirectory(prefix="envoyd-backtest-") as scratch,
+        Store.open(Path(scratch), "maildir") as store,
+    ):
+        _survey(root, store, time.time(), partial(is_private_folder, privacy))
+        yield store
+
+
+def _survey(root: Path, store: Store, now: float, is_private: Callable[[str], bool]) -> None:
     for folder, path in maildir.folders(root):
         store.folders.appear([folder], now)
         is_sent = folder.role is Role.SENT

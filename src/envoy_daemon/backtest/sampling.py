@@ -4,8 +4,13 @@ import asyncio
 import random
 from collections.abc import Awaitable, Callable, Sequence
 from dataclasses import dataclass, replace
+from functools import partial
+from pathlib import Path
 
-from envoy_daemon.core.errors import MailFailed, Refusal
+from envoy_daemon import message
+from envoy_daemon.backtest import history
+from envoy_daemon.config import Config
+from envoy_daemon.core.errors import ConfigError, MailFailed, Refusal
 from envoy_daemon.core.ports import Advisor, Budget
 from envoy_daemon.core.values import (
     INBOX,
@@ -18,10 +23,16 @@ from envoy_daemon.core.values import (
     Ref,
     Role,
 )
+from envoy_daemon.filing.decide.budget import Allowance, DailyBudget
 from envoy_daemon.filing.decide.policy import Policy, reviewer
+from envoy_daemon.lookup.read import DECISION_BYTES, read_anywhere
 from envoy_daemon.notes import Notes
 from envoy_daemon.precedent.learner.backtest import Trial
 from envoy_daemon.privacy.screen import Screen
+from envoy_daemon.runtime.connect import connected
+from envoy_daemon.runtime.screening import screen_for
+from envoy_daemon.runtime.shared import Shared
+from envoy_daemon.runtime.wiring import policy_of
 from envoy_daemon.store import Store
 
 
@@ -51,7 +62,42 @@ class _Closed:
         raise Refusal(self._why)
 
 
-async def sample(
+async def try_model(
+    config: Config,
+    store: Store,
+    maildir: Path | None,
+    trials: Sequence[Trial],
+    size: int,
+    agree: Callable[[int, Store, DailyBudget], float | None],
+) -> Comparison:
+    """The first account pays. `agree` is told the number of mails, and may grant an allowance."""
+    policy, payer = policy_of(config, store, None, dry_run=False), config.accounts[0]
+    screen = screen_for(config, payer, store, privacy=history.privacy_of_any_account(config))
+    if maildir:
+
+        async def read(refs: list[Ref]) -> list[Mail]:
+            return [message.parse(raw) for raw in history.read_maildir(maildir, set(refs))]
+
+        await screen.folders.require(policy.folders)
+        cases = await _sample(trials, size, store, screen, policy, read)
+    else:
+        async with connected(config, payer, store) as mailbox:
+            await screen.refresh(mailbox)
+            fetch = partial(read_anywhere, mailbox, limit=DECISION_BYTES)
+            cases = await _sample(trials, size, store, screen, policy, fetch)
+    if not cases:
+        raise ConfigError("All of the sample is private; raise --samples, or leave out --llm.")
+
+    with Store.open(config.state_dir, payer.name) as own:
+        async with Shared(config) as shared:
+            daily = DailyBudget(config, payer, own, shared.clock)
+            agreed = agree(len(cases), own, daily)
+            budget = daily if agreed is None else Allowance(daily, agreed)
+            notes, workers = Notes(config.notes_dir, own.wishes.all), config.filing.workers
+            return await compare(cases, shared.advisor_for(own), policy, notes, budget, workers)
+
+
+async def _sample(
     trials: Sequence[Trial],
     size: int,
     store: Store,

@@ -6,21 +6,13 @@ import typer
 
 from envoy_daemon.cli import output
 from envoy_daemon.cli.accounts import for_each_account, heading
-from envoy_daemon.cli.cost import require_model
 from envoy_daemon.cli.options import config_of
 from envoy_daemon.cli.progress import Bars
-from envoy_daemon.commands.handoff import ensure_survey
+from envoy_daemon.commands.ask import answer_to, require_model
 from envoy_daemon.config import AccountConfig, Config
 from envoy_daemon.core import text
 from envoy_daemon.core.errors import ConfigError
-from envoy_daemon.core.values import Answer
-from envoy_daemon.filing.decide.budget import DailyBudget
 from envoy_daemon.outbox.requests import MAX_QUESTION_LENGTH, with_sources
-from envoy_daemon.privacy.lookup import ScreenedLookup
-from envoy_daemon.runtime.connect import connected
-from envoy_daemon.runtime.screening import screen_for
-from envoy_daemon.runtime.shared import Shared
-from envoy_daemon.store import Store
 
 
 def ask(
@@ -42,24 +34,9 @@ def ask(
             output.say('This mailbox is not asked, since it has mode = "local".')
             return
         require_model(own)
-        found = await _answer(own, account, question)
+        with Bars() as bars:
+            found = await answer_to(question, own, account, bars.bar("Surveying"))
         heading(config, account)
         output.say(with_sources(found))
 
     for_each_account(config, answer)
-
-
-async def _answer(config: Config, account: AccountConfig, question: str) -> Answer:
-    with Store.open(config.state_dir, account.name) as store:
-        async with Shared(config) as shared:
-            budget = DailyBudget(config, account, store, shared.clock)
-            budget.check()
-            screen = screen_for(config, account, store)
-            if screen.is_in_use:  # the survey tells what is private
-                with Bars() as bars:
-                    await ensure_survey(config, account, store, bars.bar("Surveying"))
-            async with connected(config, account, store) as mailbox:
-                lookup = ScreenedLookup(screen, mailbox)
-                return await shared.advisor_for(store).answer(
-                    question, lookup=lookup, budget=budget
-                )

@@ -4,36 +4,24 @@ import asyncio
 import time
 from contextlib import ExitStack
 from dataclasses import asdict
-from functools import partial
 from pathlib import Path
-from tempfile import TemporaryDirectory
 from typing import Annotated
 
 import typer
 
-from envoy_daemon import message
-from envoy_daemon.backtest import history, sampling
-from envoy_daemon.backtest.history import survey_maildir
-from envoy_daemon.backtest.sampling import Comparison
+from envoy_daemon.backtest import history
+from envoy_daemon.backtest.sampling import Comparison, try_model
 from envoy_daemon.cli import output
 from envoy_daemon.cli.accounts import the_account
-from envoy_daemon.cli.cost import agree_on_cost, require_model
+from envoy_daemon.cli.cost import agree_on_cost
 from envoy_daemon.cli.options import Json, Yes, config_of
 from envoy_daemon.cli.progress import Bars
+from envoy_daemon.commands.ask import require_model
 from envoy_daemon.commands.handoff import ensure_survey
-from envoy_daemon.config import Config, FilingConfig, PrivacyConfig
+from envoy_daemon.config import FilingConfig
 from envoy_daemon.core import text
-from envoy_daemon.core.errors import ConfigError
-from envoy_daemon.core.values import Mail, Ref
-from envoy_daemon.filing.decide.budget import Allowance, DailyBudget
-from envoy_daemon.lookup.read import DECISION_BYTES, read_anywhere
-from envoy_daemon.notes import Notes
-from envoy_daemon.precedent.learner.backtest import Level, Report, Trial, replay, report
-from envoy_daemon.privacy.folders import is_private_folder
-from envoy_daemon.runtime.connect import connected
-from envoy_daemon.runtime.screening import screen_for
-from envoy_daemon.runtime.shared import Shared
-from envoy_daemon.runtime.wiring import policy_of
+from envoy_daemon.filing.decide.budget import DailyBudget
+from envoy_daemon.precedent.learner.backtest import Level, Report, replay, report
 from envoy_daemon.store import Store
 
 
@@ -59,8 +47,20 @@ def backtest(
         the_account(config)  # with differing settings, --account must say whose apply
     if config and llm:
         require_model(config)
+
+    def agree(mails: int, own: Store, budget: DailyBudget) -> float | None:
+        assert config
+        what = f"\nAsking the model twice about {text.count(mails)}"
+        return agree_on_cost(what, 2 * mails, config, own, budget, yes=yes, err=json)
+
     with ExitStack() as stack:
-        store = _surveyed(stack, config, maildir)
+        if maildir:
+            store = stack.enter_context(history.of_maildir(maildir, config))
+        elif config:
+            account = the_account(config)
+            store = stack.enter_context(Store.open(config.state_dir, account.name))
+            with Bars() as bars:
+                asyncio.run(ensure_survey(config, account, store, bars.bar("Surveying")))
         examples = history.examples(store, time.time(), skip or ())
         trials = []
         with Bars() as bars:
@@ -73,74 +73,11 @@ def backtest(
             _show(summary, threshold)
         comparison = None
         if config and llm and trials:
-            comparison = asyncio.run(_try_model(config, store, maildir, trials, samples, yes, json))
+            comparison = asyncio.run(try_model(config, store, maildir, trials, samples, agree))
     if json:
         output.emit(asdict(summary) | {"llm": comparison and asdict(comparison)})
     elif comparison:
         _show_comparison(comparison)
-
-
-def _privacy(config: Config) -> PrivacyConfig:
-    """A Maildir may be that of any account."""
-    tables = [config.privacy_of(account) for account in config.accounts]
-    return PrivacyConfig(
-        folders=[name for table in tables for name in table.folders],
-        senders=[entry for table in tables for entry in table.senders],
-        show_secrets=all(table.show_secrets for table in tables),
-    )
-
-
-def _surveyed(stack: ExitStack, config: Config | None, maildir: Path | None) -> Store:
-    if config and not maildir:
-        account = the_account(config)
-        store = stack.enter_context(Store.open(config.state_dir, account.name))
-        with Bars() as bars:
-            asyncio.run(ensure_survey(config, account, store, bars.bar("Surveying")))
-    elif maildir:
-        scratch = Path(stack.enter_context(TemporaryDirectory(prefix="envoyd-backtest-")))
-        store = stack.enter_context(Store.open(scratch, "maildir"))
-        is_private = partial(is_private_folder, _privacy(config) if config else PrivacyConfig())
-        survey_maildir(maildir, store, time.time(), is_private)
-    return store
-
-
-async def _try_model(
-    config: Config,
-    store: Store,
-    maildir: Path | None,
-    trials: list[Trial],
-    samples: int,
-    yes: bool,
-    json: bool,
-) -> Comparison:
-    policy = policy_of(config, store, None, dry_run=False)
-    payer = config.accounts[0] if maildir else the_account(config)
-    screen = screen_for(config, payer, store, privacy=_privacy(config))
-    if maildir:
-
-        async def read(refs: list[Ref]) -> list[Mail]:
-            return [message.parse(raw) for raw in history.read_maildir(maildir, set(refs))]
-
-        await screen.folders.require(policy.folders)
-        cases = await sampling.sample(trials, samples, store, screen, policy, read)
-    else:
-        async with connected(config, payer, store) as mailbox:
-            await screen.refresh(mailbox)
-            fetch = partial(read_anywhere, mailbox, limit=DECISION_BYTES)
-            cases = await sampling.sample(trials, samples, store, screen, policy, fetch)
-    if not cases:
-        raise ConfigError("All of the sample is private; raise --samples, or leave out --llm.")
-
-    with Store.open(config.state_dir, payer.name) as own:
-        async with Shared(config) as shared:
-            daily = DailyBudget(config, payer, own, shared.clock)
-            what = f"\nAsking the model twice about {text.count(len(cases))}"
-            agreed = agree_on_cost(what, 2 * len(cases), config, own, daily, yes=yes, err=json)
-            budget = daily if agreed is None else Allowance(daily, agreed)
-            notes, workers = Notes(config.notes_dir, own.wishes.all), config.filing.workers
-            return await sampling.compare(
-                cases, shared.advisor_for(own), policy, notes, budget, workers
-            )
 
 
 def _share(share: float | None) -> str:

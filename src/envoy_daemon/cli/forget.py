@@ -33,7 +33,7 @@ def forget(
     account = the_account(config)
     with Store.open(config.state_dir, account.name) as store:
         found = rules.rules_of(config, store, time.time())
-        chosen = _named(found, which) if which else found
+        chosen = rules.named(found, which) if which else found
         if everything and chosen:
             output.confirm(f"Forget {text.count(len(chosen), 'rule')}?", yes=yes)
         rules.forget(store, chosen)
@@ -42,13 +42,3 @@ def forget(
         show(chosen)
     else:
         output.say("Nothing is ruled out or pinned.")
-
-
-def _named(found: list[rules.Rule], which: list[str]) -> list[rules.Rule]:
-    names = {it.strip().lower() for it in which}
-    if unknown := names.difference(*((it.id, *it.senders) for it in found)):
-        raise ConfigError(
-            f'No rule has the id or sender "{min(unknown)}", so nothing was forgotten; '
-            "`envoyd rules` lists them."
-        )
-    return [it for it in found if names.intersection((it.id, *it.senders))]

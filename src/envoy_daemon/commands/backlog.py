@@ -1,6 +1,5 @@
 """`envoyd backlog` for one account: have the plan made, edited and carried out."""
 
-import os
 from collections.abc import Callable, Collection
 from dataclasses import dataclass
 from functools import partial
@@ -8,16 +7,15 @@ from pathlib import Path
 from typing import NoReturn
 
 from envoy_daemon import auth
-from envoy_daemon.backlog import edit, plan_file
+from envoy_daemon.backlog import edit
 from envoy_daemon.backlog import plan as plans
 from envoy_daemon.backlog.overview import Group, groups_of
 from envoy_daemon.backlog.plan import BACKLOG
 from envoy_daemon.backlog.sorting import sort_the_rest
 from envoy_daemon.commands.handoff import ensure_survey, get_done, require_same_settings
 from envoy_daemon.config import AccountConfig
-from envoy_daemon.config.files import read_text
 from envoy_daemon.core import text
-from envoy_daemon.core.errors import ConfigError, EnvoyError
+from envoy_daemon.core.errors import EnvoyError
 from envoy_daemon.core.tasks import running
 from envoy_daemon.core.values import Ref, Stub
 from envoy_daemon.filing.decide.budget import DailyBudget, backlog_budget
@@ -28,7 +26,6 @@ from envoy_daemon.runtime.connect import connected
 from envoy_daemon.runtime.shared import Shared
 from envoy_daemon.runtime.wiring import policy_of
 from envoy_daemon.store import Store
-from envoy_daemon.store.database import open_private
 from envoy_daemon.store.job import Job, State, Wait
 from envoy_daemon.store.lock import account_file
 from envoy_daemon.store.troubles import Scope
@@ -55,7 +52,7 @@ class Backlog:
         self._store = store
         self._unplanned: list[Stub] = []
         self._stubs: dict[Ref, Stub] = {}
-        self._policy: Callable[[], Policy]  # set by `look`
+        self._policy: Callable[[], Policy]  # set by `survey`
         # This file exists while an edit is under way, and stays if the edit has a mistake.
         self.draft = account_file(shared.config.state_dir, account.name, ".plan.toml")
         self.budget = DailyBudget(shared.config, account, store, shared.clock)
@@ -121,27 +118,10 @@ class Backlog:
         return groups_of(jobs, self._store.plan_mail.sorted())
 
     def edit(self, groups: list[Group], editor: Callable[[Path], None]) -> edit.Edited:
-        """An edit that cannot be stored stays in its file, and the next one goes on from there."""
-        store, draft, unedited = self._store, self.draft, plan_file.written(groups).encode()
-        if not draft.exists():
-            with os.fdopen(open_private(draft), "wb") as file:
-                file.write(unedited)
-        try:
-            editor(draft)
-            choices = plan_file.choices_in(read_text(draft), groups)
-            changes = edit.checked(choices, self._policy())
-        except (plan_file.Mistake, ConfigError) as error:
-            cause = str(error) if isinstance(error, ConfigError) else f"{draft}, {error}"
-            if not draft.exists() or draft.read_bytes() == unedited:
-                draft.unlink(missing_ok=True)
-                raise ConfigError(f"{cause} The plan is unchanged.") from None
-            raise ConfigError(
-                f"{cause} The plan is unchanged, and your edit is kept: `envoyd backlog --edit` "
-                "opens it again."
-            ) from None
+        choices, changes = edit.in_editor(groups, self.draft, editor, self._policy)
         filing, now = self._shared.config.filing, self._shared.clock.now()
-        held_back = edit.amend(changes, store, self._stubs, filing, now)
-        draft.unlink()
+        held_back = edit.amend(changes, self._store, self._stubs, filing, now)
+        self.draft.unlink()
         return edit.Edited(len(changes), len(groups) - len(choices), held_back)
 
     def may_move(self) -> bool:

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from typing import Literal
 
 from envoy_daemon.config import Config
-from envoy_daemon.core.errors import PrecedentLost
+from envoy_daemon.core.errors import ConfigError, PrecedentLost
 from envoy_daemon.core.values import INBOX, Example, Precedent
 from envoy_daemon.core.when import can_wait, is_to_stay
 from envoy_daemon.notes import Notes
@@ -91,3 +91,13 @@ def _same_way(one: Example, other: Example) -> bool:
     if one.is_put_back or other.is_put_back:
         return one.is_put_back == other.is_put_back
     return one.corrected_from == other.corrected_from
+
+
+def named(found: list[Rule], which: list[str]) -> list[Rule]:
+    names = {it.strip().lower() for it in which}
+    if unknown := names.difference(*((it.id, *it.senders) for it in found)):
+        raise ConfigError(
+            f'No rule has the id or sender "{min(unknown)}", so nothing was forgotten; '
+            "`envoyd rules` lists them."
+        )
+    return [it for it in found if names.intersection((it.id, *it.senders))]

@@ -1,4 +1,4 @@
-"""Reach an account's mailbox from a command."""
+"""Look at a mailbox without its account's lock: from a command, or from another account."""
 
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
