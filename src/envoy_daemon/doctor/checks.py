@@ -97,10 +97,12 @@ def _settings(config: Config, file: Path) -> Iterator[Finding]:
 
 def _notes(config: Config) -> Iterator[Finding]:
     notes = Notes(config.notes_dir)
-    start = next(note for note in notes.listing() if note.name == START)
-    for problem in notes.problems():
-        holds_all_mail = problem == start.problem and config.filing.mode != "local"
-        yield Finding("FAIL", "notes", problem, 2) if holds_all_mail else _note("notes", problem)
+    for note in notes.listing():
+        if problem := note.problem:
+            holds_mail = note.name == START and config.filing.mode != "local"
+            yield Finding("FAIL", "notes", problem, 2) if holds_mail else _note("notes", problem)
+    for problem in notes.other_problems():
+        yield _note("notes", problem)
     for name, link in notes.broken_links():
         yield _note("notes", f"{name} links to {link}, which does not exist; correct the link.")
     own = notes.own_names()

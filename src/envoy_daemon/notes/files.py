@@ -98,7 +98,11 @@ class Notes:
 
     def problems(self) -> list[str]:
         """All that cannot be read or is passed over, each as a sentence."""
-        problems = [note.problem for note in self.listing() if note.problem]
+        return [note.problem for note in self.listing() if note.problem] + self.other_problems()
+
+    def other_problems(self) -> list[str]:
+        """Those that belong to no listed note."""
+        problems = []
         names = [text.line(name) for name in self.own_names() if name != START]
         if sum(len(name.encode()) + 1 for name in names) > MAX_NAMES_BYTES:
             problems.append(

@@ -9,6 +9,7 @@ from functools import cached_property
 from envoy_daemon.config.privacy import address_key, globs_in
 from envoy_daemon.privacy.folders import PrivateFolders
 from envoy_daemon.store.known_mail import KnownMails
+from envoy_daemon.store.marks import cause_for
 
 PRIVATE_FROM = 0.2  # of a correspondent's mail, and of the probability that precedent gives a mail
 
@@ -41,7 +42,7 @@ class Correspondents:
             behind = []
         for person in (address, *behind, *_spelt_out_in(address)):
             if self.is_listed(person):
-                yield f"<{person if '@' in person else person + '@'}>"
+                yield cause_for(person)
             homes = self._mails.homes_of(person)
             private = {h: n for h, n in homes.items() if h is not None and self._folders.holds(h)}
             share = sum(private.values()) / (sum(homes.values()) or 1)

@@ -13,7 +13,7 @@ from envoy_daemon.lookup.read import read_mails
 from envoy_daemon.precedent.compare import MAILS_PER_FOLDER
 from envoy_daemon.store import Store
 from envoy_daemon.store.facts import Fact, Facts
-from envoy_daemon.store.marks import FOR_GOOD, NOT_PRIVATE, marks_of
+from envoy_daemon.store.marks import marks_of
 
 _CHUNK = 250
 # The survey leaves out sent and unread mail, but replies may answer it.
@@ -58,7 +58,10 @@ class PrivateFolders:
 
     @cached_property
     def has_marks(self) -> bool:
-        return any(map(self.holds, self._store.marks.folders()))
+        return self._find_marks()
+
+    def _find_marks(self) -> bool:
+        return self._store.marks.any_for_good() or any(map(self.holds, self._store.marks.folders()))
 
     async def require(self, names: Collection[str]) -> None:
         """A folder may be absent only if it never was here, and its name is right elsewhere."""
@@ -100,9 +103,11 @@ class PrivateFolders:
     async def _read(self, mailbox: Mailbox, folder: str, role: Role, status: FolderStatus) -> bool:
         """Take note of the mail that has come since the last time. Returns whether that worked."""
         marks, is_private, is_sent = self._store.marks, self.is_private(folder), role is Role.SENT
-        # A folder that becomes private is read again, so the two have their own progress.
-        key = folder if is_private else NOT_PRIVATE + folder
-        if (first := marks.first_unread(key, status)) == status.uidnext != 0:
+        if (
+            (first := marks.first_unread(folder, status, is_private=is_private))
+            == status.uidnext
+            != 0
+        ):
             return True
         try:
             newest = MAILS_PER_FOLDER if first is None and not is_private else None
@@ -122,13 +127,15 @@ class PrivateFolders:
                     await read_mails(mailbox, new, limit=_SENT_BYTES * is_sent), were_sent=is_sent
                 )
                 marks.lie_in(folder, stubs, with_earlier_mail=not is_sent)
-                marks.read_up_to(key, status.uidvalidity, some[-1].uid + 1)
+                marks.read_up_to(
+                    folder, status.uidvalidity, some[-1].uid + 1, is_private=is_private
+                )
         except Throttled:
             raise
         except (CommandRefused, FolderMissing):
             return False
         reached = status.uidnext or max([first or 1, *(ref.uid + 1 for ref in refs)])
-        marks.read_up_to(key, status.uidvalidity, reached)
+        marks.read_up_to(folder, status.uidvalidity, reached, is_private=is_private)
         return True
 
     async def _mark_snoozed(self, mailbox: Mailbox, folders: list[Folder], home: str) -> None:
@@ -152,16 +159,16 @@ class PrivateFolders:
         unlisted = []
         with store.transaction():
             for name in store.marks.folders():
-                if name == FOR_GOOD or self.is_private(name):
+                if self.is_private(name):
                     continue
                 if not self.holds(name) or find_folder(name, names):
                     unlisted.append(name)
                 elif (renamed := store.folders.meant_by(name)) and self.is_private(renamed.name):
                     store.marks.hand_over(name, renamed.name)
                 else:
-                    store.marks.hand_over(name, FOR_GOOD)
+                    store.marks.keep_for_good(name)
             self._facts.unlisted = unlisted
-        self.has_marks = any(map(self.holds, store.marks.folders()))
+        self.has_marks = self._find_marks()
         self._has_followed_config = True
 
 

@@ -27,7 +27,7 @@ from envoy_daemon.store import Store
 from envoy_daemon.store.job import Job
 from envoy_daemon.store.kinds import Trait
 from envoy_daemon.store.known_mail import KnownMail
-from envoy_daemon.store.marks import marks_of
+from envoy_daemon.store.marks import address_in, marks_of
 from envoy_daemon.store.sightings import Caption
 
 
@@ -132,8 +132,8 @@ class Screen:
             yield from self._likely_homes(found, stored[key])
 
     def _holds(self, cause: str) -> bool:
-        if cause.startswith("<") and cause.endswith(">") and "@" in cause:
-            return self._people.is_listed(cause[1:-1].removesuffix("@"))
+        if (address := address_in(cause)) is not None:
+            return self._people.is_listed(address)
         return self.folders.holds(cause)
 
     def _quotes_envoy(self, marks: set[str], jobs: dict[str, list[Job]]) -> bool:

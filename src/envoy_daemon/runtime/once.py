@@ -85,7 +85,7 @@ async def _pass(
 
 async def _with_retries(pipeline: Pipeline, health: Health) -> None:
     clock, store = pipeline.clock, pipeline.store
-    failures, since, findings = 0, 0.0, -1
+    failures, since, findings = 0, 0.0, None
     for tries in range(1, _MOST_TRIES + 1):
         store.jobs.hasten()
         try:

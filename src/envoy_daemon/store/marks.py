@@ -1,7 +1,8 @@
 """The marks on private mail.
 
 A mark is a fingerprint or a Message-ID, so it finds a mail wherever a copy of it turns up. Its
-cause is a private folder, a listed address in angle brackets, or `FOR_GOOD`.
+cause is a private folder or a listed address. Once the folder is gone, the mark holds for good.
+Only this module knows how the three are stored in one column.
 """
 
 from collections.abc import Iterable
@@ -10,12 +11,22 @@ from envoy_daemon.core.values import FolderStatus, Stub
 from envoy_daemon.store.database import EACH, Database, each
 from envoy_daemon.store.known_mail import KnownMail, KnownMails
 
-FOR_GOOD = ""  # the cause once the folder is gone
-NOT_PRIVATE = "//"  # before the name under which another folder is read
+_FOR_GOOD = ""
+_NOT_PRIVATE = "//"  # before the name under which another folder is read
 
 
 def marks_of(mail: Stub | KnownMail) -> list[str]:
     return [mark for mark in (mail.fingerprint, mail.message_id) if mark]
+
+
+def cause_for(address: str) -> str:
+    return f"<{address if '@' in address else address + '@'}>"
+
+
+def address_in(cause: str) -> str | None:
+    if cause.startswith("<") and cause.endswith(">") and "@" in cause:
+        return cause[1:-1].removesuffix("@")
+    return None
 
 
 class Marks:
@@ -39,7 +50,7 @@ class Marks:
         with self._db.transaction():
             self.add(folder, marks)
             sql = f"DELETE FROM private_marks WHERE cause = ? AND mark IN {EACH}"
-            self._db.run(sql, FOR_GOOD, each(marks))
+            self._db.run(sql, _FOR_GOOD, each(marks))
             sql = f"UPDATE known_mail SET home = ? WHERE fingerprint IN {EACH}"
             self._db.run(sql, folder, each(fingerprints))
 
@@ -48,9 +59,16 @@ class Marks:
 
     def folders(self) -> list[str]:
         """The causes that are, or were, folders."""
-        return self._db.column(
-            "SELECT DISTINCT cause FROM private_marks WHERE cause NOT LIKE '<%@%>'"
+        sql = "SELECT DISTINCT cause FROM private_marks WHERE cause NOT LIKE '<%@%>' AND cause != ?"
+        return self._db.column(sql, _FOR_GOOD)
+
+    def any_for_good(self) -> bool:
+        return bool(
+            self._db.value("SELECT 1 FROM private_marks WHERE cause = ? LIMIT 1", _FOR_GOOD)
         )
+
+    def keep_for_good(self, folder: str) -> None:
+        self.hand_over(folder, _FOR_GOOD)
 
     def hand_over(self, folder: str, cause: str) -> None:
         with self._db.transaction():
@@ -61,20 +79,25 @@ class Marks:
 
     # How far each folder has been read
 
-    def first_unread(self, folder: str, status: FolderStatus) -> int | None:
+    def first_unread(self, folder: str, status: FolderStatus, *, is_private: bool) -> int | None:
         """None if the folder is new, or has been renumbered."""
         sql = "SELECT uidnext FROM private_folders WHERE name = ? AND uidvalidity = ?"
-        return next(iter(self._db.column(sql, folder, status.uidvalidity)), None)
+        return next(iter(self._db.column(sql, _key(folder, is_private), status.uidvalidity)), None)
 
     def folders_read(self) -> list[str]:
         """Those that were private then."""
         return self._db.column(
-            "SELECT name FROM private_folders WHERE instr(name, ?) != 1", NOT_PRIVATE
+            "SELECT name FROM private_folders WHERE instr(name, ?) != 1", _NOT_PRIVATE
         )
 
-    def read_up_to(self, folder: str, uidvalidity: int, uidnext: int) -> None:
+    def read_up_to(self, folder: str, uidvalidity: int, uidnext: int, *, is_private: bool) -> None:
         sql = "INSERT OR REPLACE INTO private_folders VALUES (?, ?, ?)"
-        self._db.run(sql, folder, uidvalidity, uidnext)
+        self._db.run(sql, _key(folder, is_private), uidvalidity, uidnext)
 
     def forget_progress(self) -> None:
         self._db.run("DELETE FROM private_folders")
+
+
+def _key(folder: str, is_private: bool) -> str:
+    """A folder that becomes private is read again, so the two have their own progress."""
+    return folder if is_private else _NOT_PRIVATE + folder

@@ -29,11 +29,12 @@ _QUIET = "font-size:14px;opacity:.72"
 
 
 def digest_mail(digest: Digest, account: str) -> OwnMail:
-    headline, parts = summary(digest), sections(digest)
+    counts, parts = summary(digest), sections(digest)
+    headline = ", ".join(counts)
     period = f"Envoy's digest since {day(digest.since)}"
     plain = [f"{headline}\n{period}", *(f"{it.title}\n{as_text(it)}" for it in parts)]
     html = _PAGE.format(
-        summary=", ".join(it.replace(" ", "&nbsp;") for it in headline.split(", ")),
+        summary=", ".join(count.replace(" ", "&nbsp;") for count in counts),
         period=escape(period),
         quiet=_QUIET,
         sections="\n".join(

@@ -38,7 +38,7 @@ class DigestSection:
     groups: tuple[LineGroup, ...]
 
 
-def summary(digest: Digest) -> str:
+def summary(digest: Digest) -> list[str]:
     counts = {
         "to answer": digest.to_answer.count,
         "without a reply": digest.unanswered.count,
@@ -46,8 +46,8 @@ def summary(digest: Digest) -> str:
         "doubtful": digest.doubtful.count,
         "to fix": digest.troubles.count,
     }
-    parts = (f"{number:,} {what}" for what, number in counts.items() if number)
-    return ", ".join(parts) or f"{digest.filed:,} filed"
+    parts = [f"{number:,} {what}" for what, number in counts.items() if number]
+    return parts or [f"{digest.filed:,} filed"]
 
 
 def sections(digest: Digest, *, with_read: bool = False) -> list[DigestSection]:
