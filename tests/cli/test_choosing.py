@@ -7,7 +7,7 @@ from datetime import datetime
 import pytest
 
 from envoy_daemon.core.clock import local_day
-from envoy_daemon.core.moments import parse_moment
+from envoy_daemon.core.durations import parse_moment
 from tests.support.envoy import DAY
 from tests.support.model_replies import keep, move
 

@@ -7,7 +7,7 @@ import threading
 
 import pytest
 
-from envoy_daemon.config.source import ConfigSource
+from envoy_daemon.config.schema import ConfigSource
 from envoy_daemon.runtime import config_file, restarts
 from envoy_daemon.store.job import State
 from envoy_daemon.store.lock import Lock

@@ -1,18 +1,23 @@
-"""An account's login, from whichever source its config names."""
+"""An account's login, from whichever source its config names. OAuth2 tokens are kept fresh."""
 
+import asyncio
 import os
+import time
 from dataclasses import dataclass
 from pathlib import Path
 
 import structlog
 
-from envoy_daemon.auth import oauth, sources
-from envoy_daemon.config import AccountConfig, netrc
-from envoy_daemon.core.errors import ConfigError
+from envoy_daemon.auth import sources
+from envoy_daemon.auth.grants import Grant, GrantFile
+from envoy_daemon.config import AccountConfig, OAuthConfig, netrc
+from envoy_daemon.core.errors import AccountRefused, ConfigError, ConnectionLost
 from envoy_daemon.core.ports import Credentials
+from envoy_daemon.core.tasks import start_thread
 from envoy_daemon.core.values import Login
 
 log = structlog.get_logger()
+_RENEWAL_SECONDS = 30.0
 
 
 def credentials_for(account: AccountConfig, state_dir: Path) -> Credentials:
@@ -53,7 +58,7 @@ class _Configured:
             return _from_variable(account.password_env)
         assert account.oauth  # the one source left
 
-        return await oauth.access_token(account.name, account.oauth, self.state_dir)
+        return await _access_token(account.name, account.oauth, self.state_dir)
 
 
 def _from_variable(name: str) -> str:
@@ -75,3 +80,35 @@ def _from_netrc(account: AccountConfig) -> Login:
         f"There is no password for {account.host}; add `machine {account.host} login "
         f"{account.user or 'USER'} password SECRET` to {netrc.location()}, or set password_file."
     )
+
+
+async def _access_token(account: str, config: OAuthConfig, state_dir: Path) -> str:
+    file = GrantFile(state_dir, account)
+    grant = _stored(file)
+    if grant.fresh(time.time()):
+        return grant.access_token
+
+    # The thread stores a rotated token even if the caller gives up.
+    renewal = start_thread(lambda: _renewed(file, config))
+    try:
+        async with asyncio.timeout(_RENEWAL_SECONDS):
+            return (await asyncio.wrap_future(renewal)).access_token
+    except TimeoutError:
+        raise ConnectionLost("Renewing the OAuth2 token timed out; check the network.") from None
+
+
+def _stored(file: GrantFile) -> Grant:
+    if grant := file.read():
+        return grant
+    raise AccountRefused("The account is not signed in; run envoyd login.")
+
+
+def _renewed(file: GrantFile, config: OAuthConfig) -> Grant:
+    from envoy_daemon.auth.issuer import IssuerClient
+
+    with file.locked():
+        grant = _stored(file)
+        if not grant.fresh(time.time()):  # else whoever held the lock has just renewed it
+            grant = IssuerClient(config).renew(grant)
+            file.write(grant)
+        return grant

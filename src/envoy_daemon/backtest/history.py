@@ -14,8 +14,8 @@ from envoy_daemon.core.errors import ConfigError
 from envoy_daemon.core.folder_names import lies_in
 from envoy_daemon.core.values import Example, RawMail, Ref, Role
 from envoy_daemon.precedent.consult import MAX_EXAMPLES
+from envoy_daemon.precedent.downloads import with_features
 from envoy_daemon.precedent.lessons import draw_lessons
-from envoy_daemon.precedent.recorder import with_features
 from envoy_daemon.privacy.folders import is_private_folder
 from envoy_daemon.store import Store
 

@@ -12,7 +12,7 @@ def main() -> None:
     with startup.importing():
         from envoy_daemon.cli.app import app
         from envoy_daemon.core import text
-        from envoy_daemon.core.faults import explained
+        from envoy_daemon.core.errors import explained
 
     # The learner's matrices are small, and a pool of threads costs more than it saves.
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")

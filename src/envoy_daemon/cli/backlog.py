@@ -1,7 +1,11 @@
 """`envoyd backlog`."""
 
+import os
+import subprocess
+import sys
 import time
 from dataclasses import dataclass
+from pathlib import Path
 from typing import Annotated
 
 import typer
@@ -13,7 +17,6 @@ from envoy_daemon.backlog.plan import PlanFilter
 from envoy_daemon.cli import output, plan_table
 from envoy_daemon.cli.accounts import for_each_account, heading
 from envoy_daemon.cli.cost import agree_on_cost
-from envoy_daemon.cli.editor import run_editor
 from envoy_daemon.cli.options import Yes, config_of
 from envoy_daemon.cli.progress import Bars
 from envoy_daemon.commands.backlog import Applied, Backlog
@@ -83,7 +86,7 @@ async def _backlog(config: Config, account: AccountConfig, asked: _Asked) -> Non
             if asked.replan or not ((asked.apply or asked.edit) and plans.is_complete(store)):
                 await _plan(work, config, store, asked)
             if asked.edit and (whole := _groups(work, PlanFilter())):
-                _report_edit(work.edit(whole, run_editor))
+                _report_edit(work.edit(whole, _run_editor))
             groups = _groups(work, asked.part)
             _show(groups, work, config, store)
             moves = sum(len(it.jobs) for it in groups if it.folder != INBOX)
@@ -157,3 +160,16 @@ def _report(applied: Applied, still_planned: int) -> None:
         output.say(f"The plan still holds {text.count(still_planned)}.")
     if stuck := applied.stuck:
         raise EnvoyError(f"{text.count(len(stuck))} could not be moved yet: {stuck[0].remark}")
+
+
+def _run_editor(path: Path) -> None:
+    editor = os.environ.get("VISUAL", "").strip() or os.environ.get("EDITOR", "").strip()
+    if not (editor or sys.stdin.isatty()):
+        raise ConfigError("No editor is set; name one in $VISUAL or $EDITOR.")
+    editor = editor or "vi"
+    sys.stdout.flush()
+    # The variable is a shell command, such as "code --wait". The path stays one word.
+    if code := subprocess.call(["/bin/sh", "-c", f'{editor} "$1"', "sh", path]):
+        raise ConfigError(
+            f"The editor `{editor}` ended with code {code}; check $VISUAL or $EDITOR."
+        )

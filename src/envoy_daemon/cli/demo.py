@@ -19,10 +19,9 @@ from envoy_daemon.config import Config, load_config
 from envoy_daemon.core.tasks import running
 from envoy_daemon.core.values import INBOX
 from envoy_daemon.demo import server
-from envoy_daemon.demo.clutter import CLUTTER, tidy_up
 from envoy_daemon.demo.owner import Owner
 from envoy_daemon.demo.server import HOST, PASSWORD, USER
-from envoy_daemon.demo.story import MAILBOX, Story
+from envoy_daemon.demo.story import CLUTTER, MAILBOX, Story, tidy_up
 from envoy_daemon.runtime.shared import Shared
 from envoy_daemon.runtime.supervisor import serve
 from envoy_daemon.store import Store

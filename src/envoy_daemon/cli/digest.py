@@ -11,7 +11,7 @@ from envoy_daemon.cli.options import SINCE, Json, config_of
 from envoy_daemon.commands.digest import as_json, digest_of
 from envoy_daemon.config import AccountConfig, Config
 from envoy_daemon.core import text
-from envoy_daemon.core.moments import parse_moment, since_in_words
+from envoy_daemon.core.durations import parse_moment, since_in_words
 from envoy_daemon.outbox.digest.wording import as_text, sections
 
 

@@ -10,7 +10,7 @@ import typer
 
 from envoy_daemon.config import Config, load_config
 from envoy_daemon.config.load import own_config
-from envoy_daemon.core.moments import parse_moment
+from envoy_daemon.core.durations import parse_moment
 
 Yes = Annotated[bool, typer.Option("--yes", "-y", help="Do not ask first.")]
 Json = Annotated[bool, typer.Option("--json", help="Print JSON.")]

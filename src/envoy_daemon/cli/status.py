@@ -10,7 +10,7 @@ from envoy_daemon.cli.accounts import stores
 from envoy_daemon.cli.options import Json, config_of
 from envoy_daemon.commands.status import describe, todays_spend
 from envoy_daemon.core import text
-from envoy_daemon.core.moments import parse_moment
+from envoy_daemon.core.durations import parse_moment
 from envoy_daemon.filing.decide.budget import price_warnings
 from envoy_daemon.filing.pause import pause_in_words
 

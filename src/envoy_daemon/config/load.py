@@ -8,8 +8,7 @@ from pydantic import ValidationError
 
 from envoy_daemon.config import mistakes, spellings
 from envoy_daemon.config.files import read_text
-from envoy_daemon.config.schema import Config
-from envoy_daemon.config.source import ConfigSource
+from envoy_daemon.config.schema import Config, ConfigSource
 from envoy_daemon.core.errors import ConfigError
 
 SYSTEM_CONFIG = Path("/etc/envoyd/config.toml")

@@ -3,7 +3,7 @@
 import os
 from collections import Counter
 from collections.abc import Collection
-from dataclasses import replace
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any, Self
 
@@ -31,7 +31,6 @@ from envoy_daemon.config.sections import (
     Section,
     SnoozeConfig,
 )
-from envoy_daemon.config.source import ConfigSource
 from envoy_daemon.config.values import Command, FilePath
 from envoy_daemon.core.errors import ConfigError
 from envoy_daemon.core.folder_names import lies_in
@@ -40,6 +39,16 @@ from envoy_daemon.core.folder_names import lies_in
 def _default_state_dir() -> Path:
     # systemd joins several state directories with colons.
     return Path(os.environ.get("STATE_DIRECTORY", "").split(":")[0] or "~/.local/state/envoyd")
+
+
+@dataclass(frozen=True)
+class ConfigSource:
+    """Configs with the same settings are equal, so no field counts in a comparison."""
+
+    file: Path | None = field(default=None, compare=False)  # none for a pipe, or a program's own
+    text: str = field(default="", compare=False, repr=False)  # as it was read
+    accounts: tuple[str, ...] = field(default=(), compare=False)  # `--account`
+    dry_run: bool = field(default=False, compare=False)  # `--dry-run`
 
 
 class Config(Section):

@@ -23,8 +23,8 @@ from envoy_daemon.core.errors import (
     StateError,
     Throttled,
     TryLater,
+    explained,
 )
-from envoy_daemon.core.faults import explained
 from envoy_daemon.core.values import Ref
 
 T = TypeVar("T")

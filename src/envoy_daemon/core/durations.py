@@ -1,4 +1,4 @@
-"""Lengths of time as people type them: 90s, 15m, 1h30m, 2d, a week, 6 months, 1.5 years."""
+"""Lengths of time as people type them (90s, 1h30m, a week, 1.5 years), and moments before now."""
 
 import re
 from datetime import datetime, timedelta
@@ -25,6 +25,9 @@ _PART = re.compile(
     rf"(?:([0-9]{{1,9}}(?:\.[0-9]{{1,9}})?)[ -]?|({'|'.join(_NUMBERS)})[ -])([a-z]+),? ?(?:and )?",
     re.IGNORECASE | re.ASCII,
 )
+
+_YEARS = range(1970, 9000)  # beyond them, the arithmetic of time zones overflows
+_FAR_AHEAD = 2e11  # in the year 8307
 
 
 def parse_duration(written: str, *, m_is_minutes: bool = True) -> float:
@@ -65,3 +68,30 @@ def _parts(written: str) -> list[tuple[float, str]]:
             f'"{written}" is not a duration; write it like 30min, 1h, 2d, 1w or "6 months".'
         )
     return [(float(digits or _NUMBERS[word.lower()]), unit) for digits, word, unit in found]
+
+
+def parse_moment(written: str, now: float) -> float:
+    """A duration back from now, or a date: the start of that local day, unless a time follows."""
+    if moment := _dated(written):
+        if moment.year in _YEARS:
+            return moment.timestamp()
+        return 0.0 if moment.year < _YEARS[0] else _FAR_AHEAD
+    try:
+        return max(0.0, now - parse_duration(written))
+    except Ambiguous:
+        raise
+    except ConfigError:
+        raise ConfigError(
+            f'"{written}" is not a date or a duration; write it like 2026-12-25, 2h or 3d.'
+        ) from None
+
+
+def since_in_words(written: str) -> str:
+    return f"since {written}" if _dated(written) else f"in the last {written}"
+
+
+def _dated(written: str) -> datetime | None:
+    try:
+        return datetime.fromisoformat(written.strip())
+    except ValueError:
+        return None

@@ -3,6 +3,10 @@
 A message is one sentence for the user: the cause, then the remedy. It holds no secret.
 """
 
+import structlog
+
+log = structlog.get_logger()
+
 
 class EnvoyError(Exception):
     """Work is left undone."""
@@ -113,3 +117,22 @@ class PrivacyHold(EnvoyError):
 
 class PrecedentLost(EnvoyError):
     """What was learnt is damaged and has been dropped. The survey must run again."""
+
+
+def first_of(error: BaseException) -> BaseException:
+    while isinstance(error, BaseExceptionGroup):
+        error = error.exceptions[0]
+    return error
+
+
+def explained(error: BaseException) -> EnvoyError:
+    """A fault of Envoy's own becomes one sentence. The traceback is logged only with -v."""
+    error = first_of(error)
+    if isinstance(error, EnvoyError):
+        return error
+    log.debug("Unexpected failure", exc_info=error)
+    # Its text is left out, since it may quote a mail or a secret.
+    return EnvoyError(
+        f"Envoy met a fault of its own ({type(error).__name__}), and no mail is harmed; "
+        "run it with -v to see where, and please report that."
+    )

@@ -7,7 +7,8 @@ from concurrent.futures import Future
 from contextlib import asynccontextmanager, suppress
 from typing import Any, TypeVar
 
-from envoy_daemon.core.faults import first_of
+from envoy_daemon.core.errors import first_of
+from envoy_daemon.core.ports import Clock
 
 T = TypeVar("T")
 
@@ -85,3 +86,36 @@ async def in_own_thread(coroutine: Coroutine[Any, Any, T]) -> T:
         await asyncio.wrap_future(ended)
         raise
     return task.result()
+
+
+class Wakeup:
+    """Lets one task, in any thread, tell another that there is work.
+
+    However often it is set, the sleeper wakes once; if set while it works, once more.
+    """
+
+    def __init__(self, clock: Clock) -> None:
+        self._clock = clock
+        self._event = asyncio.Event()
+        self._loop: asyncio.AbstractEventLoop | None = None
+        self.is_set = False
+
+    def set(self) -> None:
+        if not self.is_set:
+            self.is_set = True
+            if self._loop:
+                with suppress(RuntimeError):  # the sleeper's loop has closed
+                    self._loop.call_soon_threadsafe(self._event.set)
+
+    async def wait(self, seconds: float | None = None) -> None:
+        self._loop = asyncio.get_running_loop()
+        if not self.is_set:
+            async with running(*[] if seconds is None else [self._set_after(seconds)]):
+                while not self.is_set:
+                    await self._event.wait()
+                    self._event.clear()
+        self.is_set = False
+
+    async def _set_after(self, seconds: float) -> None:
+        await self._clock.sleep(seconds)
+        self.set()

@@ -10,8 +10,7 @@ import structlog
 from envoy_daemon.core.errors import CommandRefused, Throttled
 from envoy_daemon.core.ports import Mailbox
 from envoy_daemon.core.values import FolderStatus, Mail, Ref
-from envoy_daemon.lookup.control import delivers_other_mail
-from envoy_daemon.lookup.read import read_mails
+from envoy_daemon.lookup.read import delivers_other_mail, read_mails
 from envoy_daemon.precedent.compare import MAILS_PER_FOLDER
 from envoy_daemon.store import Store
 from envoy_daemon.store.facts import Fact, Facts, Passed, passed_by_folder

@@ -8,9 +8,8 @@ from contextlib import suppress
 
 from envoy_daemon.config import SnoozeConfig
 from envoy_daemon.core.clock import local_day, local_time
-from envoy_daemon.core.durations import parse_duration
+from envoy_daemon.core.durations import parse_duration, parse_moment
 from envoy_daemon.core.errors import ConfigError, Refusal
-from envoy_daemon.core.moments import parse_moment
 from envoy_daemon.core.ports import Clock
 from envoy_daemon.core.values import INBOX
 from envoy_daemon.filing.chores import Chore

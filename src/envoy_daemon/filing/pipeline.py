@@ -12,7 +12,7 @@ import structlog
 
 from envoy_daemon.core.errors import PrecedentLost
 from envoy_daemon.core.ports import Clock, Mailbox
-from envoy_daemon.core.wakeup import Wakeup
+from envoy_daemon.core.tasks import Wakeup
 from envoy_daemon.filing.chores import Chores
 from envoy_daemon.filing.decide.deciding import Deciding
 from envoy_daemon.filing.decide.model_access import ModelAccess

@@ -1,13 +1,13 @@
-"""Which UIDs a folder holds."""
+"""Which UIDs a folder holds, and which of them are unread."""
 
 from collections.abc import Sequence
 from dataclasses import replace
 from datetime import UTC, datetime
 
 from envoy_daemon.core.errors import CommandRefused, Throttled
-from envoy_daemon.core.values import Listing, Ref
+from envoy_daemon.core.values import Flags, Listing, Ref
 from envoy_daemon.imap import syntax
-from envoy_daemon.imap.flags import flags_in
+from envoy_daemon.imap.fetched import flags_by_uid
 from envoy_daemon.imap.selecting import Wanted, fetch_flags, lowest_in_view, select
 from envoy_daemon.imap.session import Visit
 from envoy_daemon.imap.uid_search import search_uids
@@ -111,3 +111,35 @@ async def _flags(visit: Visit, wanted: Wanted) -> dict[int, set[bytes] | None]:
         raise
     except CommandRefused:
         return {}
+
+
+async def flags_in(
+    visit: Visit, first: int, since: int, last: int = 0, items: Sequence[str] = ("FLAGS",)
+) -> Flags | None:
+    """By one FETCH: of all the folder, or of its changes."""
+    connection = visit.session.connection
+    if since and ("CONDSTORE" not in connection.capabilities or connection.lacks("CHANGEDSINCE")):
+        return None
+    changed = [f"(CHANGEDSINCE {since})"] if since else []  # RFC 7162, 3.1.4.1
+    command = ("UID FETCH", f"{first}:{last or '*'}", f"(UID {' '.join(items)})", *changed)
+    visit.first_command = command
+    async with visit.turn():
+        reply = visit.first_reply or await connection.attempt(*command)
+        total = visit.session.total
+    connection.raise_if_throttled(reply, f"read mail in {visit.label}")
+    if not reply.ok or reply.codes("MESSAGELIMIT"):
+        if since and connection.not_understood(reply):
+            connection.do_without("CHANGEDSINCE")
+        return None
+
+    # "n:*" always matches the last mail, even below n (RFC 9051, 6.4.9).
+    told = {uid: flags for uid, flags in flags_by_uid(reply).items() if uid >= first}
+    found = {uid: flags for uid, flags in told.items() if flags is not None}
+    if len(found) < len(told):
+        return None
+    if not since and first == 1 and len(found) != total:
+        return None
+    deleted = frozenset(uid for uid, flags in found.items() if b"\\deleted" in flags)
+    present = frozenset(found) - deleted
+    unread = frozenset(uid for uid in present if b"\\seen" not in found[uid])
+    return Flags(Listing(visit.uidvalidity, present, unread), deleted, total)

@@ -10,12 +10,12 @@ from envoy_daemon.core.ports import Credentials, Recall
 from envoy_daemon.core.values import Flags, Folder, FolderStatus, Listing, Query, RawMail, Ref, Stub
 from envoy_daemon.imap import changing, counting, listing, searching
 from envoy_daemon.imap.connection import Deadlines
-from envoy_daemon.imap.flags import flags_in
+from envoy_daemon.imap.fetching import RememberingFetcher
 from envoy_daemon.imap.folders import Folders
+from envoy_daemon.imap.listing import flags_in
 from envoy_daemon.imap.login import log_in
 from envoy_daemon.imap.names import Names, Namespaces
 from envoy_daemon.imap.reading import MailReader, stub_items
-from envoy_daemon.imap.remembering import RememberingFetcher
 from envoy_daemon.imap.session import Session, Visit
 from envoy_daemon.imap.unread import unread
 

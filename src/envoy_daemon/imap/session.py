@@ -22,7 +22,6 @@ from envoy_daemon.imap.connection import Connection
 from envoy_daemon.imap.names import Names, Namespaces, entries_in
 from envoy_daemon.imap.protocol import CommandReply
 from envoy_daemon.imap.responses import Response, number
-from envoy_daemon.imap.search_record import SearchRecord
 
 CHUNK = 500  # UIDs in one command, which keeps it under 8,192 bytes (RFC 7162, section 4)
 _MOMENT_SECONDS = 2.0  # at most, however long its block takes
@@ -39,6 +38,18 @@ class Selection:
     moment: object = None  # the `Mailbox.one_moment` in which it did so
     updated: float = 0.0
     answers: dict[object, Any] = field(default_factory=dict)  # good for as long as that moment
+
+
+@dataclass(slots=True)
+class SearchRecord:
+    """What one session has found out about its server's searches."""
+
+    faults: dict[str, str] = field(default_factory=dict)  # for the user; the latest of each kind
+    checked: bool = False  # against the flags of a whole folder
+    # By folder: how many more unread mails STATUS counted than a search that proved right.
+    surplus: dict[str, int] = field(default_factory=dict)
+    # The kinds of search by sender, subject, day or text that have found a true hit.
+    proven: set[object] = field(default_factory=set)
 
 
 class Session:

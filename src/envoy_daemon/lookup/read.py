@@ -1,15 +1,19 @@
 """Fetch and decode mail."""
 
+import random
 from collections.abc import Iterable, Sequence
 from contextlib import suppress
 
 from envoy_daemon import message
-from envoy_daemon.core.errors import FolderMissing, Renumbered
+from envoy_daemon.core.errors import CommandRefused, FolderMissing, Renumbered
 from envoy_daemon.core.ports import Mailbox
-from envoy_daemon.core.values import Mail, Ref
+from envoy_daemon.core.values import INBOX, Mail, Ref
+from envoy_daemon.store import Store
 
 DECISION_BYTES = 256 * 1024  # fetched of a mail that is to be decided
 SURVEY_BYTES = 64 * 1024  # fetched of a mail that is to be learnt
+_AMONG = 20
+_TRIES = 3
 
 
 async def read_mails(mailbox: Mailbox, refs: Sequence[Ref], *, limit: int) -> list[Mail]:
@@ -40,3 +44,27 @@ def _by_folder(refs: Iterable[Ref]) -> Iterable[list[Ref]]:
     for ref in refs:
         groups.setdefault((ref.folder, ref.uidvalidity), []).append(ref)
     return groups.values()
+
+
+async def delivers_other_mail(
+    mailbox: Mailbox, store: Store, suspect: Ref, *, if_none: bool = False
+) -> bool:
+    """Whether a mail can be read that is not the suspect, nor in it if that is a whole folder.
+
+    That tells an unreadable mail from a server that delivers none.
+    """
+    try:
+        in_inbox = (await mailbox.listing(INBOX, newest=_AMONG)).refs(INBOX)
+    except CommandRefused:
+        return False
+    others = [
+        ref
+        for ref in {*in_inbox, *(it.ref for it in store.sightings.newest(_AMONG))}
+        if suspect not in (ref, Ref.whole(ref.folder))
+    ]
+    # At random, since some of them may be unreadable too.
+    for ref in random.sample(others, min(_TRIES, len(others))):
+        with suppress(CommandRefused):
+            if await mailbox.read([ref], limit=1000):
+                return True
+    return if_none and not others

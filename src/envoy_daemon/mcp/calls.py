@@ -7,8 +7,7 @@ import structlog
 
 from envoy_daemon.config import AccountConfig, Config
 from envoy_daemon.core import text
-from envoy_daemon.core.errors import ConfigError, EnvoyError, Refusal
-from envoy_daemon.core.faults import explained
+from envoy_daemon.core.errors import ConfigError, EnvoyError, Refusal, explained
 from envoy_daemon.llm import limits
 from envoy_daemon.llm.mail_tools import MailTools
 from envoy_daemon.llm.shown_mail import ShownMail, field

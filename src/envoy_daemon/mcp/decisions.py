@@ -6,8 +6,8 @@ from collections.abc import Iterable, Mapping
 
 from envoy_daemon.commands.log_filter import LogFilter
 from envoy_daemon.core import text
+from envoy_daemon.core.durations import parse_moment
 from envoy_daemon.core.errors import ConfigError, Refusal
-from envoy_daemon.core.moments import parse_moment
 from envoy_daemon.core.values import Evidence
 from envoy_daemon.filing.log_line import log_line, until_in_words
 from envoy_daemon.llm import limits

@@ -19,13 +19,12 @@ from envoy_daemon.core import text
 from envoy_daemon.core.errors import CommandRefused, Throttled
 from envoy_daemon.core.ports import Clock, Mailbox
 from envoy_daemon.core.values import INBOX, FolderStatus, Ref, Role, Stub
-from envoy_daemon.lookup.control import delivers_other_mail
+from envoy_daemon.lookup.read import delivers_other_mail
 from envoy_daemon.precedent.compare import Unsurveyed, compare
-from envoy_daemon.precedent.downloads import Downloads
-from envoy_daemon.precedent.inbox_balance import InboxBalance, any_is_nowhere
+from envoy_daemon.precedent.departures import InboxBalance, any_is_nowhere
+from envoy_daemon.precedent.downloads import Downloads, Recorder
 from envoy_daemon.precedent.lessons import draw_lessons
 from envoy_daemon.precedent.likely import LikelyFolders, Occasion
-from envoy_daemon.precedent.recorder import Recorder
 from envoy_daemon.precedent.renames import note_folders, trace_renames
 from envoy_daemon.store import Store
 

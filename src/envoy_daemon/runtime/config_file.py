@@ -13,7 +13,7 @@ from functools import cached_property
 from envoy_daemon.config import Config
 from envoy_daemon.config.files import read_text
 from envoy_daemon.config.load import parse_config
-from envoy_daemon.config.source import ConfigSource
+from envoy_daemon.config.schema import ConfigSource
 from envoy_daemon.core.errors import ConfigError, PrivacyHold
 
 POLL_SECONDS = 0.5

@@ -10,8 +10,7 @@ import structlog
 from envoy_daemon import auth
 from envoy_daemon.config import AccountConfig, Config
 from envoy_daemon.core import text
-from envoy_daemon.core.errors import ConfigError
-from envoy_daemon.core.faults import explained
+from envoy_daemon.core.errors import ConfigError, explained
 from envoy_daemon.runtime import systemd
 from envoy_daemon.runtime.config_file import POLL_SECONDS, ConfigFile, Version
 from envoy_daemon.runtime.fleet import Fleet

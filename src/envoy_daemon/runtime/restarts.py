@@ -10,10 +10,8 @@ import structlog
 
 from envoy_daemon.config import AccountConfig
 from envoy_daemon.core.backoff import backoff
-from envoy_daemon.core.errors import EnvoyError
-from envoy_daemon.core.faults import explained
-from envoy_daemon.core.tasks import running
-from envoy_daemon.core.wakeup import Wakeup
+from envoy_daemon.core.errors import EnvoyError, explained
+from envoy_daemon.core.tasks import Wakeup, running
 from envoy_daemon.filing.intake.first_run import StateTakenOver
 from envoy_daemon.runtime.daemon import Daemon
 from envoy_daemon.runtime.hooks import running_hooks

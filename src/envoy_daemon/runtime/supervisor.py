@@ -14,8 +14,7 @@ import structlog
 
 from envoy_daemon import auth
 from envoy_daemon.config import AccountConfig, Config
-from envoy_daemon.core.errors import ConfigError, EnvoyError
-from envoy_daemon.core.faults import explained
+from envoy_daemon.core.errors import ConfigError, EnvoyError, explained
 from envoy_daemon.core.ports import Clock
 from envoy_daemon.core.tasks import all_of, in_own_thread, running, task_group
 from envoy_daemon.precedent.survey import Progress

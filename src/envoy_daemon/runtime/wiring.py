@@ -8,8 +8,7 @@ from envoy_daemon import auth
 from envoy_daemon.backlog.planner import Planner
 from envoy_daemon.config import AccountConfig, Config
 from envoy_daemon.core.ports import Mailbox
-from envoy_daemon.core.tasks import running
-from envoy_daemon.core.wakeup import Wakeup
+from envoy_daemon.core.tasks import Wakeup, running
 from envoy_daemon.filing.chores import Chores
 from envoy_daemon.filing.conversations import Conversations
 from envoy_daemon.filing.decide.budget import DailyBudget

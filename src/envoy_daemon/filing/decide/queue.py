@@ -12,14 +12,14 @@ from envoy_daemon.core.errors import (
     PrecedentLost,
     Renumbered,
     StateError,
+    explained,
 )
-from envoy_daemon.core.faults import explained
 from envoy_daemon.core.ports import Mailbox
 from envoy_daemon.filing.decide.cases import Case, Cases
 from envoy_daemon.filing.decide.model_access import ModelAccess
 from envoy_daemon.filing.decide.workers import Workers
 from envoy_daemon.filing.retries import hold_for, park_hopeless, retry_alone
-from envoy_daemon.lookup.control import delivers_other_mail
+from envoy_daemon.lookup.read import delivers_other_mail
 from envoy_daemon.store import Store
 from envoy_daemon.store.job import Job, State, Wait
 from envoy_daemon.store.kinds import Kind

@@ -19,8 +19,8 @@ from envoy_daemon.core.errors import (
     PrecedentLost,
     PrivacyHold,
     StateError,
+    explained,
 )
-from envoy_daemon.core.faults import explained
 from envoy_daemon.core.ports import Budget, Clock
 from envoy_daemon.core.tasks import all_of
 from envoy_daemon.filing.decide.budget import RetryBudget

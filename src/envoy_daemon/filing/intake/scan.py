@@ -19,7 +19,7 @@ from envoy_daemon.filing.intake.surprises import BURST_SECONDS, Surprises
 from envoy_daemon.filing.pins import pin
 from envoy_daemon.filing.retries import park_hopeless
 from envoy_daemon.filing.server_time import ServerTime
-from envoy_daemon.lookup.control import delivers_other_mail
+from envoy_daemon.lookup.read import delivers_other_mail
 from envoy_daemon.precedent.compare import MAILS_PER_FOLDER
 from envoy_daemon.precedent.history import History, as_of_now
 from envoy_daemon.store import Store
