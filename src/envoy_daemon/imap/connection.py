@@ -85,7 +85,7 @@ class Connection:
     async def attempt_all(self, commands: Sequence[Sequence[str]]) -> list[CommandReply]:
         """Send commands that change nothing, in one round trip. See `pipelines` first."""
         with self._deadline():
-            replies = await self.protocol.exchange_all([" ".join(it) for it in commands])
+            replies = await self.protocol.exchange_all([" ".join(command) for command in commands])
         self.ended_in_pipeline = not all(reply.status for reply in replies)
         for reply in replies:
             self._require_status(reply)

@@ -24,12 +24,12 @@ async def statuses(session: Session, folders: Collection[str]) -> dict[str, Fold
     found: dict[str, FolderStatus] = {}
     if INBOX in folders and (status := session.answers_about(INBOX).get("STATUS")):
         found[INBOX] = status
-    wanted = [it for it in folders if it not in found]
+    wanted = [name for name in folders if name not in found]
     # LIST-STATUS (RFC 5819) counts every folder, which is wasteful when few are wanted.
     if len(wanted) > max(2, len(session.names) // 10):
         found |= await _by_list(session, wanted)
     postponed: TryLater | None = None
-    for some in syntax.chunks([it for it in wanted if it not in found], _AT_ONCE):
+    for some in syntax.chunks([name for name in wanted if name not in found], _AT_ONCE):
         told = await _together(session, some)
         for folder in some:
             try:
@@ -54,7 +54,7 @@ def items(connection: Connection) -> str:
 
 def whole_statuses_in(*replies: CommandReply) -> dict[bytes, FolderStatus]:
     """By path. Those that lack an item are left out."""
-    told = (it for reply in replies for it in _counts_in(reply).items())
+    told = (counts for reply in replies for counts in _counts_in(reply).items())
     return {path: _status(counts) for path, counts in told if _is_whole(counts)}
 
 
@@ -73,8 +73,8 @@ async def _together(session: Session, folders: Sequence[str]) -> dict[str, Folde
     if not session.connection.pipelines(len(folders)):
         return {}
     async with session.turn(current=INBOX in folders) as connection:
-        names = (syntax.text(session.names.path(it)) for it in folders)
-        commands = [("STATUS", it, items(connection)) for it in names if isinstance(it, str)]
+        names = (syntax.text(session.names.path(name)) for name in folders)
+        commands = [("STATUS", name, items(connection)) for name in names if isinstance(name, str)]
         replies = await connection.attempt_all(commands)
         for reply in replies:
             connection.raise_if_throttled(reply, "count the mail in its folders")
@@ -144,7 +144,7 @@ def _by_name(
     session: Session, folders: Sequence[str], *replies: CommandReply
 ) -> dict[str, FolderStatus]:
     found = whole_statuses_in(*replies)
-    return {it: found[path] for it in folders if (path := session.names.path(it)) in found}
+    return {name: found[path] for name in folders if (path := session.names.path(name)) in found}
 
 
 def _counts_in(reply: CommandReply) -> dict[bytes, Counts]:

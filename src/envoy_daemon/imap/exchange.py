@@ -91,7 +91,7 @@ class Groupware:
     def __init__(self, folders: Iterable[str], *, announced: bool) -> None:
         present = {_top(name) for name in folders}
         languages = _languages()
-        spoken = [it for it in languages if len(it[0] & present) >= 2]
+        spoken = [language for language in languages if len(language[0] & present) >= 2]
         # A proxy may hide the greeting. A user's own "Tasks" and "Contacts" prove nothing, so
         # one of Outlook's own folders must stand beside them.
         evident = any(len(main & present) >= 3 and own & present for main, _, own in spoken)
@@ -116,6 +116,8 @@ def _languages() -> list[tuple[set[str], set[str], set[str]]]:
     """For each: the main folders, all that hold no mail, and the trash and outbox."""
     languages = []
     for language in _LANGUAGES:
-        main, others, own = (set(map(plain, it.split(","))) for it in language.split(";"))
+        main, others, own = (
+            set(map(plain, spelling.split(","))) for spelling in language.split(";")
+        )
         languages.append((main, main | others, own))
     return languages

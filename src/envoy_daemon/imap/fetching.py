@@ -121,7 +121,7 @@ class RememberingFetcher(Fetcher):
         self, visit: Visit, reply: CommandReply, uids: Sequence[int], items: Sequence[str]
     ) -> None:
         """What another command has fetched of these mails."""
-        found = delivered_in(reply, uids, [key_of(it.encode()) for it in items])
+        found = delivered_in(reply, uids, [key_of(item.encode()) for item in items])
         visit.session.answers_about(visit.folder)[visit.uidvalidity, *items] = found
 
     def has_just_fetched(self, visit: Visit, uids: Collection[int]) -> bool:

@@ -53,12 +53,12 @@ class Folders:
         async with self._session.turn() as connection:
             reply = await connection.attempt("LIST", '""', syntax.text(start + b"*"))
             connection.raise_if_throttled(reply, "list folders")
-        listed = {it.path for it in entries_in(reply.of_kind("LIST")) if it.selectable}
+        listed = {entry.path for entry in entries_in(reply.of_kind("LIST")) if entry.selectable}
         is_known = reply.ok and listed == names.selectable_from(start)
         return [
-            it
-            for it in (names.folders() if is_known else await self.all())
-            if lies_in(it.name, root)
+            folder
+            for folder in (names.folders() if is_known else await self.all())
+            if lies_in(folder.name, root)
         ]
 
     async def overview(self) -> tuple[list[Folder], dict[str, FolderStatus]]:
@@ -70,8 +70,14 @@ class Folders:
                 connection.raise_if_throttled(reply, "list folders")
             if reply.ok:
                 folders, counts = self._take_in(reply), counting.whole_statuses_in(reply)
-                paths = {it.name: session.names.path(it.name) for it in folders if it.name != INBOX}
-                return folders, {name: counts[it] for name, it in paths.items() if it in counts}
+                paths = {
+                    folder.name: session.names.path(folder.name)
+                    for folder in folders
+                    if folder.name != INBOX
+                }
+                return folders, {
+                    name: counts[path] for name, path in paths.items() if path in counts
+                }
             if not connection.postponed(reply):
                 connection.do_without("LIST-STATUS")
         return await self.all(), {}
@@ -147,12 +153,12 @@ def _namespaces_shown_by(entries: Sequence[Entry]) -> Namespaces:
     """If every folder of the user's lies below INBOX, that is the prefix."""
     shared = {b"shared", b"#shared", b"#public", b"other users", b"shared folders", b"user"}
     tops = {
-        it.path.partition(it.separator)[0] + it.separator: it.separator
-        for it in entries
-        if it.separator and it.path != b"INBOX"
+        entry.path.partition(entry.separator)[0] + entry.separator: entry.separator
+        for entry in entries
+        if entry.separator and entry.path != b"INBOX"
     }
     # These are the usual names, but a folder that can hold mail may be the user's own.
-    own = {it.path + it.separator for it in entries if it.selectable}
+    own = {entry.path + entry.separator for entry in entries if entry.selectable}
     others = tuple(
         top
         for top, end in tops.items()

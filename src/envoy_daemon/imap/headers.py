@@ -49,4 +49,6 @@ def _first(headers: bytes, name: bytes) -> bytes:
 def without_content_fields(headers: bytes) -> bytes:
     """Without the fields that describe the body, and without the blank line."""
     fields = (field[0].rstrip(b"\r\n") for field in FIELD.finditer(headers))
-    return b"".join(it + b"\r\n" for it in fields if not it.lower().startswith(b"content-"))
+    return b"".join(
+        field + b"\r\n" for field in fields if not field.lower().startswith(b"content-")
+    )

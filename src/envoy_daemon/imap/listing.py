@@ -30,7 +30,9 @@ async def listing(visit: Visit, newest: int | None, first: int) -> Listing:
             found = await select(visit, wanted)
             if first == 1 and await _lacks_some(visit, wanted, found):
                 found |= {
-                    uid for uid, it in (await _flags(visit, wanted)).items() if wanted.fits(it)
+                    uid
+                    for uid, flags in (await _flags(visit, wanted)).items()
+                    if wanted.fits(flags)
                 }
             # "n:*" always matches the last mail, even below n (RFC 9051, 6.4.9).
             uids = sorted(uid for uid in found if uid >= first)
@@ -80,7 +82,11 @@ async def undeleted(visit: Visit, uids: Sequence[int]) -> set[int]:
         async with visit.turn():
             await visit.session.catch_up()
             wanted = Wanted(uids=syntax.uid_set(chunk), deleted=False)
-            told = {uid: it for uid, it in (await _flags(visit, wanted)).items() if it is not None}
+            told = {
+                uid: flags
+                for uid, flags in (await _flags(visit, wanted)).items()
+                if flags is not None
+            }
             found.update(uid for uid, flags in told.items() if wanted.fits(flags))
             if missed := set(chunk) - told.keys():
                 found |= missed & await select(visit, replace(wanted, uids=syntax.uid_set(missed)))

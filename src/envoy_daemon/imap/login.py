@@ -190,7 +190,9 @@ async def _learn_capabilities(connection: Connection, greeting: CommandReply) ->
 
 
 async def _authenticate(connection: Connection, login: Login) -> CommandReply:
-    user, secret = (it.encode(errors="surrogateescape") for it in (login.user, login.secret))
+    user, secret = (
+        credential.encode(errors="surrogateescape") for credential in (login.user, login.secret)
+    )
     if b"\0" in user + secret:
         raise ConfigError(
             f"The login for {connection.host} holds a NUL character; save it as UTF-8 text."

@@ -50,7 +50,7 @@ def entries_in(responses: Iterable[Response]) -> list[Entry]:
 def namespaces_in(responses: Iterable[Response]) -> Namespaces:
     for response in responses:
         personal, *others = [
-            tuple(string(members(it)[0]) for it in members(kind) if members(it))
+            tuple(string(members(member)[0]) for member in members(kind) if members(member))
             for kind in response.values() or [None]
         ]
         return Namespaces(personal or (b"",), sum(others, ()))
@@ -86,7 +86,9 @@ class Names:
         by_path.pop(self._prefix.removesuffix(self.separator), None)
         named = [(self._name_of(entry), entry) for entry in by_path.values()]
         # Of two paths that read the same, the one that Envoy would have made keeps the name.
-        named.sort(key=lambda it: (it[0], self._new_path(it[0]) != it[1].path, it[1].path))
+        named.sort(
+            key=lambda named: (named[0], self._new_path(named[0]) != named[1].path, named[1].path)
+        )
         taken = {name for name, _ in named}
         for name, entry in named:
             unique, count = name, 1
@@ -108,7 +110,9 @@ class Names:
 
     def selectable_from(self, start: bytes) -> set[bytes]:
         return {
-            it.path for it in self._entries.values() if it.selectable and it.path.startswith(start)
+            entry.path
+            for entry in self._entries.values()
+            if entry.selectable and entry.path.startswith(start)
         }
 
     def spelling_of(self, name: str) -> str:
@@ -142,7 +146,7 @@ class Names:
             return []
         levels = path.split(self.separator)
         paths = (self.separator.join(levels[:depth]) for depth in range(1, len(levels)))
-        return [it for it in paths if len(it) > len(self._prefix) and it != b"INBOX"]
+        return [path for path in paths if len(path) > len(self._prefix) and path != b"INBOX"]
 
     def problem(self, name: str) -> str | None:
         if name in self._entries:
@@ -154,7 +158,7 @@ class Names:
             return "it would lie outside the user's own folders"
         if self._groupware.holds(name):
             return "Exchange keeps that name for a folder that holds no mail"
-        if any(unicodedata.category(it) in ("Cc", "Cs", "Zl", "Zp") for it in rest):
+        if any(unicodedata.category(character) in ("Cc", "Cs", "Zl", "Zp") for character in rest):
             return "a name cannot hold control characters"
         if any(level != level.strip() or level in ("", ".", "..") for level in rest.split("/")):
             return 'no level of a name can be empty, "." or "..", or start or end with a space'
@@ -206,7 +210,7 @@ class Names:
 
     def _is_shared(self, path: bytes) -> bool:
         def longest(prefixes: tuple[bytes, ...]) -> int:
-            fitting = (it for it in prefixes if (path + self.separator).startswith(it))
+            fitting = (prefix for prefix in prefixes if (path + self.separator).startswith(prefix))
             return max(map(len, fitting), default=-1)
 
         return longest(self._namespaces.shared) > longest(self._namespaces.personal)

@@ -113,7 +113,9 @@ class Protocol(aioimaplib.IMAP4ClientProtocol):  # type: ignore[misc]
             self._batch_done.clear()
             self._unanswered_since = self.loop.time()
             tagged = zip(replies, lines, strict=True)
-            self.transport.write(b"".join(b"%b %b\r\n" % (tag, it.encode()) for tag, it in tagged))
+            self.transport.write(
+                b"".join(b"%b %b\r\n" % (tag, sent.encode()) for tag, sent in tagged)
+            )
             try:
                 await self._batch_done.wait()
             except asyncio.CancelledError:

@@ -67,15 +67,19 @@ class MailReader:
                 f"{self._visit.session.connection.host} does not deliver mail that it lists in "
                 f"{self._visit.label}; see whether your mail client can open it."
             )
-        await self._search_for_flags({uid: it for uid, it in found.items() if b"FLAGS" not in it})
+        await self._search_for_flags(
+            {uid: items for uid, items in found.items() if b"FLAGS" not in items}
+        )
         stubs = self._recall([self._stub(uid, items) for uid, items in found.items()])
         return {stub.ref.uid: stub for stub in stubs}
 
     async def _search_for_flags(self, found: dict[int, Items]) -> None:
         """Find the flags by SEARCH where the server's flag list cannot be read."""
-        flagged = {it: await having(self._visit, [*found], it) for it in _SYSTEM_FLAGS}
+        flagged = {flag: await having(self._visit, [*found], flag) for flag in _SYSTEM_FLAGS}
         for uid, items in found.items():
-            items[b"FLAGS"] = [b"\\" + it.encode() for it in _SYSTEM_FLAGS if uid in flagged[it]]
+            items[b"FLAGS"] = [
+                b"\\" + flag.encode() for flag in _SYSTEM_FLAGS if uid in flagged[flag]
+            ]
 
     async def mails(self, uids: Sequence[int], limit: int) -> dict[int, RawMail]:
         # The stub is fetched in one way only, so no limit or damage can change a fingerprint.
@@ -87,10 +91,10 @@ class MailReader:
             return [stub for stub in stubs if stub.ref.uid not in mails]
 
         if limit > 0:
-            mails |= await self._prefixes([it for it in stubs if it.size <= limit], limit)
+            mails |= await self._prefixes([stub for stub in stubs if stub.size <= limit], limit)
             with _unless_unsupported():
-                mails |= await self._texts([it for it in stubs if it.size > limit], limit)
-            mails |= await self._prefixes([it for it in unread() if it.size > limit], limit)
+                mails |= await self._texts([stub for stub in stubs if stub.size > limit], limit)
+            mails |= await self._prefixes([stub for stub in unread() if stub.size > limit], limit)
         mails |= await self._headers(unread())
         present = await still_there(self._visit, [stub.ref.uid for stub in unread()])
         for stub in unread():
@@ -126,7 +130,10 @@ class MailReader:
             wanted = [f"BODY.PEEK[{section}]<0.{size}>" for section, size in shape]
             for batch in _batches(alike, limit + headers.MAX_HEADERS):
                 for uid, items in (await self._fetch(list(batch), *wanted)).items():
-                    parts = {it: string(items[b"BODY[%b]" % it.encode()]) for it, _ in shape}
+                    parts = {
+                        section: string(items[b"BODY[%b]" % section.encode()])
+                        for section, _ in shape
+                    }
                     if parts["HEADER"]:
                         outline = outlines[uid]
                         data, complete = outline.join(self._head(uid, items), parts, limit)
@@ -153,7 +160,7 @@ class MailReader:
         if b"\n\r\n" in prefix or b"\n\n" in prefix:
             return prefix
         kept = fields_in(prefix)
-        lost = (it for it in fields_in(self._identities[uid]) if it not in kept)
+        lost = (field for field in fields_in(self._identities[uid]) if field not in kept)
         return b"".join(b"%b: %b\r\n" % field for field in lost) + prefix
 
     def _stub(self, uid: int, items: Items) -> Stub:

@@ -35,8 +35,10 @@ async def matches(visit: Visit, fetcher: Fetcher, query: Query) -> Hits:
         "HEADER Message-ID": query.message_id,
     }
     # Headers are searched unfolded, and no command can carry a NUL.
-    texts = {key: " ".join(it.replace("\0", " ").split()) for key, it in texts.items() if it}
-    texts = {key: it for key, it in texts.items() if it}
+    texts = {
+        key: " ".join(wanted.replace("\0", " ").split()) for key, wanted in texts.items() if wanted
+    }
+    texts = {key: wanted for key, wanted in texts.items() if wanted}
     days = {}
     if query.since is not None and (day := local_day(_moment(query.since))) > _EARLIEST:
         days["SINCE"] = syntax.day(day - _MARGIN)
@@ -52,7 +54,7 @@ async def matches(visit: Visit, fetcher: Fetcher, query: Query) -> Hits:
         return await _check(visit, fetcher, query, texts, left)
 
     if (found := await _candidates(visit, texts, days)) is not None:
-        kind = (*days, *((key, it.isascii()) for key, it in texts.items()))
+        kind = (*days, *((key, wanted.isascii()) for key, wanted in texts.items()))
         proven = visit.session.searches.proven
         if hits := await among(found):
             proven.add(kind)
@@ -65,7 +67,7 @@ async def matches(visit: Visit, fetcher: Fetcher, query: Query) -> Hits:
 async def _candidates(visit: Visit, texts: dict[str, str], days: dict[str, str]) -> set[int] | None:
     """By as many of the criteria as the server takes, or None if it takes none."""
     # Microsoft 365 searches only for ASCII.
-    plain = {key: it for key, it in texts.items() if it.isascii()}
+    plain = {key: wanted for key, wanted in texts.items() if wanted.isascii()}
     tried: list[object] = [({}, {})]
     for attempt in ((texts, days), (plain, days), (plain, {}), ({}, days)):
         if attempt in tried:
@@ -107,7 +109,7 @@ async def _check(
 
 
 def _criteria(texts: dict[str, str]) -> list[Argument]:
-    pairs = ((key, syntax.text(it.encode(errors="replace"))) for key, it in texts.items())
+    pairs = ((key, syntax.text(wanted.encode(errors="replace"))) for key, wanted in texts.items())
     return [argument for pair in pairs for argument in pair]
 
 

@@ -62,14 +62,14 @@ async def lowest_in_view(visit: Visit) -> int:
 async def fetch_flags(visit: Visit, wanted: Wanted) -> dict[int, set[bytes] | None]:
     """Within a turn: the flags of all the mail at the wanted place."""
     session, connection = visit.session, visit.session.connection
-    limited = any(it.startswith("MESSAGELIMIT") for it in connection.capabilities)
+    limited = any(capability.startswith("MESSAGELIMIT") for capability in connection.capabilities)
     page, stop = session.chunk if limited else _PAGE, wanted.stop or session.total
     if wanted.uids or (wanted.start == 1 and session.total == stop <= page):
         commands = [("UID FETCH", wanted.uids or "1:*")] if session.total else []
     else:
         # Positions hold meanwhile: no expunge is reported during FETCH (RFC 9051, 7.5.1).
         starts = range(wanted.start, stop + 1, page)
-        commands = [("FETCH", f"{it}:{min(it + page - 1, stop)}") for it in starts]
+        commands = [("FETCH", f"{start}:{min(start + page - 1, stop)}") for start in starts]
     found: dict[int, set[bytes] | None] = {}
     for command in commands:
         reply = await connection.attempt(*command, "(UID FLAGS)")

@@ -57,7 +57,7 @@ class Session:
         self.connection = connection
         self._files = files
         self.names = Names([], Namespaces())
-        limits = (it.partition("=") for it in connection.capabilities)
+        limits = (capability.partition("=") for capability in connection.capabilities)
         # Yahoo handles only so many mails in a command (RFC 9738).
         self.chunk = min(
             [CHUNK]
@@ -171,7 +171,9 @@ class Session:
         if path == b"INBOX":
             return True
         reply = await self.connection.run("LIST", '""', syntax.text(path), doing="list folders")
-        return any(it.path == path and it.selectable for it in entries_in(reply.of_kind("LIST")))
+        return any(
+            entry.path == path and entry.selectable for entry in entries_in(reply.of_kind("LIST"))
+        )
 
     def _is_current(self, selection: Selection) -> bool:
         age = self.connection.protocol.loop.time() - selection.updated
@@ -215,7 +217,7 @@ class Session:
         selection = self._selection = Selection(
             folder, path, select and not reply.codes("READ-ONLY")
         )
-        for response in (response for it in replies for response in it.untagged):
+        for response in (response for reply in replies for response in reply.untagged):
             self._follow(response)
         if writable and not selection.writable:
             raise CommandRefused(

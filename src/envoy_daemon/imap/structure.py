@@ -70,9 +70,9 @@ class Outline:
     def sections(self, limit: int) -> dict[str, int]:
         """How many bytes to fetch of which section. Short texts leave their share to long ones."""
         wanted = {"HEADER": headers.MAX_HEADERS}
-        wanted |= {it.section: _FORWARDED_HEADERS for it in self._forwarded}
+        wanted |= {mail.section: _FORWARDED_HEADERS for mail in self._forwarded}
         left = limit
-        for done, part in enumerate(sorted(self._texts, key=lambda it: it.size)):
+        for done, part in enumerate(sorted(self._texts, key=lambda part: part.size)):
             share = max(1, left // (len(self._texts) - done))
             # One figure for all that fit lets mails of the same shape share a FETCH.
             wanted[part.section] = limit + 1 if part.size <= share else share
@@ -172,7 +172,9 @@ def _word(value: Value) -> bytes:
 
 def _disposition(value: Value) -> tuple[bytes, Value]:
     if isinstance(value, bytes):  # pymap gives the header as it stands
-        parameters = [it for pair in _PARAMETER.findall(value[: 2 * _MAX_NAME]) for it in pair]
+        parameters = [
+            member for pair in _PARAMETER.findall(value[: 2 * _MAX_NAME]) for member in pair
+        ]
         return _word(value.partition(b";")[0]), parameters
     kind, given, *_ = *members(value), None, None
     return _word(kind), given

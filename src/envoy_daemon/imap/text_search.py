@@ -47,7 +47,7 @@ async def _if_able(visit: Visit, fetcher: Fetcher, words: tuple[str, ...]) -> se
     bodies = {raw: message.parse(raw).text for raw in sample.values()}
     if not await _finds_known_words(visit, bodies, plain=plain):
         return None
-    seen = {raw.stub.ref.uid for raw, it in bodies.items() if text.holds(it, words)}
+    seen = {raw.stub.ref.uid for raw, body in bodies.items() if text.holds(body, words)}
     return seen | await _search(visit, *words, utf8=not plain)
 
 
@@ -70,8 +70,8 @@ async def _finds_known_words(visit: Visit, bodies: dict[RawMail, str], *, plain:
 
 
 def _words_in(body: str) -> list[str]:
-    words = (it.strip(".,:;!?") for it in body.split()[:_WORDS_PER_MAIL])
-    return [it for it in words if it.isalpha() and len(it) <= _LONGEST_WORD]
+    words = (word.strip(".,:;!?") for word in body.split()[:_WORDS_PER_MAIL])
+    return [word for word in words if word.isalpha() and len(word) <= _LONGEST_WORD]
 
 
 async def _search(visit: Visit, *words: str, utf8: bool) -> set[int]:

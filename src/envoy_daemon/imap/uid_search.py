@@ -57,11 +57,14 @@ async def _search(visit: Visit, options: list[str], criteria: tuple[Argument, ..
 
 def _uids_in(reply: CommandReply) -> list[int]:
     uids = [
-        uid for line in reply.of_kind("SEARCH") for it in line.text.split() if (uid := number(it))
+        uid
+        for line in reply.of_kind("SEARCH")
+        for word in line.text.split()
+        if (uid := number(word))
     ]
     claimed = 0
     for line in reply.of_kind("ESEARCH"):
-        words = [it.upper() for it in line.values() if isinstance(it, bytes)]
+        words = [value.upper() for value in line.values() if isinstance(value, bytes)]
         told = pairs([word for word in words if word != b"UID"])
         if b"ALL" in told:
             if b"UID" not in words:

@@ -75,7 +75,7 @@ async def _flags_contradict(visit: Visit, searched: set[int], status: FolderStat
             raise
         return False
     record.checked |= whole
-    readable = {uid for uid, it in flags.items() if it is not None}
+    readable = {uid for uid, mail_flags in flags.items() if mail_flags is not None}
     by_flags = {uid for uid in readable if _UNREAD.fits(flags[uid])}
     differing = (searched ^ by_flags) & readable
     if differing:
