@@ -106,9 +106,12 @@ ISSUERS = {
 
 def by_address(address: str) -> Provider | None:
     domain = address.rpartition("@")[2].lower()
-    return next((it for it in PROVIDERS.values() if domain in it.domains), None)
+    return next((provider for provider in PROVIDERS.values() if domain in provider.domains), None)
 
 
 def by_server(host: str, port: int) -> Provider | None:
     server = (host.lower(), port)
-    return next((it for it in PROVIDERS.values() if (it.host, it.port) == server), None)
+    return next(
+        (provider for provider in PROVIDERS.values() if (provider.host, provider.port) == server),
+        None,
+    )

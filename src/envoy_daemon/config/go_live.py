@@ -35,7 +35,9 @@ def end_dry_run(file: Path, account: str | None = None) -> bool:
 def _dry_runs(config: Config) -> dict[str | None, bool]:
     """By account, and the general setting under None."""
     general: dict[str | None, bool] = {None: config.filing.dry_run}
-    return general | {it.name: config.of(it).filing.dry_run for it in config.accounts}
+    return general | {
+        account.name: config.of(account).filing.dry_run for account in config.accounts
+    }
 
 
 def _live(data: bytes, file: Path, account: str | None) -> bytes:
@@ -45,7 +47,7 @@ def _live(data: bytes, file: Path, account: str | None) -> bytes:
         edited = data[: found.start(1)] + b"false" + data[found.end(1) :]
         content = io.TextIOWrapper(io.BytesIO(edited), "utf-8-sig").read()
         after = _dry_runs(parse_config(content, file))
-        changed = {it for it in before if before[it] != after[it]} - {None}
+        changed = {name for name in before if before[name] != after[name]} - {None}
         if not after[account] and (account is None or len(changed) == 1):
             return edited
     if account:

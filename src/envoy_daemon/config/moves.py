@@ -44,8 +44,8 @@ def check_no_cycle(moves: Iterable[Move]) -> None:
 
 def check_stays_private(moves: Iterable[Move], private: list[str]) -> None:
     for source, target in moves:
-        if any(lies_in(source, it) for it in private) and not any(
-            lies_in(target, it) for it in private
+        if any(lies_in(source, root) for root in private) and not any(
+            lies_in(target, root) for root in private
         ):
             raise ValueError(
                 f'would move mail from the private folder "{source}" to "{target}", which is not '

@@ -63,7 +63,9 @@ def find(host: str, user: str | None = None) -> NetrcEntry | None:
         for entry in _entries(_read(location()))
         if not (user and entry.user) or entry.user.casefold() == user.casefold()
     ]
-    matches = (it for wanted in (host.lower(), None) for it in entries if it.host == wanted)
+    matches = (
+        entry for wanted in (host.lower(), None) for entry in entries if entry.host == wanted
+    )
     found = next(matches, None)
     if found and found.fault:
         raise ConfigError(f"{location()}, {found.fault}.")

@@ -31,7 +31,7 @@ def merged(model: type[BaseModel], general: Table, own: Table) -> Table:
     for key in own.keys() & _DISPLACES.keys() & fields.keys():
         before = general.get(key, fields[key].default)
         if str(own[key] or None).lower().rstrip("/") != str(before).lower().rstrip("/"):
-            table = {name: it for name, it in table.items() if name not in _DISPLACES[key]}
+            table = {name: value for name, value in table.items() if name not in _DISPLACES[key]}
     for key, value in own.items():
         kind = kind_of(fields[key].annotation) if key in fields else None
         if value is False and kind is PrivacyConfig:

@@ -108,11 +108,13 @@ class Config(Section):
     @field_validator("ageing")
     @classmethod
     def _fit_together(cls, rules: list[AgeingConfig], info: ValidationInfo) -> list[AgeingConfig]:
-        pairs, earlier = [(it.folder, it.to) for it in rules], info.data
+        pairs, earlier = [(rule.folder, rule.to) for rule in rules], info.data
         moves.check_no_cycle(pairs)
         if {"snooze", "privacy", "accounts"} <= earlier.keys():
-            moves.check_not_snoozed((it for pair in pairs for it in pair), earlier["snooze"].folder)
-            for own in (it.private_folders for it in earlier["accounts"]):
+            moves.check_not_snoozed(
+                (folder for pair in pairs for folder in pair), earlier["snooze"].folder
+            )
+            for own in (account.private_folders for account in earlier["accounts"]):
                 moves.check_stays_private(pairs, earlier["privacy"].folders + own)
         return rules
 
@@ -124,12 +126,12 @@ class Config(Section):
         """Each account's merged settings are checked as a config of their own."""
         data = spellings.with_plain_keys(data)
         written = data.get("accounts") if isinstance(data, dict) else None
-        if not (isinstance(written, list) and all(isinstance(it, dict) for it in written)):
+        if not (isinstance(written, list) and all(isinstance(entry, dict) for entry in written)):
             return check(data)
-        own = [{key: it[key] for key in it if key in PER_ACCOUNT} for it in written]
+        own = [{key: entry[key] for key in entry if key in PER_ACCOUNT} for entry in written]
         if not any(own):
             return check(data)
-        logins = [{key: it[key] for key in it if key not in PER_ACCOUNT} for it in written]
+        logins = [{key: entry[key] for key in entry if key not in PER_ACCOUNT} for entry in written]
         config = None
         try:
             config = check(data | {"accounts": logins})
@@ -147,13 +149,13 @@ class Config(Section):
                 ) from None
         config = config or check(tables[0])
         general = PrivacyConfig.model_validate(data.get("privacy", {})).folders
-        config.accounts[:] = [it._account_with_folders_beyond(general) for it in each]
-        for account, it in zip(config.accounts, each, strict=True):
-            account._settings = {key: getattr(it, key) for key in PER_ACCOUNT}
+        config.accounts[:] = [own._account_with_folders_beyond(general) for own in each]
+        for account, settings in zip(config.accounts, each, strict=True):
+            account._settings = {key: getattr(settings, key) for key in PER_ACCOUNT}
         # Unless it is given, the total has room for each own budget, and one default for the rest.
         budgets = {
-            index if "daily_budget_usd" in it.llm.model_fields_set else None: it.llm
-            for index, it in enumerate(each)
+            index if "daily_budget_usd" in own.llm.model_fields_set else None: own.llm
+            for index, own in enumerate(each)
         }
         enough = sum(llm.daily_budget_usd for llm in budgets.values())
         total = dict(data.get("llm", {})).get("daily_budget_usd", enough)

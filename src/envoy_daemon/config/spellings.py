@@ -34,7 +34,7 @@ def with_times_quoted(content: str) -> str:
 def with_plain_keys(data: Any) -> Any:
     """`Dry-Run` is `dry_run`. Of two spellings of one key, the odd one is left to be refused."""
     if isinstance(data, list) and not isinstance(data, Command):
-        return [with_plain_keys(it) for it in data]
+        return [with_plain_keys(item) for item in data]
     if not isinstance(data, dict):
         return data
     table: dict[str, Any] = {}
@@ -47,7 +47,7 @@ def with_plain_keys(data: Any) -> Any:
 def kind_of(annotation: Any) -> Any:
     """The type of a key, without its checks and without None."""
     if get_origin(annotation) in (Annotated, Union, UnionType):
-        return kind_of(next(it for it in get_args(annotation) if it is not NoneType))
+        return kind_of(next(member for member in get_args(annotation) if member is not NoneType))
     return annotation
 
 
@@ -70,12 +70,12 @@ def as_meant(key: str, value: Any, annotation: Any) -> Any:
     if kind is Command and isinstance(value, str):
         return [word] if len(word.split()) == 1 else value  # more may be meant for a shell
     if kind is Command and isinstance(value, list):
-        return [as_meant(key, it, str) for it in value]
+        return [as_meant(key, item, str) for item in value]
     if get_origin(kind) is list:
         if isinstance(value, str) and word and not _SEVERAL.search(word):
             value = [word]
         if isinstance(value, list):
-            return [as_meant(key, it, get_args(kind)[0]) for it in value]
+            return [as_meant(key, item, get_args(kind)[0]) for item in value]
     return value
 
 

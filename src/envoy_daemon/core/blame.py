@@ -79,14 +79,20 @@ class Blame:
         return self._records.get(ref) or Record()
 
     def is_suspect(self, ref: Ref) -> bool:
-        it = self._records.get(ref)
-        return bool(it and (it.evidence or it.crashes + it.suspicion >= SUSPECT_AFTER))
+        record = self._records.get(ref)
+        return bool(
+            record and (record.evidence or record.crashes + record.suspicion >= SUSPECT_AFTER)
+        )
 
     def reason_to_give_up(self, ref: Ref) -> str | None:
-        it = self._records.get(ref)
-        if it and it.crashes >= _MAX_CRASHES:
+        record = self._records.get(ref)
+        if record and record.crashes >= _MAX_CRASHES:
             return _CRASHED
-        return it.cause if it and it.evidence >= _PROOF and it.alone >= MAX_FAILURES else None
+        return (
+            record.cause
+            if record and record.evidence >= _PROOF and record.alone >= MAX_FAILURES
+            else None
+        )
 
     def batches(self, refs: Iterable[Ref]) -> list[list[Ref]]:
         """How to try them: the others together, and then each suspect alone."""
@@ -148,41 +154,41 @@ class Blame:
     def counted(self, refs: Collection[Ref]) -> Iterator[None]:
         """Store the try before it is made, so that a mail which kills the process is found."""
         begun = [self._records.setdefault(ref, Record()) for ref in refs]
-        for it in begun:
-            it.crashes += 1
-            it.passed_by &= bool(it.failures)
+        for record in begun:
+            record.crashes += 1
+            record.passed_by &= bool(record.failures)
         self._save()
         try:
             yield
         finally:
-            for it in begun:
-                it.crashes = 0
+            for record in begun:
+                record.crashes = 0
             self._save()
 
     def succeeded(self, refs: Iterable[Ref]) -> None:
         self.findings += 1
         done = set(refs)
         self._records = {
-            ref: it
-            for ref, it in self._records.items()
-            if ref not in done and (it.crashes or it.failures)
+            ref: record
+            for ref, record in self._records.items()
+            if ref not in done and (record.crashes or record.failures)
         }
-        for it in self._records.values():
-            it.passed_by = True
+        for record in self._records.values():
+            record.passed_by = True
         self._save()
 
     def failed(self, refs: Sequence[Ref], error: Exception) -> Verdict:
         verdict = self._verdict(refs, error)
         for ref in refs:
-            it = self._records.setdefault(ref, Record())
-            it.failures += 1
-            it.suspicion += verdict is not Verdict.SERVICE
-            it.alone += len(refs) == 1
-            it.unfinished |= isinstance(error, MailFailed)
-            it.singled_out |= verdict is Verdict.MAIL and it.passed_by
-            it.passed_by, it.verdict, it.cause = False, verdict, str(explained(error))
+            record = self._records.setdefault(ref, Record())
+            record.failures += 1
+            record.suspicion += verdict is not Verdict.SERVICE
+            record.alone += len(refs) == 1
+            record.unfinished |= isinstance(error, MailFailed)
+            record.singled_out |= verdict is Verdict.MAIL and record.passed_by
+            record.passed_by, record.verdict, record.cause = False, verdict, str(explained(error))
             if verdict is Verdict.MAIL:
-                self._hold_against(it, error)
+                self._hold_against(record, error)
         self._save()
         return verdict
 
@@ -198,7 +204,9 @@ class Blame:
         """These are no longer tried. Until a mail succeeds, they still count as having failed."""
         if known := [(ref, self._records.pop(ref)) for ref in refs if ref in self._records]:
             self._records |= {
-                ref: Record(verdict=it.verdict) for ref, it in known if _accuses_service(it)
+                ref: Record(verdict=record.verdict)
+                for ref, record in known
+                if _accuses_service(record)
             }
             self._save()
 
@@ -219,25 +227,31 @@ class Blame:
         return Verdict.MAIL if isinstance(error, Impossible) else Verdict.UNCLEAR
 
     def _others_fail(self, ref: Ref) -> bool:
-        return any(other != ref and _accuses_service(it) for other, it in self._records.items())
+        return any(
+            other != ref and _accuses_service(record) for other, record in self._records.items()
+        )
 
-    def _hold_against(self, it: Record, error: Exception) -> None:
-        it.evidence += _PASSING_WEIGHT if isinstance(error, TryLater) else _WEIGHT
-        it.verdict = Verdict.MAIL
+    def _hold_against(self, record: Record, error: Exception) -> None:
+        record.evidence += _PASSING_WEIGHT if isinstance(error, TryLater) else _WEIGHT
+        record.verdict = Verdict.MAIL
         self.findings += not isinstance(error, TryLater)
 
     def _save(self) -> None:
         for ref in list(self._records)[:-_REMEMBERED]:
             del self._records[ref]
         self._ledger.save(
-            {ref: it for ref, it in self._records.items() if it.crashes or it.verdict}
+            {
+                ref: record
+                for ref, record in self._records.items()
+                if record.crashes or record.verdict
+            }
         )
 
 
-def _accuses_service(it: Record) -> bool:
+def _accuses_service(record: Record) -> bool:
     """Whether it has failed alone since any mail last succeeded, and never while others did."""
-    return bool(it.verdict and (it.alone or not it.failures)) and not (
-        it.passed_by or it.singled_out
+    return bool(record.verdict and (record.alone or not record.failures)) and not (
+        record.passed_by or record.singled_out
     )
 
 

@@ -32,7 +32,11 @@ _SPELLINGS: tuple[Spelling, ...] = (
     tuple(f"{month:02}" for month in range(1, 13)),
     tuple(f"{month}" for month in range(1, 13)),
     *(tuple(f"{q}{month // 3 + 1}" for month in range(12)) for q in "Qq"),
-    *(tuple(case(it).split()) for it in _LANGUAGES for case in (str.title, str.lower, str.upper)),
+    *(
+        tuple(case(language).split())
+        for language in _LANGUAGES
+        for case in (str.title, str.lower, str.upper)
+    ),
 )
 
 
@@ -44,8 +48,12 @@ class Pattern:
 
     def name_for(self, day: date) -> str:
         return "".join(
-            str(day.year) if it is None else it if isinstance(it, str) else it[day.month - 1]
-            for it in self.parts
+            str(day.year)
+            if part is None
+            else part
+            if isinstance(part, str)
+            else part[day.month - 1]
+            for part in self.parts
         )
 
 
@@ -61,21 +69,23 @@ class DatedName:
 def readings(name: str) -> tuple[DatedName, ...]:
     """The ways to read the date in a name, the most usual first. "May" may be an abbreviation."""
     levels = [_TOKEN.findall(level) for level in name.split("/")]
-    years = {int(it) for level in levels for it in level if _is_year(it)}
+    years = {int(character) for level in levels for character in level if _is_year(character)}
     if len(years) != 1:
         return ()
     (year,) = years
     choices: list[list[str | Spelling | None]] = []
     months, is_plain = set(range(12)), True
     for level in levels:
-        words = [it for it in level if it.isalnum() and it not in _UNITS]
-        only_date = all(_is_year(it) or any(_spellings(it)) for it in words)
+        words = [
+            character for character in level if character.isalnum() and character not in _UNITS
+        ]
+        only_date = all(_is_year(word) or any(_spellings(word)) for word in words)
         has_year = any(map(_is_year, words))
         is_plain &= only_date or not has_year
         for token in level:
             # The 3 in "Team 3/2025" is no month.
             if (only_date or has_year) and (spellings := list(_spellings(token))):
-                months &= {n for it in spellings for n in range(12) if it[n] == token}
+                months &= {n for spelling in spellings for n in range(12) if spelling[n] == token}
                 choices.append([*spellings])
             else:
                 choices.append([None if _is_year(token) else token])
@@ -91,7 +101,7 @@ def readings(name: str) -> tuple[DatedName, ...]:
 def day_of(*moments: float) -> date | None:
     """The local day of the earliest of these times that a mail can really have."""
     first, last = (start_of(date(year, 1, 1)) for year in (_YEARS.start, _YEARS.stop))
-    return min((local_day(it) for it in moments if first <= it < last), default=None)
+    return min((local_day(moment) for moment in moments if first <= moment < last), default=None)
 
 
 def own_day(mail: Mail) -> date | None:
@@ -106,4 +116,4 @@ def _is_year(token: str) -> bool:
 
 
 def _spellings(token: str) -> Iterator[Spelling]:
-    return (it for it in _SPELLINGS if token in it)
+    return (spelling for spelling in _SPELLINGS if token in spelling)

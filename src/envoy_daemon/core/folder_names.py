@@ -9,7 +9,9 @@ from envoy_daemon.core import text
 def folder_key(name: str) -> str:
     """Equal for names that differ only in case, Unicode form, spacing or invisible characters."""
     # A name is shown with spaces for its tabs, and comes back so from the user or the model.
-    visible = text.line("".join(it for it in name if unicodedata.category(it) != "Cf"))
+    visible = text.line(
+        "".join(character for character in name if unicodedata.category(character) != "Cf")
+    )
     key = unicodedata.normalize("NFKC", unicodedata.normalize("NFKC", visible).casefold())
     return "/".join(" ".join(level.split()) for level in key.split("/"))
 
@@ -20,7 +22,7 @@ def find_folder(name: str, among: Iterable[str]) -> str | None:
     if name in names:
         return name
     key = folder_key(name)
-    return next((it for it in names if folder_key(it) == key), None)
+    return next((other for other in names if folder_key(other) == key), None)
 
 
 def lies_in(name: str, root: str) -> bool:

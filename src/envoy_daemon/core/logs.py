@@ -26,7 +26,9 @@ class _Stderr:
 
 
 def _as_text(_logger: WrappedLogger, _method: str, event: EventDict) -> EventDict:
-    return {key: text.line(it) if isinstance(it, str) else it for key, it in event.items()}
+    return {
+        key: text.line(value) if isinstance(value, str) else value for key, value in event.items()
+    }
 
 
 def _masked(_logger: WrappedLogger, _method: str, event: EventDict) -> EventDict:

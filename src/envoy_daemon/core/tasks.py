@@ -28,7 +28,7 @@ async def running(*coroutines: Coroutine[Any, Any, object]) -> AsyncIterator[Non
     """Run these beside the block, and cancel them when it ends. If one fails, the block fails."""
     failure: Exception | None = None
     async with task_group() as group:
-        tasks = [group.create_task(it) for it in coroutines]
+        tasks = [group.create_task(coroutine) for coroutine in coroutines]
         try:
             yield
         except Exception as error:
@@ -42,7 +42,7 @@ async def running(*coroutines: Coroutine[Any, Any, object]) -> AsyncIterator[Non
 
 async def all_of(*coroutines: Coroutine[Any, Any, T]) -> list[T]:
     async with task_group() as group:
-        tasks = [group.create_task(it) for it in coroutines]
+        tasks = [group.create_task(coroutine) for coroutine in coroutines]
     return [task.result() for task in tasks]
 
 

@@ -135,7 +135,9 @@ class Notes:
         """A digest of each sentence and line, with the time of the oldest file that holds it."""
         wishes = self._wishes().items()
         found = {digest: saved for wish, saved in wishes for digest in digests_in(wish)}
-        for name, path, status in sorted(_statuses(self._find()), key=lambda it: -it[2].st_mtime):
+        for name, path, status in sorted(
+            _statuses(self._find()), key=lambda note: -note[2].st_mtime
+        ):
             with suppress(Refusal):
                 found |= dict.fromkeys(digests_in(self._text(name, path)), status.st_mtime)
         return found

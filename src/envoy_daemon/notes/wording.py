@@ -36,13 +36,15 @@ def mentions_in(note: str, folder: str, originals: Collection[str]) -> Iterator[
         if names_folder(_folded(sentence), name) and names_folder(
             own_words(sentence, originals), name
         ):
-            lines = [it for it in sentence.splitlines() if names_folder(_folded(it), name)]
+            lines = [line for line in sentence.splitlines() if names_folder(_folded(line), name)]
             yield from ([_digest(sentence), _digest(line)] for line in lines or [sentence])
 
 
 def digests_in(note: str) -> set[str]:
     sentences = _PASSAGE_END.split(note)
-    return {_digest(it) for sentence in sentences for it in (sentence, *sentence.splitlines())}
+    return {
+        _digest(piece) for sentence in sentences for piece in (sentence, *sentence.splitlines())
+    }
 
 
 def _digest(passage: str) -> str:
@@ -54,7 +56,9 @@ def _digest(passage: str) -> str:
 def own_words(note: str, originals: Iterable[str]) -> str:
     """`note` without links and without the sentences of `originals`, however they are wrapped."""
     words = _folded(note)
-    copied = {_folded(it) for original in originals for it in _SENTENCE_END.split(original)}
+    copied = {
+        _folded(sentence) for original in originals for sentence in _SENTENCE_END.split(original)
+    }
     for sentence in sorted(copied, key=len, reverse=True):
         if len(sentence) >= _SHORTEST_COPIED:
             words = words.replace(sentence, "\n")
