@@ -36,8 +36,10 @@ class Edited:
 
 def checked(choices: Sequence[Choice], policy: Policy) -> list[tuple[Group, str]]:
     """The groups whose folder has changed, each with its proper name; or a `Mistake`."""
-    changed = [it for it in choices if it.folder != text.line(it.group.folder)]
-    intended = {it.group.folder for it in choices if it.folder == text.line(it.group.folder)}
+    changed = [choice for choice in choices if choice.folder != text.line(choice.group.folder)]
+    intended = {
+        choice.group.folder for choice in choices if choice.folder == text.line(choice.group.folder)
+    }
     policy = replace(policy, intended=intended)  # a folder that the edit gives up no longer counts
     found = []
     for choice in changed:

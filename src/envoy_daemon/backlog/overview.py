@@ -30,8 +30,8 @@ class Group:
 
 def groups_of(plan: Iterable[Job], known: Mapping[int, Sorted]) -> list[Group]:
     """Largest first. The smallest are put together, as each folder's other mail, and come last."""
-    sources = Counter(it.source for it in known.values())
-    kinds = Counter(it.kind for it in known.values() if it.nature is not Nature.PERSONAL)
+    sources = Counter(mail.source for mail in known.values())
+    kinds = Counter(mail.kind for mail in known.values() if mail.nature is not Nature.PERSONAL)
     found: dict[tuple[Source | None, int, str], list[Job]] = {}
     for job in plan:
         source, kind = Source(job.sender, False), 0  # all that an earlier version's plan tells
@@ -39,7 +39,7 @@ def groups_of(plan: Iterable[Job], known: Mapping[int, Sorted]) -> list[Group]:
             source, least = mail.source, max(SMALLEST, _LEAST_SHARE * sources[mail.source])
             kind = mail.kind if kinds[mail.kind] >= least and not source.is_list else 0
         found.setdefault((source, kind, job.folder or INBOX), []).append(job)
-    for key in sorted(found, key=lambda it: -len(found[it]))[_ALWAYS_NAMED:]:
+    for key in sorted(found, key=lambda key: -len(found[key]))[_ALWAYS_NAMED:]:
         if len(found[key]) < SMALLEST:
             found.setdefault((*_OTHERS, key[2]), []).extend(found.pop(key))
     return [
@@ -49,7 +49,9 @@ def groups_of(plan: Iterable[Job], known: Mapping[int, Sorted]) -> list[Group]:
             key[2],
             sorted(jobs, key=lambda job: -job.arrived),
         )
-        for key, jobs in sorted(found.items(), key=lambda it: (it[0][0] is None, -len(it[1])))
+        for key, jobs in sorted(
+            found.items(), key=lambda group: (group[0][0] is None, -len(group[1]))
+        )
     ]
 
 

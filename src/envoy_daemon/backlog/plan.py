@@ -30,9 +30,11 @@ class PlanFilter:
     def of(self, jobs: Sequence[Job], stubs: Mapping[Ref, Stub]) -> list[Job]:
         planned = {job.folder or INBOX for job in jobs}
         for name in self.folders:
-            if planned and not any(lies_in(it, name) for it in planned):
+            if planned and not any(lies_in(folder, name) for folder in planned):
                 raise ConfigError(f'The plan has no folder "{name}"; `envoyd backlog` shows it.')
-        wanted = {it for it in planned if any(lies_in(it, name) for name in self.folders)}
+        wanted = {
+            folder for folder in planned if any(lies_in(folder, name) for name in self.folders)
+        }
         return [
             job
             for job in jobs
@@ -53,15 +55,19 @@ def unplanned(stubs: list[Stub], store: Store, *, afresh: bool = False) -> list[
     """
     own, histories = store.outbox.message_ids(), as_surveyed(store, {s.fingerprint for s in stubs})
     movable = [
-        it
-        for it in stubs
-        if not (it.flagged or it.deleted or it.message_id in own)
-        and not histories[it.fingerprint].was_put_back(it.arrived)
+        stub
+        for stub in stubs
+        if not (stub.flagged or stub.deleted or stub.message_id in own)
+        and not histories[stub.fingerprint].was_put_back(stub.arrived)
     ]
     here = {stub.ref for stub in movable}
     store.jobs.take(Step.LOSE, (job for job in plan(store) if job.ref not in here), MOVED_AWAY)
-    covered = {job.ref for it in histories.values() for job in it.jobs if _covers(job, afresh)}
-    return sorted((it for it in movable if it.ref not in covered), key=lambda it: -it.arrived)
+    covered = {
+        job.ref for history in histories.values() for job in history.jobs if _covers(job, afresh)
+    }
+    return sorted(
+        (stub for stub in movable if stub.ref not in covered), key=lambda stub: -stub.arrived
+    )
 
 
 def _covers(job: Job, afresh: bool) -> bool:
@@ -79,7 +85,11 @@ def plan(store: Store) -> list[Job]:
 def apply(store: Store, part: Iterable[Job], now: float) -> list[Job]:
     """Hand these jobs to the mover as they stand. Mail whose time has not come waits for it."""
     with store.transaction():
-        jobs = [it for it in store.jobs.by_id(job.id for job in part) if it.state is State.PLANNED]
+        jobs = [
+            stored
+            for stored in store.jobs.by_id(job.id for job in part)
+            if stored.state is State.PLANNED
+        ]
         waiting = store.jobs.take(Step.WAIT, (job for job in jobs if job.until(now)))
         store.sightings.unsettle(job.fingerprint for job in waiting)
         store.jobs.take(Step.APPLY, jobs)

@@ -35,10 +35,11 @@ class Choice:
 
 def written(groups: Iterable[Group]) -> str:
     entries = (
-        f"[[group]]\nid = {_quoted(it.id)}\nfrom = {_quoted(it.name)}\nmails = {len(it.jobs)}\n"
-        f"such_as = [{', '.join(_quoted(one[:_LONGEST]) for one in it.subjects(_SUBJECTS))}]\n"
-        f"folder = {_quoted(it.folder)}\n"
-        for it in groups
+        f"[[group]]\nid = {_quoted(group.id)}\nfrom = {_quoted(group.name)}\n"
+        f"mails = {len(group.jobs)}\n"
+        f"such_as = [{', '.join(_quoted(one[:_LONGEST]) for one in group.subjects(_SUBJECTS))}]\n"
+        f"folder = {_quoted(group.folder)}\n"
+        for group in groups
     )
     return "\n".join([_HEAD, *entries])
 
@@ -85,4 +86,4 @@ def _problem(entry: dict[str, object], unmet: dict[str, Group]) -> tuple[str, st
 def _line_of(key: str, lines: list[str], first: int, last: int) -> int:
     """The line in this range that sets the key, or else the first."""
     sets_it = re.compile(rf"""[\s\["']*(group\.)?{re.escape(key)}["']?\s*[=.\]]""")
-    return next((it for it in range(first, last + 1) if sets_it.match(lines[it - 1])), first)
+    return next((line for line in range(first, last + 1) if sets_it.match(lines[line - 1])), first)

@@ -62,9 +62,9 @@ class Planner:
             self._followers.clear()
             self._start_over(self._largest_first())
         with_model = {job.id for job in jobs.by_id(self._asking) if _is_with_the_model(job)}
-        if ended := [it for it in self._asking if it not in with_model]:
+        if ended := [job_id for job_id in self._asking if job_id not in with_model]:
             self._has_an_answer = True
-            self._next.extendleft(self._asking.pop(it) for it in reversed(ended))
+            self._next.extendleft(self._asking.pop(job_id) for job_id in reversed(ended))
         # The first answer may name a folder, which all the other groups are then offered.
         if len(self._asking) >= (self._workers if self._has_an_answer else 1):
             return False
@@ -87,11 +87,13 @@ class Planner:
         for source, mails in self._store.plan_mail.sources().items():
             if mails >= SMALLEST:
                 for members in sort_source(self._store, source):
-                    yield [Sampling(it, source.is_list) for it in groups_among(members, source)]
+                    yield [
+                        Sampling(group, source.is_list) for group in groups_among(members, source)
+                    ]
 
     def _pursue(self, sampling: Sampling) -> None:
         """Mail that is left waiting here is asked about singly, after all the groups."""
-        jobs, ids = self._store.jobs, [it.id for it in sampling.members]
+        jobs, ids = self._store.jobs, [member.id for member in sampling.members]
         members, answers = jobs.by_id(ids), self._store.plan_mail.answers(ids)
         if not (waiting := {job.id: job for job in members if job.waits_for == Wait.GROUP}):
             return
@@ -102,7 +104,9 @@ class Planner:
             self._asking[sample.id] = sampling
         elif group_answer := sampling.group_answer(answers):
             self._followers |= {
-                it.id: (it, group_answer) for it in sampling.members if it.id in waiting
+                member.id: (member, group_answer)
+                for member in sampling.members
+                if member.id in waiting
             }
             jobs.wait_for(waiting.values(), Wait.NOTHING)
 
@@ -121,7 +125,7 @@ def _advice_for(case: Case, mail: Member, group_answer: GroupAnswer) -> Advice |
     dated, day = next(iter(readings(answer.folder)), None), own_day(case.mail)
     if dated and dated.is_plain and day and not dated.start <= start_of(day) < dated.end:
         return None
-    knows_sender = any(it.from_sender >= SMALLEST for it in precedent.candidates)
+    knows_sender = any(candidate.from_sender >= SMALLEST for candidate in precedent.candidates)
     is_unusual = knows_sender and precedent.nature is Nature.URGENT
     if is_unusual and mail.is_issue:
         is_unusual = not is_plain_bulk_mail(extract(case.mail))

@@ -35,20 +35,24 @@ class Sampling:
         self, answers: Mapping[int, SampleAnswer], askable: Collection[int]
     ) -> Member | None:
         """The mail that the answers so far say least about. None once they are enough."""
-        others = [(at, it) for at, it in enumerate(self.members) if it.id in askable]
-        sizes, samples = Counter(it.kind for it in self.members), self._samples(answers)
+        others = [(at, member) for at, member in enumerate(self.members) if member.id in askable]
+        sizes, samples = Counter(member.kind for member in self.members), self._samples(answers)
         if not samples:
-            return max((it for _, it in others), key=lambda it: sizes[it.kind], default=None)
+            return max(
+                (member for _, member in others),
+                key=lambda member: sizes[member.kind],
+                default=None,
+            )
         # A list may have any number of topics, but each kind of a sender's mail is asked about.
         most = _VARIED_IN_A_LIST if self.is_list else _VARIED_SAMPLES
         is_open = len(samples) < most + _AFTER_A_SPLIT * self.splits
         unasked = {kind for kind, size in sizes.items() if size >= SMALLEST}
-        unasked -= {it.kind for _, it in samples}
+        unasked -= {sample.kind for _, sample in samples}
         if (is_open or not self.is_list) and (
-            new := [it for _, it in others if it.kind in unasked]
+            new := [member for _, member in others if member.kind in unasked]
         ):
-            return max(new, key=lambda it: sizes[it.kind])
-        distances = ((self._nearest(at, it, samples)[0], at) for at, it in others)
+            return max(new, key=lambda member: sizes[member.kind])
+        distances = ((self._nearest(at, member, samples)[0], at) for at, member in others)
         distance, furthest = max(distances, default=(0.0, None))
         needed = _SAMPLES + (len(self.members) >= _LARGE) + _AFTER_A_SPLIT * self.splits
         wanted = len(samples) < needed or (is_open and distance > SAME_KIND)
@@ -57,25 +61,27 @@ class Sampling:
     def split(self, answers: Mapping[int, SampleAnswer]) -> list["Sampling"] | None:
         """None if the answers agree. Else the parts that are still worth asking about as one."""
         samples = self._samples(answers)
-        if len({answers[it.id] for _, it in samples}) < 2:
+        if len({answers[sample.id] for _, sample in samples}) < 2:
             return None
         if self.splits == _MOST_SPLITS:
             return []
         parts: dict[SampleAnswer, list[Member]] = {}
-        for at, it in enumerate(self.members):
-            parts.setdefault(answers[self._nearest(at, it, samples)[1]], []).append(it)
-        large = sorted((it for it in parts.values() if len(it) >= SMALLEST), key=len, reverse=True)
-        return [Sampling(it, self.is_list, self.splits + 1) for it in large]
+        for at, member in enumerate(self.members):
+            parts.setdefault(answers[self._nearest(at, member, samples)[1]], []).append(member)
+        large = sorted(
+            (part for part in parts.values() if len(part) >= SMALLEST), key=len, reverse=True
+        )
+        return [Sampling(part, self.is_list, self.splits + 1) for part in large]
 
     def group_answer(self, answers: Mapping[int, SampleAnswer]) -> GroupAnswer | None:
         """The answer for the rest of the group. "answered" or a day holds only for one mail."""
-        samples = [it for _, it in self._samples(answers)]
+        samples = [sample for _, sample in self._samples(answers)]
         if not samples or (answer := answers[samples[0].id]).time not in ("now", "read"):
             return None
-        return GroupAnswer(answer, tuple(it.profile for it in samples))
+        return GroupAnswer(answer, tuple(sample.profile for sample in samples))
 
     def _samples(self, answers: Mapping[int, SampleAnswer]) -> list[tuple[int, Member]]:
-        return [(at, it) for at, it in enumerate(self.members) if it.id in answers]
+        return [(at, member) for at, member in enumerate(self.members) if member.id in answers]
 
     def _nearest(
         self, at: int, mail: Member, samples: list[tuple[int, Member]]
@@ -83,8 +89,9 @@ class Sampling:
         """The distance to the most similar of the samples, and its id."""
         return min(
             (
-                mail.profile.distance(it.profile) + _BY_TIME * abs(at - place) / len(self.members),
-                it.id,
+                mail.profile.distance(sample.profile)
+                + _BY_TIME * abs(at - place) / len(self.members),
+                sample.id,
             )
-            for place, it in samples
+            for place, sample in samples
         )

@@ -32,29 +32,35 @@ def sort_source(store: Store, source: Source) -> Iterator[list[Member]]:
         some = ids[span * len(ids) // spans : (span + 1) * len(ids) // spans]
         arrived = {job.id: job.arrived for job in store.jobs.by_id(some)}
         features = store.plan_mail.features(arrived)
-        mails = [Example(it, INBOX, arrived[it], features[it]) for it in some if it in features]
+        mails = [
+            Example(job_id, INBOX, arrived[job_id], features[job_id])
+            for job_id in some
+            if job_id in features
+        ]
         members = [
-            Member(it.id, *found) for it, found in zip(mails, kinds.sort(mails), strict=True)
+            Member(mail.id, *found) for mail, found in zip(mails, kinds.sort(mails), strict=True)
         ]
         if source.is_list and _is_newsletter(members):
             members = _as_issues(members, features)
-        store.plan_mail.note_kinds((it.id, it.kind, it.nature) for it in members)
+        store.plan_mail.note_kinds((member.id, member.kind, member.nature) for member in members)
         yield members
 
 
 def _is_newsletter(members: Sequence[Member]) -> bool:
     """A list that sends notices has a few kinds of them, and does not call itself news."""
-    published = sum(it.profile.is_published for it in members)
-    return 2 * max(published, len({it.kind for it in members})) > len(members)
+    published = sum(member.profile.is_published for member in members)
+    return 2 * max(published, len({member.kind for member in members})) > len(members)
 
 
 def _as_issues(members: Sequence[Member], features: Mapping[int, bytes]) -> list[Member]:
     """Many issues look unusual or alarming, so only the newest of those count as urgent."""
-    urgent = (it.id for it in members if it.nature is Nature.URGENT)
-    older = set([it for it in urgent if is_plain_bulk_mail(features[it])][_ODD_ISSUES:])
+    urgent = (member.id for member in members if member.nature is Nature.URGENT)
+    older = set([job_id for job_id in urgent if is_plain_bulk_mail(features[job_id])][_ODD_ISSUES:])
     return [
-        replace(it, nature=Nature.ROUTINE if it.id in older else it.nature, is_issue=True)
-        for it in members
+        replace(
+            member, nature=Nature.ROUTINE if member.id in older else member.nature, is_issue=True
+        )
+        for member in members
     ]
 
 
@@ -74,10 +80,14 @@ def groups_among(members: Sequence[Member], source: Source) -> list[list[Member]
     Mail that a person wrote to the user is in no group.
     """
     groups: dict[int | Nature, list[Member]] = {}
-    for it in members:
-        is_for_many = source.is_list or (it.profile.is_mechanical and not it.profile.is_reply)
-        if it.nature is Nature.ROUTINE or (it.nature is Nature.PERSONAL and is_for_many):
-            groups.setdefault(it.nature, []).append(it)
-        elif it.nature is Nature.URGENT and it.profile.is_mechanical:
-            groups.setdefault(it.kind, []).append(it)
-    return sorted((it for it in groups.values() if len(it) >= SMALLEST), key=len, reverse=True)
+    for member in members:
+        is_for_many = source.is_list or (
+            member.profile.is_mechanical and not member.profile.is_reply
+        )
+        if member.nature is Nature.ROUTINE or (member.nature is Nature.PERSONAL and is_for_many):
+            groups.setdefault(member.nature, []).append(member)
+        elif member.nature is Nature.URGENT and member.profile.is_mechanical:
+            groups.setdefault(member.kind, []).append(member)
+    return sorted(
+        (group for group in groups.values() if len(group) >= SMALLEST), key=len, reverse=True
+    )

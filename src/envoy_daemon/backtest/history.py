@@ -66,7 +66,7 @@ def _survey(root: Path, store: Store, now: float, is_private: Callable[[str], bo
 def read_maildir(root: Path, refs: Collection[Ref]) -> list[RawMail]:
     names = {ref.folder for ref in refs}
     folders = [(folder, path) for folder, path in maildir.folders(root) if folder.name in names]
-    return [raw for it in folders for raw in maildir.mails(*it) if raw.stub.ref in refs]
+    return [raw for folder in folders for raw in maildir.mails(*folder) if raw.stub.ref in refs]
 
 
 def examples(store: Store, now: float, skip: Collection[str]) -> list[Example]:
@@ -76,10 +76,10 @@ def examples(store: Store, now: float, skip: Collection[str]) -> list[Example]:
             raise ConfigError(f'There is no folder "{root}" to skip; see `envoyd folders`.')
     ids = store.examples.ids(now, MAX_EXAMPLES)
     taught = store.examples.whole(ids, now)
-    skipped = {name for name in store.folders.known() if any(lies_in(name, it) for it in skip)}
+    skipped = {name for name in store.folders.known() if any(lies_in(name, root) for root in skip)}
     lying = store.sightings.captions(ids) if skipped else {}
     return [
-        it
-        for it in taught
-        if not skipped or skipped.isdisjoint((it.folder, lying[it.id].ref.folder))
+        example
+        for example in taught
+        if not skipped or skipped.isdisjoint((example.folder, lying[example.id].ref.folder))
     ]

@@ -107,9 +107,14 @@ async def _sample(
 ) -> list[tuple[Trial, Brief]]:
     """The same mails on every run, less those that are private."""
     chosen = random.Random(0).sample(trials, min(size, len(trials)))
-    similar = (key for it in chosen for found in it.precedent.candidates for key in found.similar)
-    captions = store.sightings.captions({*similar, *(it.example.id for it in chosen)})
-    mails = {it.stub.ref: it for it in await read([captions[it.example.id].ref for it in chosen])}
+    similar = (
+        key for trial in chosen for found in trial.precedent.candidates for key in found.similar
+    )
+    captions = store.sightings.captions({*similar, *(trial.example.id for trial in chosen)})
+    mails = {
+        mail.stub.ref: mail
+        for mail in await read([captions[trial.example.id].ref for trial in chosen])
+    }
     return [
         (trial, _as_delivered(brief))
         for trial in chosen
@@ -148,14 +153,14 @@ async def compare(
 
     async with asyncio.TaskGroup() as group:
         alone = [
-            group.create_task(is_right(t, replace(it, evidence=(), ruled_out=())))
-            for t, it in cases
+            group.create_task(is_right(trial, replace(brief, evidence=(), ruled_out=())))
+            for trial, brief in cases
         ]
         helped = [group.create_task(is_right(*case)) for case in cases]
     return Comparison(
         mails=len(cases),
         model_alone=sum(task.result() for task in alone) / len(cases),
-        precedent_alone=sum(it.guess == it.example.folder for it, _ in cases) / len(cases),
+        precedent_alone=sum(trial.guess == trial.example.folder for trial, _ in cases) / len(cases),
         model_with_precedent=sum(task.result() for task in helped) / len(cases),
         cost_usd=sum(costs),
     )

@@ -18,14 +18,19 @@ async def mails_of(jobs: Sequence[Job], mailbox: Mailbox, store: Store) -> dict[
     others, sightings = store.jobs.about(prints), store.sightings.of(prints)
 
     def places(job: Job) -> list[Ref]:
-        by_jobs = (it.filed_at or it.ref for it in (job, *others.get(job.fingerprint, ())))
-        return [*by_jobs, *(it.ref for it in sightings.get(job.fingerprint, ()) if it.present)]
+        by_jobs = (
+            earlier.filed_at or earlier.ref for earlier in (job, *others.get(job.fingerprint, ()))
+        )
+        return [
+            *by_jobs,
+            *(sighting.ref for sighting in sightings.get(job.fingerprint, ()) if sighting.present),
+        ]
 
     refs = list({ref for job in jobs for ref in places(job)})
     there = {
-        (it.stub.ref, it.stub.fingerprint): it
-        for it in await read_anywhere(mailbox, refs, limit=0)
-        if not it.stub.deleted
+        (mail.stub.ref, mail.stub.fingerprint): mail
+        for mail in await read_anywhere(mailbox, refs, limit=0)
+        if not mail.stub.deleted
     }
     found: dict[Job, Mail] = {}
     for job in jobs:
@@ -48,4 +53,4 @@ async def with_message_id(
         return []
     query = Query(folder, message_id=bare)
     hits = await search_mails(mailbox, folders, query, limit=_MOST_NAMESAKES, sieve=sieve)
-    return [it for it in hits.mails if it.stub.message_id == f"<{bare}>"]
+    return [mail for mail in hits.mails if mail.stub.message_id == f"<{bare}>"]

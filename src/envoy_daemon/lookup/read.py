@@ -26,7 +26,9 @@ async def read_anywhere(mailbox: Mailbox, refs: Sequence[Ref], *, limit: int) ->
     found: dict[Ref, Mail] = {}
     for group in _by_folder(refs):
         with suppress(FolderMissing, Renumbered):
-            found.update((it.stub.ref, it) for it in await read_mails(mailbox, group, limit=limit))
+            found.update(
+                (mail.stub.ref, mail) for mail in await read_mails(mailbox, group, limit=limit)
+            )
     return [found[ref] for ref in refs if ref in found]
 
 
@@ -59,7 +61,7 @@ async def delivers_other_mail(
         return False
     others = [
         ref
-        for ref in {*in_inbox, *(it.ref for it in store.sightings.newest(_AMONG))}
+        for ref in {*in_inbox, *(sighting.ref for sighting in store.sightings.newest(_AMONG))}
         if suspect not in (ref, Ref.whole(ref.folder))
     ]
     # At random, since some of them may be unreadable too.

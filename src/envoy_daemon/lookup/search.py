@@ -23,8 +23,10 @@ Sieve = Callable[[list[Mail]], Awaitable[list[Mail]]]
 async def with_counts(
     mailbox: Mailbox, folders: Sequence[Folder]
 ) -> list[tuple[Folder, FolderStatus]]:
-    statuses = await mailbox.status([it.name for it in folders if it.role is not Role.CONTAINER])
-    return [(it, statuses[it.name]) for it in folders if it.name in statuses]
+    statuses = await mailbox.status(
+        [folder.name for folder in folders if folder.role is not Role.CONTAINER]
+    )
+    return [(folder, statuses[folder.name]) for folder in folders if folder.name in statuses]
 
 
 async def search_mails(
@@ -93,13 +95,17 @@ async def _holding(
 
 
 def _scope(folders: Sequence[Folder], name: str) -> list[Folder]:
-    searchable = {it.name: it for it in folders if it.role is not Role.CONTAINER}
+    searchable = {folder.name: folder for folder in folders if folder.role is not Role.CONTAINER}
     if name == "*":
-        own = (it for it in searchable.values() if it.role not in (Role.SHARED, Role.GROUPWARE))
+        own = (
+            folder
+            for folder in searchable.values()
+            if folder.role not in (Role.SHARED, Role.GROUPWARE)
+        )
         return sorted(own, key=lambda folder: folder.role in _VIEWS)
     if found := find_folder(name or "INBOX", searchable):
         return [searchable[found]]
-    if tree := [it for it in searchable.values() if fits(it.name, name)]:
+    if tree := [folder for folder in searchable.values() if fits(folder.name, name)]:
         return sorted(tree, key=lambda folder: folder.role in _VIEWS)
     raise NoSuchFolder(name)
 

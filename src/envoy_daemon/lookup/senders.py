@@ -31,7 +31,7 @@ class Tally:
     def unsubscribe(self) -> list[str]:
         header = self.latest_offer.unsubscribe if self.latest_offer else ""
         # White space inside the brackets is only folding (RFC 2369, 2). Some senders set none.
-        bracketed = ["".join(it.split()) for it in _ADDRESS.findall(header)]
+        bracketed = ["".join(address.split()) for address in _ADDRESS.findall(header)]
         return bracketed or ([header] if header else [])
 
 
@@ -41,7 +41,7 @@ def _arrival(mail: Mail) -> float:
 
 async def tally_senders(mailbox: Mailbox, progress: Callable[[int, int], None]) -> list[Tally]:
     """Those with most mail come first. Sent, Junk, Trash and the like do not count."""
-    names = [it.name for it in await mailbox.folders() if it.role.takes_filing]
+    names = [folder.name for folder in await mailbox.folders() if folder.role.takes_filing]
     refs: list[Ref] = []
     for name in await mailbox.status(names):
         refs += (await mailbox.listing(name)).refs(name)
@@ -52,4 +52,6 @@ async def tally_senders(mailbox: Mailbox, progress: Callable[[int, int], None]) 
             if is_first_copy(mail, first_seen_in):
                 tallies.setdefault(mail.list_id or mail.sender, Tally(mail)).add(mail)
         progress(min(start + _CHUNK, len(refs)), len(refs))
-    return sorted(tallies.values(), key=lambda it: (-it.mails, -it.unread, it.latest.sender))
+    return sorted(
+        tallies.values(), key=lambda tally: (-tally.mails, -tally.unread, tally.latest.sender)
+    )

@@ -74,9 +74,11 @@ class Kinds:
         self._sizes: dict[int, int] = {}
 
     def sort(self, mails: Sequence[Example]) -> list[tuple[Profile, int, Nature]]:
-        sketches = [sketch.read(it.features) for it in mails]
+        sketches = [sketch.read(mail.features) for mail in mails]
         profiles = list(map(Profile.of, sketches))
-        kinds = [self._kind_of(it.id, profile) for it, profile in zip(mails, profiles, strict=True)]
+        kinds = [
+            self._kind_of(mail.id, profile) for mail, profile in zip(mails, profiles, strict=True)
+        ]
         return list(zip(profiles, kinds, _natures(mails, sketches), strict=True))
 
     def _kind_of(self, key: int, profile: Profile) -> int:
@@ -110,7 +112,7 @@ def _natures(mails: Sequence[Example], sketches: Sequence[Sketch]) -> list[Natur
     from envoy_daemon.precedent.learner.table import Table
 
     folds: list[list[int]] = [[] for _ in range(_FOLDS)]
-    for turn, at in enumerate(sorted(range(len(mails)), key=lambda it: crc32(b"%d" % it))):
+    for turn, at in enumerate(sorted(range(len(mails)), key=lambda key: crc32(b"%d" % key))):
         folds[turn % _FOLDS].append(at)
     natures = {}
     for fold in filter(None, folds):
