@@ -49,16 +49,26 @@ async def compare(
         older = set(sorted(uid for uid in unread if uid < floor)[-MAILS_PER_FOLDER:])
     listed, unread = listing.uids | older, listing.unread | older
 
-    numbered = [it for it in known if it.ref.uidvalidity == listing.uidvalidity]
-    here = {it.ref.uid: it for it in numbered if it.ref.uid in listed}
-    below = [it for it in numbered if it.ref.uid < floor and it.ref.uid not in here]
-    still_there = await mailbox.present([it.ref for it in below])
-    left = [it for it in known if here.get(it.ref.uid) is not it and it.ref not in still_there]
+    numbered = [sighting for sighting in known if sighting.ref.uidvalidity == listing.uidvalidity]
+    here = {sighting.ref.uid: sighting for sighting in numbered if sighting.ref.uid in listed}
+    below = [
+        sighting
+        for sighting in numbered
+        if sighting.ref.uid < floor and sighting.ref.uid not in here
+    ]
+    still_there = await mailbox.present([sighting.ref for sighting in below])
+    left = [
+        sighting
+        for sighting in known
+        if here.get(sighting.ref.uid) is not sighting and sighting.ref not in still_there
+    ]
     gone = before and departures.count(before, status, known, listed, len(left))
     with store.transaction():
-        store.sightings.drop(it for it in below if it.ref in still_there)
+        store.sightings.drop(sighting for sighting in below if sighting.ref in still_there)
         store.sightings.leave(left, now)
-        store.sightings.toggle_seen(it for uid, it in here.items() if it.seen == (uid in unread))
+        store.sightings.toggle_seen(
+            sighting for uid, sighting in here.items() if sighting.seen == (uid in unread)
+        )
         if gone:
             departures.save(store, departures.load(store) | {folder: gone})
 
@@ -75,7 +85,7 @@ async def compare(
     if before and before.uidvalidity == status.uidvalidity:
         part.fresh_from = before.uidnext
     if store.folders.known()[folder].role.takes_filing:
-        part.left, part.has_lost_unknown = [it.fingerprint for it in left], bool(gone)
+        part.left, part.has_lost_unknown = [sighting.fingerprint for sighting in left], bool(gone)
     return part
 
 
@@ -112,9 +122,9 @@ async def _by_changes(
     ):
         return None
     seen = {
-        it.ref.uid: it.seen
-        for it in known
-        if it.ref.uidvalidity == before.uidvalidity and it.ref.uid < before.uidnext
+        sighting.ref.uid: sighting.seen
+        for sighting in known
+        if sighting.ref.uidvalidity == before.uidvalidity and sighting.ref.uid < before.uidnext
     }
     whole = status.total <= MAILS_PER_FOLDER
     first = 1 if whole else min(sorted(seen)[-MAILS_PER_FOLDER:], default=1)
@@ -123,7 +133,9 @@ async def _by_changes(
         return None
     changed = flags.listing
     uids = frozenset(sorted({*seen, *changed.uids})[-MAILS_PER_FOLDER:])
-    unread = uids & (changed.unread | {it for it in seen if not (seen[it] or it in changed.uids)})
+    unread = uids & (
+        changed.unread | {uid for uid in seen if not (seen[uid] or uid in changed.uids)}
+    )
     adds_up = (
         flags.total == before.total + sum(uid >= before.uidnext for uid in changed.uids)
         and len(uids) == min(flags.total, MAILS_PER_FOLDER)
@@ -144,6 +156,8 @@ def _to_learn(
     if folder != INBOX:
         return unfetched - (unread & here.keys())
     located = [here[uid] for uid in unfetched & here.keys()]
-    pins = store.inbox.pins(it.fingerprint for it in located)
-    put_back = {it.ref.uid for it in located if (it.fingerprint, it.arrived) in pins}
+    pins = store.inbox.pins(sighting.fingerprint for sighting in located)
+    put_back = {
+        sighting.ref.uid for sighting in located if (sighting.fingerprint, sighting.arrived) in pins
+    }
     return unfetched - unread | put_back

@@ -33,22 +33,24 @@ def count(
     came = range(before.uidnext, now.uidnext)
     if before.uidvalidity != now.uidvalidity or not (before.uidnext and now.exact):
         return None
-    passed = len(came) - sum(uid in came for uid in {*listed, *(it.ref.uid for it in known)})
+    passed = len(came) - sum(
+        uid in came for uid in {*listed, *(sighting.ref.uid for sighting in known)}
+    )
     older = before.total + len(came) - now.total - known_left - passed
     if not known or before.total <= len(known):
         older = 0
-    passed, older = (it if 0 < it <= _MOST else 0 for it in (passed, older))
+    passed, older = (count if 0 < count <= _MOST else 0 for count in (passed, older))
     if not (passed or older):
         return None
-    return Departures(passed, older, median(it.arrived for it in known) if older else 0)
+    return Departures(passed, older, median(sighting.arrived for sighting in known) if older else 0)
 
 
 def load(store: Store) -> dict[str, Departures]:
-    return {folder: Departures(*it) for folder, it in store.survey.departures.items()}
+    return {folder: Departures(*stored) for folder, stored in store.survey.departures.items()}
 
 
 def save(store: Store, departures: dict[str, Departures]) -> None:
-    store.survey.departures = {folder: astuple(it) for folder, it in departures.items()}
+    store.survey.departures = {folder: astuple(departed) for folder, departed in departures.items()}
 
 
 class InboxBalance:
@@ -90,4 +92,4 @@ class InboxBalance:
 
 def any_is_nowhere(store: Store, fingerprints: Iterable[str]) -> bool:
     found = store.sightings.of(fingerprints).values()
-    return not all(any(it.present for it in sightings) for sightings in found)
+    return not all(any(sighting.present for sighting in sightings) for sightings in found)

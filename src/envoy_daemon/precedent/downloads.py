@@ -26,7 +26,7 @@ _KEPT_FOR_DRAGS = 0.1  # of the day's bytes, so that a correction need not wait 
 
 
 def size_of(stubs: Iterable[Stub]) -> int:
-    return sum(len(it.headers) + _SYNTAX_BYTES for it in stubs)
+    return sum(len(stub.headers) + _SYNTAX_BYTES for stub in stubs)
 
 
 class _Facts(Facts):
@@ -94,11 +94,11 @@ class Recorder:
         # What Envoy has filed teaches nothing until the user has read it.
         if filed := set(still_as_filed(self._store, unknown)):
             self._store.sightings.locate(filed)
-            unknown = [it for it in unknown if it not in filed]
+            unknown = [stub for stub in unknown if stub not in filed]
         # Charged first, since a download that breaks off counts for the provider too.
-        most = sum(min(it.size or SURVEY_BYTES, SURVEY_BYTES) for it in unknown)
+        most = sum(min(stub.size or SURVEY_BYTES, SURVEY_BYTES) for stub in unknown)
         self._downloads.charge(most + size_of(stubs))
-        fetched = await self._mailbox.read([it.ref for it in unknown], limit=SURVEY_BYTES)
+        fetched = await self._mailbox.read([stub.ref for stub in unknown], limit=SURVEY_BYTES)
         self._downloads.note_sizes(sizes := [len(raw.data) for raw in fetched])
         mails = with_features(fetched, self._store.outbox.message_ids())
         with self._store.transaction():

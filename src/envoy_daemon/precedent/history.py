@@ -35,7 +35,11 @@ class History:
 
     @property
     def left(self) -> list[Sighting]:
-        return [it for it in self.sightings if it.ref in self.vacated and not self._is_void(it)]
+        return [
+            sighting
+            for sighting in self.sightings
+            if sighting.ref in self.vacated and not self._is_void(sighting)
+        ]
 
     def _is_void(self, seen: Sighting) -> bool:
         return seen.ref.folder != INBOX and any(
@@ -44,7 +48,7 @@ class History:
 
     def was_snoozed(self, arrived: float) -> bool:
         """Whether the copy in INBOX that has this arrival time has come from a snooze folder."""
-        job = next((it for it in self.jobs if it.filed_at or it.kind is Kind.SNOOZE), None)
+        job = next((job for job in self.jobs if job.filed_at or job.kind is Kind.SNOOZE), None)
         if job is None or job.kind is not Kind.SNOOZE:
             return False
         return job.arrived == arrived or (not job.filed_at and job.ref in self.vacated)
@@ -54,18 +58,19 @@ class History:
         if self.was_snoozed(arrived):
             return arrived in self.pins
         elsewhere = any(
-            it.ref.folder != INBOX and it.ref not in self.vacated for it in self.sightings
+            sighting.ref.folder != INBOX and sighting.ref not in self.vacated
+            for sighting in self.sightings
         )
         return (
             arrived in self.pins
             or any(self._is_back_from(job, arrived, just_delivered) for job in self.jobs)
             # Some clients move a mail by appending it anew, which gives it a new arrival time.
             or any(
-                it.ref.folder != INBOX and (it.arrived == arrived or not elsewhere)
-                for it in self.left
+                sighting.ref.folder != INBOX and (sighting.arrived == arrived or not elsewhere)
+                for sighting in self.left
             )
             # A restore gives it a new arrival time too.
-            or any(it.arrived in self.pins for it in self.left)
+            or any(sighting.arrived in self.pins for sighting in self.left)
         )
 
     def _is_back_from(self, job: Job, arrived: float, just_delivered: bool) -> bool:
@@ -85,15 +90,17 @@ def as_surveyed(store: Store, fingerprints: Collection[str]) -> dict[str, Histor
     """The mails' histories, as of the last survey."""
     sightings, jobs = store.sightings.of(fingerprints), store.jobs.about(fingerprints)
     found = {
-        it: History(sightings.get(it, []), _remembered(jobs.get(it, [])), set(), set())
-        for it in fingerprints
+        fingerprint: History(
+            sightings.get(fingerprint, []), _remembered(jobs.get(fingerprint, [])), set(), set()
+        )
+        for fingerprint in fingerprints
     }
     for fingerprint, arrived in store.inbox.pins(fingerprints):
         found[fingerprint].pins.add(arrived)
-    for it in found.values():
-        known = {*(seen.ref for seen in it.sightings), *(job.filed_at for job in it.jobs)}
-        present = {seen.ref for seen in it.sightings if seen.present}
-        it.vacated = {ref for ref in known - present if ref}
+    for history in found.values():
+        known = {*(seen.ref for seen in history.sightings), *(job.filed_at for job in history.jobs)}
+        present = {seen.ref for seen in history.sightings if seen.present}
+        history.vacated = {ref for ref in known - present if ref}
     return found
 
 
@@ -105,10 +112,13 @@ async def as_of_now(store: Store, mailbox: Mailbox, stubs: Collection[Stub]) -> 
     """The histories of these mails, with each of their old places looked at on the server."""
     found = as_surveyed(store, {stub.fingerprint for stub in stubs})
     here = {stub.ref for stub in stubs}
-    for it in found.values():
-        places = {*(seen.ref for seen in it.sightings), *(j.filed_at or j.ref for j in it.jobs)}
-        it.vacated = places - here
-    taken = await occupied(mailbox, {ref for it in found.values() for ref in it.vacated})
-    for it in found.values():
-        it.vacated = {ref for ref in it.vacated if ref not in taken}
+    for history in found.values():
+        places = {
+            *(seen.ref for seen in history.sightings),
+            *(j.filed_at or j.ref for j in history.jobs),
+        }
+        history.vacated = places - here
+    taken = await occupied(mailbox, {ref for history in found.values() for ref in history.vacated})
+    for history in found.values():
+        history.vacated = {ref for ref in history.vacated if ref not in taken}
     return found

@@ -37,13 +37,13 @@ class Whereabouts:
 
     @property
     def filing(self) -> Job | None:
-        return next((it for it in self.jobs if it.filed_at), None)
+        return next((job for job in self.jobs if job.filed_at), None)
 
     @property
     def moved_from(self) -> str | None:
         """The folder that Envoy chose, if the mail is no longer there."""
         job = self.filing
-        if job and all(it.ref.folder != job.folder for it in self.present):
+        if job and all(sighting.ref.folder != job.folder for sighting in self.present):
             return job.folder
         return None
 
@@ -91,11 +91,11 @@ def draw_lessons(store: Store, is_private: Callable[[str], bool]) -> bool:
     if not fingerprints:
         return False
     known = store.folders.known()
-    roles = {name: it.role for name, it in known.items()}
+    roles = {name: folder.role for name, folder in known.items()}
     homes = {
-        name: it.renamed_to or name
-        for name, it in known.items()
-        if it.role is Role.ORDINARY and (it.exists or it.renamed_to)
+        name: folder.renamed_to or name
+        for name, folder in known.items()
+        if folder.role is Role.ORDINARY and (folder.exists or folder.renamed_to)
     }
     stages = store.folders.all_meant_by(store.survey.stages)
     first_run = store.scan.first_run or float("inf")
@@ -104,19 +104,29 @@ def draw_lessons(store: Store, is_private: Callable[[str], bool]) -> bool:
     with store.transaction():
         for history in as_surveyed(store, fingerprints).values():
             sightings = history.sightings
-            left = (homes[it.ref.folder] for it in history.left if it.ref.folder in homes)
+            left = (
+                homes[sighting.ref.folder]
+                for sighting in history.left
+                if sighting.ref.folder in homes
+            )
             mail = Whereabouts(history, places_that_teach(history, roles, stages), next(left, None))
             drawn = {
-                it: lesson
-                for it in mail.present
-                if it.learnable
-                and (is_private(it.ref.folder) or not it.forgotten)  # needed to spot private mail
-                and (lesson := lesson_of(it, roles[it.ref.folder], mail, first_run))
+                sighting: lesson
+                for sighting in mail.present
+                if sighting.learnable
+                and (
+                    is_private(sighting.ref.folder) or not sighting.forgotten
+                )  # needed to spot private mail
+                and (lesson := lesson_of(sighting, roles[sighting.ref.folder], mail, first_run))
             }
-            lessons |= dict.fromkeys(it.id for it in sightings)
+            lessons |= dict.fromkeys(sighting.id for sighting in sightings)
             if drawn:  # a mail with several labels is learnt once
                 best = max(
-                    drawn, key=lambda it: (is_private(it.ref.folder), drawn[it].teaches != INBOX)
+                    drawn,
+                    key=lambda sighting: (
+                        is_private(sighting.ref.folder),
+                        drawn[sighting].teaches != INBOX,
+                    ),
                 )
                 lessons[best.id] = by_mail[best.fingerprint] = drawn[best]
             _update_journal(store, mail, roles)
@@ -128,15 +138,15 @@ def draw_lessons(store: Store, is_private: Callable[[str], bool]) -> bool:
 def _update_journal(store: Store, mail: Whereabouts, roles: Mapping[str, Role]) -> None:
     present = mail.present
     on_its_way = {job.ref for job in mail.jobs if job.state in OPEN}  # and its twin was filed
-    for it in present:
-        is_in_inbox = it.ref.folder == INBOX and it.ref not in on_its_way
-        if is_in_inbox and mail.history.was_put_back(it.arrived):
-            store.inbox.pin(it.fingerprint, it.arrived, INBOX)
+    for sighting in present:
+        is_in_inbox = sighting.ref.folder == INBOX and sighting.ref not in on_its_way
+        if is_in_inbox and mail.history.was_put_back(sighting.arrived):
+            store.inbox.pin(sighting.fingerprint, sighting.arrived, INBOX)
 
     # After a rename or a restore, `undo` must still find the mail.
     jobs = mail.history.jobs
     filed = [job for job in jobs if job.state is State.FILED and job.kind is not Kind.UNDO]
-    places = {it.ref for it in mail.history.sightings if it.present}
+    places = {sighting.ref for sighting in mail.history.sightings if sighting.present}
     unclaimed = places - {job.filed_at for job in filed}
     for job in (job for job in filed if job.filed_at not in places):
         if place := next((ref for ref in unclaimed if ref.folder == job.folder), None):
@@ -144,7 +154,11 @@ def _update_journal(store: Store, mail: Whereabouts, roles: Mapping[str, Role]) 
             store.jobs.lie_at([(job, place)])
 
     if (filing := mail.filing) and filing.state is State.FILED and present:
-        moved = (it.ref.folder for it in present if roles[it.ref.folder] is not Role.ARCHIVE)
+        moved = (
+            sighting.ref.folder
+            for sighting in present
+            if roles[sighting.ref.folder] is not Role.ARCHIVE
+        )
         corrected_to = next(moved, None) if mail.moved_from else None
         if corrected_to != filing.corrected_to:
             store.jobs.correct(filing, corrected_to)
@@ -159,19 +173,23 @@ def places_that_teach(
     Mail that has woken from a snooze teaches nothing, and neither does mail in Trash and Junk.
     """
     places = []
-    for it in history.sightings:
-        if it.present and roles[it.ref.folder].takes_filing and not _is_woken(it, history):
-            folder = _first_stage(_before_rules(it.ref.folder, history), history, stages)
-            if folder == it.ref.folder:
-                places.append(it)
+    for sighting in history.sightings:
+        if (
+            sighting.present
+            and roles[sighting.ref.folder].takes_filing
+            and not _is_woken(sighting, history)
+        ):
+            folder = _first_stage(_before_rules(sighting.ref.folder, history), history, stages)
+            if folder == sighting.ref.folder:
+                places.append(sighting)
             elif folder and folder in roles and roles[folder].takes_filing:
-                places.append(replace(it, ref=replace(it.ref, folder=folder)))
+                places.append(replace(sighting, ref=replace(sighting.ref, folder=folder)))
     return places
 
 
-def _is_woken(it: Sighting, history: History) -> bool:
-    is_pinned = it.arrived in history.pins
-    return it.ref.folder == INBOX and history.was_snoozed(it.arrived) and not is_pinned
+def _is_woken(sighting: Sighting, history: History) -> bool:
+    is_pinned = sighting.arrived in history.pins
+    return sighting.ref.folder == INBOX and history.was_snoozed(sighting.arrived) and not is_pinned
 
 
 def _before_rules(folder: str, history: History) -> str:
@@ -188,10 +206,10 @@ def _first_stage(folder: str, history: History, stages: list[str]) -> str | None
     followed = list(_moves(history, Kind.STAGES))
     earlier = [
         *[job.folder for job in _moves(history, *FILINGS)][:1],
-        *(it.ref.folder for it in reversed(history.sightings) if not it.present),
+        *(sighting.ref.folder for sighting in reversed(history.sightings) if not sighting.present),
         *(job.source for job in reversed(followed)),
     ]
-    first = next((it for it in earlier if it and it in stages), folder)
+    first = next((name for name in earlier if name and name in stages), folder)
     is_envoys_doing = any(job.folder == folder for job in followed[:1])
     return first if is_envoys_doing or stages.index(first) <= stages.index(folder) else None
 

@@ -44,8 +44,8 @@ class LikelyFolders:
             return set(names)
 
         def first(count: int, *rankings: Iterable[str]) -> list[str]:
-            ranked = dict.fromkeys(it for ranking in rankings for it in ranking)
-            return [it for it in ranked if it in names and it != INBOX][:count]
+            ranked = dict.fromkeys(name for ranking in rankings for name in ranking)
+            return [name for name in ranked if name in names and name != INBOX][:count]
 
         filings = self._store.journal.latest_filings()
         lately = [folder for _, folder in filings]
@@ -55,11 +55,15 @@ class LikelyFolders:
                 found += first(_FOR_A_MAIL, *self._of_sender(sender, filings), lately, self._busy())
         if Occasion.INBOX_CHANGE in occasion:
             known = self._store.folders.known().values()
-            usual = (it.name for it in known if it.role in (Role.TRASH, Role.JUNK, Role.ARCHIVE))
+            usual = (
+                folder.name
+                for folder in known
+                if folder.role in (Role.TRASH, Role.JUNK, Role.ARCHIVE)
+            )
             found += first(3, usual) + first(_FOR_A_MAIL, self._busy(), lately)
         if Occasion.CHECK in occasion:
             found += first(_BUSY, first(_BUSY // 2, lately), self._busy())
-            quiet = (it for it in self._counted if it not in found)
+            quiet = (name for name in self._counted if name not in found)
             found += first(max(_QUIET, -(-len(names) // _ROUNDS)), quiet)
         return set(found)
 

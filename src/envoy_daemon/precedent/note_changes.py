@@ -37,20 +37,26 @@ class NoteChanges:
         wordings = self._notes.wordings() if version != known else {}
         # Words in a file from before the last look were restored, or are older than this state.
         before = min(now, looked - _COARSEST_FILE_TIME)
-        ages = {it: now - saved if saved < before else 0 for it, saved in wordings.items()}
+        ages = {
+            wording: now - saved if saved < before else 0 for wording, saved in wordings.items()
+        }
         with self._store.transaction():
             self._store.corrections.add_wordings(ages)
             self._facts.notes = (now, version)
 
     def allow(self, precedent: Precedent, folder: str) -> bool:
         """Whether they lift the corrections that took such mail out of the folder."""
-        drags = (it for it in precedent.drags if not it.is_put_back and it.corrected_from == folder)
-        return self._name_since(folder, max((it.corrected_at for it in drags), default=0))
+        drags = (
+            drag
+            for drag in precedent.drags
+            if not drag.is_put_back and drag.corrected_from == folder
+        )
+        return self._name_since(folder, max((drag.corrected_at for drag in drags), default=0))
 
     def release(self, precedent: Precedent, folder: str) -> bool:
         """Whether they let such mail go to the folder, though it was dragged back to INBOX."""
-        drags = (it for it in precedent.drags if it.is_put_back)
-        return self._name_since(folder, max((it.corrected_at for it in drags), default=0))
+        drags = (drag for drag in precedent.drags if drag.is_put_back)
+        return self._name_since(folder, max((drag.corrected_at for drag in drags), default=0))
 
     def _name_since(self, folder: str, moment: float) -> bool:
         is_old = partial(self._store.corrections.is_worded_before, moment=moment)

@@ -20,17 +20,17 @@ def note_folders(store: Store, folders: list[Folder], now: float) -> bool:
     """Store which folders the server lists. Returns whether any has come or gone."""
     before, listed = store.folders.known(), {folder.name: folder for folder in folders}
     new = [
-        it
-        for name, it in listed.items()
-        if name not in before or not before[name].exists or before[name].role != it.role
+        folder
+        for name, folder in listed.items()
+        if name not in before or not before[name].exists or before[name].role != folder.role
     ]
-    gone = [name for name, it in before.items() if it.exists and name not in listed]
+    gone = [name for name, folder in before.items() if folder.exists and name not in listed]
     if new or gone:
         with store.transaction():
             store.folders.appear(new, now)
             for name in gone:
                 store.folders.vanish(name, now)
-            for name in gone + [it.name for it in new if not it.role.takes_filing]:
+            for name in gone + [folder.name for folder in new if not folder.role.takes_filing]:
                 store.sightings.leave(store.sightings.in_folder(name), now)
     return bool(new or gone)
 
@@ -62,35 +62,37 @@ def still_as_filed(store: Store, stubs: Sequence[Stub]) -> list[Stub]:
             return (known[folder].appeared or 0) >= old.vanished
         return filed_into == folder != INBOX
 
-    jobs = store.jobs.about(it.fingerprint for it in stubs if not it.seen)
+    jobs = store.jobs.about(stub.fingerprint for stub in stubs if not stub.seen)
     return [
-        it
-        for it in stubs
-        if not it.seen
+        stub
+        for stub in stubs
+        if not stub.seen
         and any(
-            job.filed_at and not job.is_users_choice and is_home(job.folder, it.ref.folder)
-            for job in jobs.get(it.fingerprint, ())
+            job.filed_at and not job.is_users_choice and is_home(job.folder, stub.ref.folder)
+            for job in jobs.get(stub.fingerprint, ())
         )
     ]
 
 
 def _successor(store: Store, name: str, vanished: float) -> str | None:
     new = {
-        it.name
-        for it in store.folders.known().values()
-        if it.exists
-        and it.created is None
-        and (it.appeared or 0) >= vanished
+        folder.name
+        for folder in store.folders.known().values()
+        if folder.exists
+        and folder.created is None
+        and (folder.appeared or 0) >= vanished
         # Many clients delete a folder by moving it below Trash.
-        and it.role.takes_filing
+        and folder.role.takes_filing
     }
-    fingerprints = {it.fingerprint for it in store.sightings.last_in(name, vanished)}
+    fingerprints = {sighting.fingerprint for sighting in store.sightings.last_in(name, vanished)}
     fingerprints |= {job.fingerprint for job in store.jobs.of_mail_in(name, Kind.SNOOZE, *OPEN)}
     # These may or may not have got there, so they can only speak for a rename.
     bound = {job.fingerprint for job in store.jobs.in_state(State.MOVING) if job.folder == name}
     homes = Counter(
         folder
         for found in store.sightings.of(fingerprints | bound).values()
-        for folder in {it.ref.folder for it in found if it.present} & new
+        for folder in {sighting.ref.folder for sighting in found if sighting.present} & new
     )
-    return next((it for it, mails in homes.most_common(1) if 2 * mails >= len(fingerprints)), None)
+    return next(
+        (home for home, mails in homes.most_common(1) if 2 * mails >= len(fingerprints)), None
+    )

@@ -103,11 +103,17 @@ class Survey:
     async def has_overlooked(self, folders: Collection[str]) -> bool:
         """Whether any has changed, uncounted since the mail came. The next pass takes those in."""
         known = self._store.folders.known()
-        names = [it for it in folders if it in known and it not in {INBOX, *self._current}]
+        names = [
+            folder
+            for folder in folders
+            if folder in known and folder not in {INBOX, *self._current}
+        ]
         statuses = await self._mailbox.status(names) if names else {}
         self._current.update(names)
         changed = {
-            it for it in names if it not in statuses or not known[it].unchanged(statuses[it])
+            name
+            for name in names
+            if name not in statuses or not known[name].unchanged(statuses[name])
         }
         self._overlooked |= changed
         return bool(changed)
@@ -133,8 +139,12 @@ class Survey:
         listed, free = await self._mailbox.overview()
         tree_changed = note_folders(self._store, listed, self._clock.now())
         known = self._store.folders.known().values()
-        self._has_lost_folders = any(it.vanished and not it.traced for it in known)
-        names = [it.name for it in listed if it.role.takes_filing or it.role in _RESCUED_FROM]
+        self._has_lost_folders = any(folder.vanished and not folder.traced for folder in known)
+        names = [
+            folder.name
+            for folder in listed
+            if folder.role.takes_filing or folder.role in _RESCUED_FROM
+        ]
         likely = set(names)
         if not (tree_changed or self._has_lost_folders or free):
             likely = self._likely.among(likely, this.occasion) | self._overlooked
@@ -144,7 +154,9 @@ class Survey:
             [n for n in names if n in likely or self._is_private(n)], free
         ):
             yield step
-        if (others := [it for it in names if it not in this.counted]) and self._needs_all_counted():
+        if (
+            others := [name for name in names if name not in this.counted]
+        ) and self._needs_all_counted():
             async for step in self._survey(others, free):
                 yield step
 
@@ -171,9 +183,11 @@ class Survey:
     ) -> AsyncIterator[tuple[int, int]]:
         this, known = self._pass, self._store.folders.known
         changed = await self._changed_among(names, free)
-        guessed = {name: it.total for name, it in changed.items() if not known()[name].surveyed}
+        guessed = {
+            name: status.total for name, status in changed.items() if not known()[name].surveyed
+        }
         this.total += sum(guessed.values())
-        for name in sorted(changed, key=lambda it: not self._is_private(it)):
+        for name in sorted(changed, key=lambda name: not self._is_private(name)):
             this.total -= guessed.get(name, 0)
             async with self._reading(name):
                 part = await self._compare(name, changed[name])
@@ -193,25 +207,32 @@ class Survey:
                 yield this.done, this.total
 
     def _private_parts(self) -> list[Unsurveyed]:
-        return [it for it in self._pass.todo if self._is_private(it.folder)]
+        return [part for part in self._pass.todo if self._is_private(part.folder)]
 
     async def _changed_among(
         self, names: list[str], free: dict[str, FolderStatus]
     ) -> dict[str, FolderStatus]:
         this = self._pass
-        told = free | await self._mailbox.status([it for it in names if it not in free])
+        told = free | await self._mailbox.status([name for name in names if name not in free])
         this.counted.update(names)
         self._current.update(names)
-        for name in (it for it in names if it not in told):
+        for name in (name for name in names if name not in told):
             async with self._reading(name):
                 raise CommandRefused(
                     f'The server lists the folder "{text.line(name)}" but does not count its '
                     "mail; see whether your mail client can open it."
                 )
-        known, statuses = self._store.folders.known(), {it: told[it] for it in names if it in told}
-        changed = {name: it for name, it in statuses.items() if not known[name].unchanged(it)}
-        this.unsure |= {n: it for n, it in statuses.items() if n not in changed and not it.modseq}
-        self._likely.note(names, (it for it in changed if known[it].surveyed))
+        known, statuses = (
+            self._store.folders.known(),
+            {name: told[name] for name in names if name in told},
+        )
+        changed = {
+            name: status for name, status in statuses.items() if not known[name].unchanged(status)
+        }
+        this.unsure |= {
+            n: status for n, status in statuses.items() if n not in changed and not status.modseq
+        }
+        self._likely.note(names, (name for name in changed if known[name].surveyed))
 
         for_mail = this.occasion == Occasion.NEW_MAIL
         if INBOX in changed:
@@ -221,7 +242,7 @@ class Survey:
             if for_mail and left == self._inbox.turned_up():
                 this.skips_inbox, this.unsure[INBOX] = True, changed.pop(INBOX)
         due = this.sources | (set() if for_mail else self._downloads.due())
-        return changed | {name: it for name, it in statuses.items() if name in due}
+        return changed | {name: status for name, status in statuses.items() if name in due}
 
     async def _compare(self, folder: str, status: FolderStatus) -> Unsurveyed:
         before = self._store.folders.known()[folder].last_status
@@ -243,7 +264,7 @@ class Survey:
         if part.to_learn and (most := min(self._may_read(part), self._share(folders))):
             await self._fetch_some(part.to_learn, most, self._learn)
         elif part.to_learn:
-            part.to_locate += (it for it in part.to_learn if it.uid not in part.located)
+            part.to_locate += (ref for ref in part.to_learn if ref.uid not in part.located)
             part.to_learn, part.put_off = [], True
         else:
             locate = partial(self._recorder.locate, with_known_features=part.put_off)
@@ -260,7 +281,7 @@ class Survey:
         if self._is_private(part.folder):  # or the model would be held until tomorrow
             return _CHUNK
         to_locate = self._pass.total - self._pass.done + len(part)
-        fresh = sum(it.uid >= part.fresh_from for it in part.to_learn[:_CHUNK])
+        fresh = sum(ref.uid >= part.fresh_from for ref in part.to_learn[:_CHUNK])
         return max(
             self._downloads.mails_left(to_locate=to_locate),
             min(fresh, self._downloads.mails_left(to_locate=to_locate, fresh=True)),
@@ -282,8 +303,13 @@ class Survey:
     async def _look_behind(self, stubs: list[Stub]) -> None:
         """A drag may only flag its source \\Deleted, which without CONDSTORE no STATUS shows."""
         this = self._pass
-        known = self._store.sightings.of(it.fingerprint for it in stubs)
-        folders = {it.ref.folder for found in known.values() for it in found if it.present}
+        known = self._store.sightings.of(stub.fingerprint for stub in stubs)
+        folders = {
+            sighting.ref.folder
+            for found in known.values()
+            for sighting in found
+            if sighting.present
+        }
         if uncounted := folders - this.counted:
             this.needs_all_counted = True
             this.sources |= uncounted
