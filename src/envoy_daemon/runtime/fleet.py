@@ -55,7 +55,11 @@ class Fleet:
     def changed_in(self, config: Config) -> list[AccountConfig]:
         """Its accounts that are new, or that run with other settings."""
         running_with = {name: run.settings for name, run in self._current.items()}
-        return [it for it in config.accounts if running_with.get(it.name) != _settings(config, it)]
+        return [
+            account
+            for account in config.accounts
+            if running_with.get(account.name) != _settings(config, account)
+        ]
 
     async def follow(self, config: Config, version: Version) -> dict[str, list[str]]:
         """Start, restart and stop accounts, and leave the rest alone. Returns their names.
@@ -64,7 +68,10 @@ class Fleet:
         """
         await self._shared.metrics.follow(config)
         before, changed = set(self._current), self.changed_in(config)
-        names, gone = {it.name for it in changed}, before - {it.name for it in config.accounts}
+        names, gone = (
+            {account.name for account in changed},
+            before - {account.name for account in config.accounts},
+        )
         for name in gone | (names & before):
             self._current.pop(name).restarter.retire()
         self._has_changed |= bool(before and (gone or names))
@@ -93,11 +100,11 @@ class Fleet:
             self._loop.call_soon_threadsafe(self._check_start)
 
         # A new account may be one that has just left, under another name.
-        staying = {it.name for it in self.config.accounts}
+        staying = {other.name for other in self.config.accounts}
         after = [
-            it
-            for it in self._alive
-            if it.name == account.name or (is_new and it.name not in staying)
+            run
+            for run in self._alive
+            if run.name == account.name or (is_new and run.name not in staying)
         ]
         shared = self._shared.using(self.config, account)
         restarter = Restarter(account, shared, on_failed_start)
@@ -115,7 +122,7 @@ class Fleet:
             await in_own_thread(run.restarter.run())
         self._alive.remove(run)
         run.ended.set()
-        await self._shared.close_models(but=[it.shared for it in self._alive])
+        await self._shared.close_models(but=[other.shared for other in self._alive])
 
     def _check_start(self) -> None:
         """Give up if no account can start, but not after a reload: another reload can mend that."""

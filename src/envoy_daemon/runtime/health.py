@@ -92,7 +92,9 @@ class Health:
 
     def problems(self) -> list[str]:
         """Why the account is unhealthy; nothing if it is healthy."""
-        problems = list(dict.fromkeys(it.message for it in self._troubles.current().values()))
+        problems = list(
+            dict.fromkeys(trouble.message for trouble in self._troubles.current().values())
+        )
         if self.last_check is None:
             problems.append("INBOX has never been checked; start `envoyd`, or run `envoyd --once`.")
         elif (age := self._clock.now() - self.last_check) > self._stale_after():

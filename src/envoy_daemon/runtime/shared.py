@@ -80,7 +80,7 @@ class Shared:
         await self._exits.__aexit__(*failure)
 
     async def close_models(self, but: Iterable[Self] = ()) -> None:
-        unused = self._models.keys() - {model_key(it.config.llm) for it in but}
+        unused = self._models.keys() - {model_key(other.config.llm) for other in but}
         for advisor, _ in [self._models.pop(key) for key in unused]:
             await advisor.close()
 

@@ -89,7 +89,9 @@ async def _pass_over(
 
     async with Shared(config, clock) as shared:
         errors = await all_of(*map(attempt, config.accounts))
-    return {it.name: error for it, error in zip(config.accounts, errors, strict=True) if error}
+    return {
+        account.name: error for account, error in zip(config.accounts, errors, strict=True) if error
+    }
 
 
 async def serve(
@@ -127,7 +129,11 @@ async def _tick(fleet: Fleet, clock: Clock) -> NoReturn:
     fed, offset = float("-inf"), time.time() - time.monotonic()
     while True:
         now, restarters, bell = time.monotonic(), fleet.restarters, bell_for(fleet.config.state_dir)
-        if watchdog and now - fed >= watchdog / 2 and not any(it.has_stalled for it in restarters):
+        if (
+            watchdog
+            and now - fed >= watchdog / 2
+            and not any(restarter.has_stalled for restarter in restarters)
+        ):
             systemd.notify("WATCHDOG=1")
             fed = now
         before, offset = offset, time.time() - now

@@ -89,7 +89,7 @@ class Store:
     @property
     def findings(self) -> int:
         """Grows as long as the work gets anywhere."""
-        return sum(it.findings for it in self._blames.values())
+        return sum(blame.findings for blame in self._blames.values())
 
     def prune_daily(self, now: float) -> None:
         if abs(now - (before := self.facts(_Pruning).tidied)) > 86400:

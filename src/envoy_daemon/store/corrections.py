@@ -16,14 +16,18 @@ class CorrectionTimes:
 
     def notice(self, lessons: Mapping[str, Lesson]) -> None:
         """The lessons are by fingerprint. A correction that is drawn again keeps its time."""
-        plain = (mail for mail, it in lessons.items() if not it.corrected_from)
+        plain = (mail for mail, lesson in lessons.items() if not lesson.corrected_from)
         self._db.run(f"DELETE FROM corrections WHERE fingerprint IN {EACH}", each(plain))
         now = self._clock.now()
         self._db.run_many(
             """INSERT INTO corrections VALUES (?, ?, ?) ON CONFLICT DO UPDATE
                SET put_back = excluded.put_back, noticed = excluded.noticed
                WHERE put_back != excluded.put_back""",
-            ((mail, it.teaches == INBOX, now) for mail, it in lessons.items() if it.corrected_from),
+            (
+                (mail, lesson.teaches == INBOX, now)
+                for mail, lesson in lessons.items()
+                if lesson.corrected_from
+            ),
         )
 
     def add_wordings(self, ages: Mapping[str, float]) -> None:

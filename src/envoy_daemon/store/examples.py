@@ -26,7 +26,7 @@ class Examples:
                 {counting} GROUP BY teaches ORDER BY teaches""",
             now,
         )
-        newest_first = (_by_arrival(*map(json.loads, it)) for it in folders)
+        newest_first = (_by_arrival(*map(json.loads, folder)) for folder in folders)
         in_turns = chain.from_iterable(zip_longest(*newest_first))
         return list(islice(filter(None, in_turns), limit))
 

@@ -13,7 +13,7 @@ Failures = Literal[
     "scan failures", "survey failures", "read failures", "ask failures", "move failures"
 ]
 
-_FIELDS = [it.name for it in fields(Record)]
+_FIELDS = [field.name for field in fields(Record)]
 _values = attrgetter(*_FIELDS)
 
 
@@ -27,7 +27,10 @@ class FailureLedger:
         return {Ref(*row[:3]): Record(*row[3:]) for row in self._stored}
 
     def save(self, records: dict[Ref, Record]) -> None:
-        rows = [[ref.folder, ref.uidvalidity, ref.uid, *_values(it)] for ref, it in records.items()]
+        rows = [
+            [ref.folder, ref.uidvalidity, ref.uid, *_values(record)]
+            for ref, record in records.items()
+        ]
         if rows != self._stored:
             save(self._db, self._key, rows)
             self._stored = rows

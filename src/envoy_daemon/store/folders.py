@@ -51,13 +51,13 @@ class KnownFolders:
     def meant_by(self, name: str) -> KnownFolder | None:
         """The folder that exists under this name from the config, or did before a rename."""
         known = self.known()
-        existing = find_folder(name, (it.name for it in known.values() if it.exists))
+        existing = find_folder(name, (folder.name for folder in known.values() if folder.exists))
         folder = known.get(existing or find_folder(name, known) or "")
         folder = known.get(folder.renamed_to) if folder and folder.renamed_to else folder
         return folder if folder and folder.exists else None
 
     def all_meant_by(self, names: Iterable[str]) -> list[str]:
-        return list(dict.fromkeys(it.name for it in map(self.meant_by, names) if it))
+        return list(dict.fromkeys(folder.name for folder in map(self.meant_by, names) if folder))
 
     def _write(self, sql: str, *parameters: object) -> None:
         self._known = None

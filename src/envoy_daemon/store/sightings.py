@@ -100,8 +100,8 @@ class Sightings:
     def of(self, fingerprints: Iterable[str]) -> dict[str, list[Sighting]]:
         """Each mail's sightings, newest first."""
         found: dict[str, list[Sighting]] = {}
-        for it in self._select(f"fingerprint IN {EACH} ORDER BY id DESC", each(fingerprints)):
-            found.setdefault(it.fingerprint, []).append(it)
+        for sighting in self._select(f"fingerprint IN {EACH} ORDER BY id DESC", each(fingerprints)):
+            found.setdefault(sighting.fingerprint, []).append(sighting)
         return found
 
     def newest(self, limit: int) -> list[Sighting]:
@@ -146,8 +146,15 @@ class Sightings:
                VALUES (?, ?, ?, ?, ?, ?) ON CONFLICT DO UPDATE SET settled = 0, left = NULL,
                features = iif(left IS NULL, features, NULL)""",
             (
-                (it.ref.folder, it.ref.uidvalidity, it.ref.uid, it.fingerprint, it.arrived, it.seen)
-                for it in stubs
+                (
+                    stub.ref.folder,
+                    stub.ref.uidvalidity,
+                    stub.ref.uid,
+                    stub.fingerprint,
+                    stub.arrived,
+                    stub.seen,
+                )
+                for stub in stubs
             ),
         )
 
@@ -182,12 +189,14 @@ class Sightings:
         rows = self._db.rows(
             f"""SELECT fingerprint, sender, subject, addresses, thread, CAST(features AS BLOB)
                 FROM sightings WHERE fingerprint IN {EACH} AND length(features)""",
-            each(it.fingerprint for it in stubs if it.headers.strip()),
+            each(stub.fingerprint for stub in stubs if stub.headers.strip()),
         )
         known = {fingerprint: content for fingerprint, *content in rows}
         if known:
-            self._add((it, known[it.fingerprint]) for it in stubs if it.fingerprint in known)
-        return [it for it in stubs if it.fingerprint not in known]
+            self._add(
+                (stub, known[stub.fingerprint]) for stub in stubs if stub.fingerprint in known
+            )
+        return [stub for stub in stubs if stub.fingerprint not in known]
 
     def _add(self, mails: Iterable[tuple[Stub, Sequence[object]]]) -> None:
         self._db.run_many(
@@ -200,23 +209,23 @@ class Sightings:
                features = excluded.features""",
             (
                 (
-                    *(it.ref.folder, it.ref.uidvalidity, it.ref.uid),
-                    *(it.fingerprint, it.arrived, it.seen, *content),
+                    *(stub.ref.folder, stub.ref.uidvalidity, stub.ref.uid),
+                    *(stub.fingerprint, stub.arrived, stub.seen, *content),
                 )
-                for it, content in mails
+                for stub, content in mails
             ),
         )
 
     def toggle_seen(self, sightings: Iterable[Sighting]) -> None:
-        self._update([it.id for it in sightings], "seen = NOT seen, settled = 0")
+        self._update([sighting.id for sighting in sightings], "seen = NOT seen, settled = 0")
 
     def leave(self, sightings: Iterable[Sighting], now: float) -> None:
         """The features stay, so that the mail is not downloaded again in its new place."""
         assignments = "left = ?, settled = 0, teaches = NULL"
-        self._update([it.id for it in sightings], assignments, now)
+        self._update([sighting.id for sighting in sightings], assignments, now)
 
     def drop(self, sightings: Iterable[Sighting]) -> None:
-        if ids := [it.id for it in sightings]:
+        if ids := [sighting.id for sighting in sightings]:
             self._db.run(f"DELETE FROM sightings WHERE id IN {EACH}", each(ids))
             self._note(ids)
 
@@ -253,10 +262,10 @@ class Sightings:
             """UPDATE sightings SET settled = 1, teaches = ?, counts_from = ?, corrected_from = ?,
                left_read = ? WHERE id = ?""",
             (
-                (it.teaches, it.counts_from, it.corrected_from, it.left_read, key)
-                if it
+                (lesson.teaches, lesson.counts_from, lesson.corrected_from, lesson.left_read, key)
+                if lesson
                 else (None, None, None, False, key)
-                for key, it in lessons.items()
+                for key, lesson in lessons.items()
             ),
         )
         self._note(lessons)

@@ -34,7 +34,9 @@ class Troubles:
         self.errors: dict[Scope, EnvoyError] = {}  # what this process has met and not got past
 
     def current(self) -> dict[Scope, Trouble]:
-        return {scope: Trouble(**it) for scope, it in load(self._db, "troubles", {}).items()}
+        return {
+            scope: Trouble(**stored) for scope, stored in load(self._db, "troubles", {}).items()
+        }
 
     def report(self, scope: Scope, error: EnvoyError) -> None:
         if str(error) not in map(str, self.errors.values()):  # a repeat would flood the log
@@ -55,13 +57,13 @@ class Troubles:
         """The troubles that the user should now be told of, each once."""
         troubles = self.current()
         lasting = {
-            scope: replace(it, told=True)
-            for scope, it in troubles.items()
-            if not it.told and it.latest - it.since >= LASTING_SECONDS
+            scope: replace(trouble, told=True)
+            for scope, trouble in troubles.items()
+            if not trouble.told and trouble.latest - trouble.since >= LASTING_SECONDS
         }
         if lasting:
             self._save(troubles | lasting)
         return lasting
 
     def _save(self, troubles: dict[Scope, Trouble]) -> None:
-        save(self._db, "troubles", {scope: asdict(it) for scope, it in troubles.items()})
+        save(self._db, "troubles", {scope: asdict(trouble) for scope, trouble in troubles.items()})

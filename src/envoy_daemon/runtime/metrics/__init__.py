@@ -29,7 +29,7 @@ class Metrics:
     async def follow(self, config: Config) -> None:
         """If an address cannot be had, this raises and the earlier ones stay."""
         before = set(self._servers)
-        wanted = {config.of(it).metrics.listen or "" for it in config.accounts} - {""}
+        wanted = {config.of(account).metrics.listen or "" for account in config.accounts} - {""}
         if wanted and not self._figures:
             from envoy_daemon.runtime.metrics.figures import Figures
 

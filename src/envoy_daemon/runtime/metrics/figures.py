@@ -72,7 +72,9 @@ class Figures:
     def _collect(self, address: str) -> Iterator[Metric]:
         config = self.config
         accounts = {
-            _label(it.name): it for it in config.accounts if config.of(it).metrics.listen == address
+            _label(account.name): account
+            for account in config.accounts
+            if config.of(account).metrics.listen == address
         }
         gauges = {
             name: GaugeMetricFamily(f"envoyd_{name}", meaning, labels=["account"])
@@ -86,9 +88,9 @@ class Figures:
         for counted in (self._decisions, self._moves, self._tokens, self._latency):
             for family in counted.collect():
                 family.samples = [
-                    it
-                    for it in family.samples
-                    if it.labels["account"] in accounts and not it.name.endswith("_created")
+                    sample
+                    for sample in family.samples
+                    if sample.labels["account"] in accounts and not sample.name.endswith("_created")
                 ]
                 yield family
 
