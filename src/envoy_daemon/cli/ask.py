@@ -24,8 +24,8 @@ def ask(
     if not 0 < len(question) <= MAX_QUESTION_LENGTH:
         raise ConfigError(f"Give a question of up to {MAX_QUESTION_LENGTH:,} characters.")
     config = config_of(context)
-    settings = [config.of(it) for it in config.accounts]
-    if all(it.filing.mode == "local" for it in settings):
+    settings = [config.of(account) for account in config.accounts]
+    if all(own.filing.mode == "local" for own in settings):
         require_model(settings[0])
 
     async def answer(own: Config, account: AccountConfig) -> None:

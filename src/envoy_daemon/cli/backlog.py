@@ -89,7 +89,7 @@ async def _backlog(config: Config, account: AccountConfig, asked: _Asked) -> Non
                 _report_edit(work.edit(whole, _run_editor))
             groups = _groups(work, asked.part)
             _show(groups, work, config, store)
-            moves = sum(len(it.jobs) for it in groups if it.folder != INBOX)
+            moves = sum(len(group.jobs) for group in groups if group.folder != INBOX)
             if asked.apply:
                 if moves:
                     output.confirm(f"Move {text.count(moves)}?", yes=asked.yes, spared="moved")

@@ -43,7 +43,7 @@ def backtest(
 ) -> None:
     """Replay your history, to see how well it would be filed."""
     config = config_of(context) if llm or not maildir else None
-    if config and any(config.of(it) != config for it in config.accounts):
+    if config and any(config.of(account) != config for account in config.accounts):
         the_account(config)  # with differing settings, --account must say whose apply
     if config and llm:
         require_model(config)
@@ -99,17 +99,22 @@ def _show(report: Report, threshold: float) -> None:
     output.table(
         ["Threshold", "Coverage", "Precision", "Moved of what you left in INBOX"],
         (
-            (str(it.threshold), *map(_share, (it.coverage, it.precision, it.inbox_moved)))
-            for it in report.levels
+            (
+                str(level.threshold),
+                *map(_share, (level.coverage, level.precision, level.inbox_moved)),
+            )
+            for level in report.levels
         ),
     )
     _show_hands_free(report)
     if report.confused:
         output.say("\nMost confused", "bold")
-        rows = ((it.mails, it.folder, it.guess) for it in report.confused)
+        rows = (
+            (confusion.mails, confusion.folder, confusion.guess) for confusion in report.confused
+        )
         output.table(["Mails", "You chose", "Guess"], rows, elastic=("You chose", "Guess"))
     output.say()
-    if current := next((it for it in report.levels if it.threshold == threshold), None):
+    if current := next((level for level in report.levels if level.threshold == threshold), None):
         output.say(_outcome(current))
     if report.recommended is None:
         output.say('Precedent alone is not shown to be 95% right, so keep mode = "llm".')
@@ -128,7 +133,10 @@ def _show_hands_free(report: Report) -> None:
     )
     output.table(
         ["When", "Hands-free", "Left unread for a wrong folder"],
-        ((it.when, _share(it.rate), _share(it.wrong_unread)) for it in report.hands_free),
+        (
+            (result.when, _share(result.rate), _share(result.wrong_unread))
+            for result in report.hands_free
+        ),
     )
 
 

@@ -65,8 +65,11 @@ async def _demo(scratch: Path, stay: bool) -> None:
         await _show_folders(first.owner)
 
         output.say("\nA second mailbox, whose owner has never made a folder.", "bold")
-        async with _served(scratch / "flat", CLUTTER["history"]) as flat, Shared(flat.config) as it:
-            work = Backlog(flat.config.accounts[0], it, flat.store, afresh=False)
+        async with (
+            _served(scratch / "flat", CLUTTER["history"]) as flat,
+            Shared(flat.config) as mailbox,
+        ):
+            work = Backlog(flat.config.accounts[0], mailbox, flat.store, afresh=False)
             await tidy_up(flat.story, work, lambda groups: plan_table.show(groups, [INBOX]))
             await _show_folders(flat.owner)
         if stay:

@@ -26,14 +26,16 @@ def digest(
     config = config_of(context)
 
     async def show(own: Config, account: AccountConfig) -> None:
-        it = await digest_of(own, account, moment, now)
+        contents = await digest_of(own, account, moment, now)
         if json:
-            output.emit(as_json(account.name, it))
+            output.emit(as_json(account.name, contents))
             return
         heading(config, account)
         period = since_in_words(since)
-        output.say(f"Filed {text.count(it.filed)} {period}; {it.unread_mails:,} unread.")
-        for section in sections(it, with_read=True):
+        output.say(
+            f"Filed {text.count(contents.filed)} {period}; {contents.unread_mails:,} unread."
+        )
+        for section in sections(contents, with_read=True):
             output.say(f"\n{section.title}", "bold")
             output.say(as_text(section, with_ids=True))
 

@@ -37,11 +37,11 @@ async def _show(config: Config, account: AccountConfig, name: str | None) -> boo
     async with connected(config, account) as mailbox:
         listed = await mailbox.folders()
         if name is not None:
-            name = find_folder(name, (it.name for it in listed))
-            listed = [it for it in listed if it.name == name]
+            name = find_folder(name, (folder.name for folder in listed))
+            listed = [folder for folder in listed if folder.name == name]
         if not (counted := await with_counts(mailbox, listed)):
             return False
-        counted.sort(key=lambda it: (it[0].name != INBOX, it[0].name.casefold()))
+        counted.sort(key=lambda counts: (counts[0].name != INBOX, counts[0].name.casefold()))
         heading(config, account)
         rows = ((folder.name, status.total, status.unread) for folder, status in counted)
         output.table(["Folder", "Total", "Unread"], rows, elastic=["Folder"])

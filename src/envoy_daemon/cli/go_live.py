@@ -26,11 +26,13 @@ def go_live(context: typer.Context) -> None:
         else:
             say(f"{name or 'Envoy'} is live already, so {file} is left as it is.")
     config = load_config(file)
-    dry = [it for it in config.accounts if config.of(it).filing.dry_run]
+    dry = [account for account in config.accounts if config.of(account).filing.dry_run]
     for account in () if given.accounts else dry:
         command = f"{envoyd} --account {shlex.quote(account.name)} go-live"
         say(f"{account.name} stays in a dry run of its own, which `{command}` ends.", "yellow")
-    if any(is_held_in_dry_run(config, it) for it in config.accounts if it not in dry):
+    if any(
+        is_held_in_dry_run(config, account) for account in config.accounts if account not in dry
+    ):
         say(
             "The envoyd that is running is still in its dry run. It reloads the config by itself; "
             "restart it if it has --dry-run or runs in a container.",

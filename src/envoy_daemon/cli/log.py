@@ -44,7 +44,11 @@ def log(
     config = config_of(context)
     most = limit if limit is not None else ALL if json else _SHOWN
     wanted = LogFilter(folder, sender, tuple(state or ()), moment_of(since), moment_of(before))
-    entries = [(it.name, job) for it, store in stores(config) for job in wanted.latest(store, most)]
+    entries = [
+        (account.name, job)
+        for account, store in stores(config)
+        for job in wanted.latest(store, most)
+    ]
     entries.sort(key=lambda entry: (entry[1].time, entry[1].id))
     entries = entries[max(0, len(entries) - most) :]
     if json:

@@ -33,7 +33,7 @@ def notes(
     failures = []
     for index, accounts in enumerate(groups.values()):
         if len(groups) > 1:
-            output.say("\n" * bool(index) + ", ".join(it.name for it in accounts), "bold")
+            output.say("\n" * bool(index) + ", ".join(account.name for account in accounts), "bold")
         try:
             _notes(config.of(accounts[0]), accounts[0], name, write=write)
         except Refusal as refusal:
@@ -67,7 +67,10 @@ def _notes(config: Config, account: AccountConfig, name: str | None, *, write: b
     listed = files.listing()
     output.table(
         ("Note", "Text", "Links to"),
-        ((it.name, "yours" if it.own else "packaged", ", ".join(it.links)) for it in listed),
+        (
+            (note.name, "yours" if note.own else "packaged", ", ".join(note.links))
+            for note in listed
+        ),
         elastic=("Links to",),
     )
     output.say()

@@ -43,9 +43,11 @@ def table(
     widths = [max(map(cell_len, column)) for column in columns]
     numeric = [all(_NUMBER.fullmatch(cell) for cell in column[1:]) for column in columns]
     screen = console()
-    yielding = [headings.index(it) for it in elastic if it in headings]
+    yielding = [headings.index(heading) for heading in elastic if heading in headings]
     for _ in range(sum(widths) + len(_GAP) * (len(widths) - 1) - screen.width if yielding else 0):
-        widest = max(yielding, key=lambda it: widths[it] / (2 if it == yielding[-1] else 1))
+        widest = max(
+            yielding, key=lambda column: widths[column] / (2 if column == yielding[-1] else 1)
+        )
         widths[widest] = max(_NARROWEST, widths[widest] - 1)
     lines = [_GAP.join(map(_fit, row, widths, numeric)).rstrip() for row in cells]
     screen.print(Text(lines[0], "bold"), soft_wrap=True)

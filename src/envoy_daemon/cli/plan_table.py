@@ -18,11 +18,15 @@ def show(groups: list[Group], existing: Collection[str]) -> None:
     folders: dict[str, list[Group]] = {}
     for group in groups:
         folders.setdefault(group.folder, []).append(group)
-    in_order = sorted(folders, key=lambda it: (it == INBOX, -_mails(folders[it])))
+    in_order = sorted(folders, key=lambda folder: (folder == INBOX, -_mails(folders[folder])))
     output.say()
     output.table(
         ["Folder and group", "Mails", "Such as"],
-        (row for it in in_order for row in _rows(it, folders[it], is_new=it not in existing)),
+        (
+            row
+            for folder in in_order
+            for row in _rows(folder, folders[folder], is_new=folder not in existing)
+        ),
         elastic=("Folder and group", "Such as"),
     )
     jobs = [job for group in groups for job in group.jobs]
@@ -33,7 +37,7 @@ def show(groups: list[Group], existing: Collection[str]) -> None:
 
 def _rows(folder: str, groups: list[Group], *, is_new: bool) -> Iterator[tuple[str, str, str]]:
     note = " (stays)" if folder == INBOX else " (new)" if is_new else ""
-    waits = Counter(filter(None, (until_in_words(job) for it in groups for job in it.jobs)))
+    waits = Counter(filter(None, (until_in_words(job) for group in groups for job in group.jobs)))
     waiting = ", ".join(f"waits {until}: {mails:,}" for until, mails in waits.most_common(_WAITS))
     more = ", …" * (len(waits) > _WAITS)
     yield folder + note, f"{_mails(groups):,}", waiting and f"({waiting}{more})"

@@ -38,8 +38,8 @@ def rules(context: typer.Context, json: Json = False) -> None:
 
 def show(found: list[Rule]) -> None:
     rows = (
-        (it.id, _effect(it), len(it.mails), ", ".join(it.senders), it.mails[0].subject)
-        for it in found
+        (rule.id, _effect(rule), len(rule.mails), ", ".join(rule.senders), rule.mails[0].subject)
+        for rule in found
     )
     output.table(["ID", "Rule", "Drags", "From", "Subject"], rows, elastic=["From", "Subject"])
 
@@ -53,8 +53,8 @@ def _as_json(account: str, rule: Rule) -> dict[str, Any]:
         "lifted": rule.lifted,
         "in_conversation": rule.in_conversation,
         "mails": [
-            {"sender": it.sender, "subject": it.subject, "folder": it.ref.folder}
-            for it in rule.mails
+            {"sender": mail.sender, "subject": mail.subject, "folder": mail.ref.folder}
+            for mail in rule.mails
         ],
     }
 

@@ -40,7 +40,9 @@ def search(
         raise ConfigError("The subject is given twice; use either TEXT or --subject.")
     query = Query(folder, sender, subject or words, moment_of(since), moment_of(before), text)
     config = config_of(context)
-    refusals = for_each_account(config, lambda own, it: _search(own, it, query, limit, json=json))
+    refusals = for_each_account(
+        config, lambda own, account: _search(own, account, query, limit, json=json)
+    )
     if all(refusals):
         if isinstance(refusals[0], NoSuchFolder):
             raise ConfigError(f'There is no folder "{folder}"; run `envoyd folders` to see them.')
@@ -78,10 +80,10 @@ def _show(hits: Hits, query: Query) -> None:
         ["Arrived", "Folder", "State", "From", "To", "Subject"],
         (
             (
-                *(output.local(it.stub.arrived), it.stub.ref.folder, it.stub.state),
-                *(it.sender, ", ".join(it.to[:1]) + ", …" * (len(it.to) > 1), it.subject),
+                *(output.local(mail.stub.arrived), mail.stub.ref.folder, mail.stub.state),
+                *(mail.sender, ", ".join(mail.to[:1]) + ", …" * (len(mail.to) > 1), mail.subject),
             )
-            for it in hits.mails
+            for mail in hits.mails
         ),
         elastic=("Folder", "State", "From", "To", "Subject"),
     )

@@ -52,17 +52,17 @@ def _show(tallies: list[Tally], limit: int) -> None:
         ["Mails", "Unread", "From", "List", "Unsubscribe"],
         (
             (
-                f"{it.mails:,}",
-                f"{it.unread / it.mails:.0%}",
-                it.latest.sender,
-                it.latest.list_id,
-                " ".join(it.unsubscribe),  # never cut short, or it could not be copied
+                f"{tally.mails:,}",
+                f"{tally.unread / tally.mails:.0%}",
+                tally.latest.sender,
+                tally.latest.list_id,
+                " ".join(tally.unsubscribe),  # never cut short, or it could not be copied
             )
-            for it in tallies[:limit]
+            for tally in tallies[:limit]
         ),
     )
     if rest := tallies[limit:]:
-        mails = text.count(sum(it.mails for it in rest))
+        mails = text.count(sum(tally.mails for tally in rest))
         output.say(f"\n{len(rest):,} more sent {mails}; --limit shows more.")
 
 

@@ -34,7 +34,7 @@ def status(
     else:
         for account in accounts:
             _show(account, budget)
-        if spent or any(it["mode"] != "local" for it in accounts):
+        if spent or any(account["mode"] != "local" for account in accounts):
             remark = "; it is used up until tomorrow" if used_up else ""
             output.say(f"Spent today: {text.usd(spent)} of a budget of ${budget:g}{remark}.")
         for warning in price_warnings(config):
@@ -62,17 +62,21 @@ def _show(account: dict[str, Any], budget: float) -> None:
             "Spent": f"{text.usd(account['spend_today_usd'])} of its own budget of ${own:g}"
             if (own := account["daily_budget_usd"]) < budget
             else "",
-            "Queue": " ".join([f"{account['queue']:,}", *(f"({it})" for it in account["waiting"])]),
+            "Queue": " ".join(
+                [f"{account['queue']:,}", *(f"({reason})" for reason in account["waiting"])]
+            ),
             "Filed": f"{account['filed']:,}",
             "Corrections": f"{account['corrections']:,}",
             "Parked": f"{len(parked):,}",
             "Waiting": f"{len(waiting):,}" if waiting else "",
         }
     )
-    for it in waiting[-_SHOWN:]:
-        output.say(text.line(f'  {it["id"]}  "{it["subject"]}": {it["why"]}, then {it["folder"]}'))
-    for it in parked[-_SHOWN:]:
-        output.say(text.line(f'  {it["id"]}  "{it["subject"]}" is parked: {it["why"]}'))
+    for mail in waiting[-_SHOWN:]:
+        output.say(
+            text.line(f'  {mail["id"]}  "{mail["subject"]}": {mail["why"]}, then {mail["folder"]}')
+        )
+    for mail in parked[-_SHOWN:]:
+        output.say(text.line(f'  {mail["id"]}  "{mail["subject"]}" is parked: {mail["why"]}'))
     if parked:
         output.say("  To try a parked mail again, mark it read and then unread.")
     output.say()

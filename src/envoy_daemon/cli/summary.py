@@ -26,15 +26,19 @@ def sum_up(context: typer.Context, config: Config, since: float, failed: Collect
         heading(config, account)
         with suppress(EnvoyError):  # the pass has told of any trouble, and set the exit code
             _account(config.of(account), account, since, envoyd, has_failed=account.name in failed)
-    dry = [it.name for it in config.accounts if config.of(it).filing.dry_run]
+    dry = [account.name for account in config.accounts if config.of(account).filing.dry_run]
     if not dry or failed:
         return
     what = "This was" if len(dry) == len(config.accounts) else f"For {', '.join(dry)} this was"
     output.say(f"\n{what} a dry run, so nothing was moved. `{envoyd} log` shows each decision.")
     written = load_config(globals_of(context).config_path)
-    own = [it.name for it in written.only(dry).accounts if written.of(it).filing.dry_run]
+    own = [
+        account.name for account in written.only(dry).accounts if written.of(account).filing.dry_run
+    ]
     if own:
-        which = "".join(f" --account {shlex.quote(it)}" for it in own if not written.filing.dry_run)
+        which = "".join(
+            f" --account {shlex.quote(name)}" for name in own if not written.filing.dry_run
+        )
         print(f"When you like what you see, run `{envoyd}{which} go-live`.")
 
 
@@ -45,14 +49,16 @@ def _account(
         if Lock(config.state_dir, account.name).is_held():
             output.say("Another envoyd is at work on this account, so this one did nothing.")
             return
-        it = summarize(store, since, time.time())
+        summary = summarize(store, since, time.time())
         planned = "Planned: " if config.filing.dry_run else ""
         output.say(
-            f"{planned}{it.filed:,} filed, {it.waiting:,} waiting, {it.kept:,} kept. "
-            f"Cost: {text.usd(it.cost_usd)}.",
+            f"{planned}{summary.filed:,} filed, {summary.waiting:,} waiting, "
+            f"{summary.kept:,} kept. Cost: {text.usd(summary.cost_usd)}.",
             "bold",
         )
-        if it.held_up:
-            output.say(f"Held up: {text.count(it.held_up)}; `{envoyd} status` says why.", "yellow")
+        if summary.held_up:
+            output.say(
+                f"Held up: {text.count(summary.held_up)}; `{envoyd} status` says why.", "yellow"
+            )
         if not has_failed and (older := asyncio.run(count_older_mail(config, account, store))):
             print(f"`{envoyd} backlog` could take {text.count(older, 'older mail')} in INBOX.")

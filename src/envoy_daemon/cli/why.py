@@ -53,11 +53,15 @@ def why(
             "Cost": text.usd(effort.cost_usd) + (tokens if effort.input_tokens else ""),
         }
     )
-    evidence = [it for it in job.evidence if text.percent(it.probability)]
+    evidence = [candidate for candidate in job.evidence if text.percent(candidate.probability)]
     output.say("\nPrecedent" if evidence else "\nThere was no precedent.", "bold")
-    for it in evidence:
-        history = f", {text.count(it.from_sender)} from this sender" if it.from_sender else ""
-        place = f"{INBOX} (unfiled)" if it.folder == INBOX else it.folder
-        output.say(text.line(f"{text.percent(it.probability):4}%  {place}{history}"))
-        for sender, subject in it.similar:
+    for candidate in evidence:
+        history = (
+            f", {text.count(candidate.from_sender)} from this sender"
+            if candidate.from_sender
+            else ""
+        )
+        place = f"{INBOX} (unfiled)" if candidate.folder == INBOX else candidate.folder
+        output.say(text.line(f"{text.percent(candidate.probability):4}%  {place}{history}"))
+        for sender, subject in candidate.similar:
             output.say(text.line(f"       like {sender}: {masked(subject)}"), "dim")

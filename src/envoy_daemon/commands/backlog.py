@@ -129,7 +129,9 @@ class Backlog:
 
     async def apply(self, groups: list[Group], progress: Progress) -> Applied | None:
         part = (job for group in groups for job in group.jobs)
-        if not (ids := [it.id for it in plans.apply(self._store, part, self._shared.clock.now())]):
+        if not (
+            ids := [job.id for job in plans.apply(self._store, part, self._shared.clock.now())]
+        ):
             return None
         await self._get_done([State.DECIDED, State.MOVING], ["server"], self.may_move, progress)
         jobs = self._store.jobs.by_id(ids)
@@ -137,7 +139,7 @@ class Backlog:
             filed=sum(job.state is State.FILED for job in jobs),
             overtaken=sum(job.state in (State.GONE, State.SKIPPED) for job in jobs),
             waiting=sum(job.state is State.WAITING for job in jobs),
-            stuck=[it for it in jobs if it.state in (State.DECIDED, State.MOVING, State.PARKED)],
+            stuck=[job for job in jobs if job.state in (State.DECIDED, State.MOVING, State.PARKED)],
         )
 
     async def _get_done(

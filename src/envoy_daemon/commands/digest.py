@@ -26,16 +26,16 @@ async def digest_of(config: Config, account: AccountConfig, since: float, now: f
 def as_json(account: str, digest: Digest) -> dict[str, Any]:
     unanswered = [
         {
-            "message_id": it.message_id,
-            "recipients": it.recipients,
-            "subject": it.subject,
-            "sent": utc(it.sent),
+            "message_id": sent.message_id,
+            "recipients": sent.recipients,
+            "subject": sent.subject,
+            "sent": utc(sent.sent),
         }
-        for it in digest.unanswered.shown
+        for sent in digest.unanswered.shown
     ]
     doubtful = [
-        _mail(job) | {"or_folder": it.folder, "probability": it.probability}
-        for job, it in digest.doubtful.shown
+        _mail(job) | {"or_folder": other.folder, "probability": other.probability}
+        for job, other in digest.doubtful.shown
     ]
     folders = [{"folder": name} | _mails(jobs) for name, jobs in digest.unread.shown]
     return {

@@ -29,24 +29,24 @@ class Rule:
 
     @property
     def senders(self) -> list[str]:
-        return list(dict.fromkeys(it.sender for it in self.mails))
+        return list(dict.fromkeys(mail.sender for mail in self.mails))
 
 
 def rules_of(config: Config, store: Store, now: float) -> list[Rule]:
     """The rules for like mail that hold now, and then the single mails that are pinned."""
     pinned = store.sightings.captions(store.inbox.pinned())
-    pins = (Rule(f"p{key}", "pinned", "", (it,)) for key, it in sorted(pinned.items()))
+    pins = (Rule(f"p{key}", "pinned", "", (caption,)) for key, caption in sorted(pinned.items()))
     return [*_from_drags(config, store, now), *pins]
 
 
 def forget(store: Store, rules: Collection[Rule]) -> None:
-    store.corrections.forget({mail.fingerprint for it in rules for mail in it.mails})
+    store.corrections.forget({mail.fingerprint for rule in rules for mail in rule.mails})
 
 
 def _from_drags(config: Config, store: Store, now: float) -> Iterator[Rule]:
     notes, when = NoteChanges(Notes(config.notes_dir, store.wishes.all), store), config.filing.when
     for drags, precedent in _alike(store, now):
-        newest = max(drags, key=lambda it: it.arrived)
+        newest = max(drags, key=lambda drag: drag.arrived)
         folder = newest.corrected_from or INBOX
         kind: RuleKind
         if not newest.is_put_back:
@@ -55,11 +55,13 @@ def _from_drags(config: Config, store: Store, now: float) -> Iterator[Rule]:
             kind, lifted = "stays", notes.release(precedent, folder)
         else:
             kind, lifted = "waits" if can_wait(when) else "put_back_once", False
-        captions = store.sightings.captions(it.id for it in drags).values()
-        mails = tuple(sorted(captions, key=lambda it: -it.arrived))
+        captions = store.sightings.captions(drag.id for drag in drags).values()
+        mails = tuple(sorted(captions, key=lambda mail: -mail.arrived))
         lifted = lifted and config.filing.mode != "local"
         in_conversation = newest.is_put_back and precedent.put_back_in_conversation
-        yield Rule(f"r{min(it.id for it in drags)}", kind, folder, mails, lifted, in_conversation)
+        yield Rule(
+            f"r{min(drag.id for drag in drags)}", kind, folder, mails, lifted, in_conversation
+        )
 
 
 def _alike(store: Store, now: float) -> list[tuple[list[Example], Precedent]]:
@@ -67,9 +69,11 @@ def _alike(store: Store, now: float) -> list[tuple[list[Example], Precedent]]:
     from envoy_daemon.precedent.learner.learner import Learner  # and with it numpy
 
     ids = set(store.examples.ids(now, MAX_EXAMPLES)) - store.examples.forgotten()
-    examples = {it.id: it for it in store.examples.whole(ids, now)}
-    dragged = [it for it in examples.values() if it.corrected_from not in (None, INBOX)]
-    dragged.sort(key=lambda it: (it.arrived, it.id))
+    examples = {example.id: example for example in store.examples.whole(ids, now)}
+    dragged = [
+        example for example in examples.values() if example.corrected_from not in (None, INBOX)
+    ]
+    dragged.sort(key=lambda example: (example.arrived, example.id))
     learner = Learner()
     try:
         learner.learn(examples.values())
@@ -79,11 +83,11 @@ def _alike(store: Store, now: float) -> list[tuple[list[Example], Precedent]]:
             "which has it rebuilt."
         ) from None
     groups: list[tuple[set[int], Precedent]] = []
-    precedents = learner.consult([(it.features, it.arrived) for it in dragged])
+    precedents = learner.consult([(example.features, example.arrived) for example in dragged])
     for drag, precedent in zip(dragged, precedents, strict=True):
-        if like := {it.id for it in precedent.drags if _same_way(it, drag)}:
-            joined = like.union([drag.id], *(it for it, _ in groups if it & like))
-            groups = [*(it for it in groups if not it[0] & joined), (joined, precedent)]
+        if like := {other.id for other in precedent.drags if _same_way(other, drag)}:
+            joined = like.union([drag.id], *(key for key, _ in groups if key & like))
+            groups = [*(group for group in groups if not group[0] & joined), (joined, precedent)]
     return [([examples[key] for key in group], precedent) for group, precedent in groups]
 
 
@@ -94,10 +98,10 @@ def _same_way(one: Example, other: Example) -> bool:
 
 
 def named(found: list[Rule], which: list[str]) -> list[Rule]:
-    names = {it.strip().lower() for it in which}
-    if unknown := names.difference(*((it.id, *it.senders) for it in found)):
+    names = {name.strip().lower() for name in which}
+    if unknown := names.difference(*((rule.id, *rule.senders) for rule in found)):
         raise ConfigError(
             f'No rule has the id or sender "{min(unknown)}", so nothing was forgotten; '
             "`envoyd rules` lists them."
         )
-    return [it for it in found if names.intersection((it.id, *it.senders))]
+    return [rule for rule in found if names.intersection((rule.id, *rule.senders))]

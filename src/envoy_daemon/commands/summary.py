@@ -49,7 +49,7 @@ async def count_older_mail(config: Config, account: AccountConfig, store: Store)
         unflagged = await mailbox.may_be(INBOX, 1, last, "UNFLAGGED") if last else set()
     jobs = store.jobs.in_state(*OPEN)
     jobs += store.jobs.in_state(State.KEPT, State.PLANNED, State.PARKED, kinds=[Kind.NEW])
-    jobs += (it for it in store.jobs.in_state(State.KEPT, kinds=[Kind.BACKLOG]) if it.sure)
+    jobs += (job for job in store.jobs.in_state(State.KEPT, kinds=[Kind.BACKLOG]) if job.sure)
     pinned = store.sightings.captions(store.inbox.pinned()).values()
-    taken = {*(job.ref for job in jobs), *(it.ref for it in pinned)}
+    taken = {*(job.ref for job in jobs), *(caption.ref for caption in pinned)}
     return sum(ref.uid in unflagged and ref not in taken for ref in listing.refs(INBOX))

@@ -22,7 +22,7 @@ class Owner:
         self._client.shutdown()
 
     def has_filed(self, history: list[Mapping[str, Any]]) -> None:
-        for folder in {it.get("folder", INBOX) for it in history} - {INBOX}:
+        for folder in {mail.get("folder", INBOX) for mail in history} - {INBOX}:
             self._client.create_folder(folder)
             self._client.subscribe_folder(folder)
         for offset, series in enumerate(history):
@@ -48,9 +48,14 @@ class Owner:
 
     def folders(self) -> list[tuple[str, int, int]]:
         """Each folder with its total and unread counts."""
-        names = sorted((it[2] for it in self._client.list_folders()), key=lambda n: (n != INBOX, n))
+        names = sorted(
+            (folder[2] for folder in self._client.list_folders()), key=lambda n: (n != INBOX, n)
+        )
         counts = [self._client.folder_status(name, ["MESSAGES", "UNSEEN"]) for name in names]
-        return [(n, it[b"MESSAGES"], it[b"UNSEEN"]) for n, it in zip(names, counts, strict=True)]
+        return [
+            (n, count[b"MESSAGES"], count[b"UNSEEN"])
+            for n, count in zip(names, counts, strict=True)
+        ]
 
 
 def _compose(written: Mapping[str, Any], sent: datetime) -> EmailMessage:

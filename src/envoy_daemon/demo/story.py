@@ -24,7 +24,9 @@ from envoy_daemon.store.job import OPEN, UNDER_WAY, Job, State
 MAILBOX = tomllib.loads(Path(__file__).with_name("mailbox.toml").read_text(encoding="utf-8"))
 _PATIENCE_SECONDS = 22
 CLUTTER = tomllib.loads(Path(__file__).with_name("clutter.toml").read_text(encoding="utf-8"))
-_WANTED = {parseaddr(it["sender"])[1]: it["wanted"] for it in CLUTTER["history"] if "wanted" in it}
+_WANTED = {
+    parseaddr(mail["sender"])[1]: mail["wanted"] for mail in CLUTTER["history"] if "wanted" in mail
+}
 
 
 class Story:
@@ -116,15 +118,15 @@ async def tidy_up(story: Story, work: Backlog, show: Callable[[list[Group]], Non
     await work.plan(None, _quietly, _quietly)
     show(groups := work.groups(PlanFilter(), _quietly))
 
-    if wanted := {it.id: folder for it in groups if (folder := _folder_for(it))}:
+    if wanted := {group.id: folder for group in groups if (folder := _folder_for(group))}:
         await story.says("\nWith `envoyd backlog --edit`, you give each group its folder")
-        edited = [replace(it, folder=wanted.get(it.id, it.folder)) for it in groups]
+        edited = [replace(group, folder=wanted.get(group.id, group.folder)) for group in groups]
 
         def editor(file: Path) -> None:
             file.write_text(plan_file.written(edited), encoding="utf-8")
 
         work.edit(groups, editor)
-        for group in (it for it in edited if it.id in wanted):
+        for group in (group for group in edited if group.id in wanted):
             await story.says(text.line(f'  {group.name}: folder = "{group.folder}"'), "")
 
     applied = await work.apply(work.groups(PlanFilter(), _quietly), _quietly)

@@ -62,14 +62,14 @@ class _Fetched:
 async def examine(config: Config, file: Path, show: Callable[[str, list[Finding]], None]) -> None:
     """Show the findings under their headings, each group as soon as its turn comes."""
     slots = asyncio.Semaphore(_ACCOUNTS_AT_ONCE)
-    settings = [config.of(it) for it in config.accounts]
-    alike = all(it == settings[0] for it in settings)
+    settings = [config.of(account) for account in config.accounts]
+    alike = all(own == settings[0] for own in settings)
 
     async def of_account(account: AccountConfig) -> list[Finding]:
         async with slots:
             own = config.of(account)
             settings = [] if alike else [*_settings(own, file), *_notes(own)]
-            return [*settings, *[it async for it in _account(own, account)]]
+            return [*settings, *[finding async for finding in _account(own, account)]]
 
     async with task_group() as group:
         accounts = [group.create_task(of_account(account)) for account in config.accounts]
@@ -82,8 +82,8 @@ async def examine(config: Config, file: Path, show: Callable[[str, list[Finding]
         key = "" if own.filing.mode == "local" else model_key(own.llm)
         models.setdefault(key, []).append(account)
     for users in models.values():
-        whose = f" of {', '.join(it.name for it in users)}" if len(models) > 1 else ""
-        show(f"Model{whose}", [it async for it in _model(config.of(users[0]))])
+        whose = f" of {', '.join(account.name for account in users)}" if len(models) > 1 else ""
+        show(f"Model{whose}", [finding async for finding in _model(config.of(users[0]))])
 
 
 def _settings(config: Config, file: Path) -> Iterator[Finding]:
@@ -155,10 +155,10 @@ async def _account(config: Config, account: AccountConfig) -> AsyncIterator[Find
         yield _ok(
             topic, f"{text.count(len(folders), 'folder')}, {len(unread.uids)} unread in INBOX"
         )
-        if config.follow_up.after and all(it.role is not Role.SENT for it in folders):
+        if config.follow_up.after and all(folder.role is not Role.SENT for folder in folders):
             yield _note("follow-ups", "No Sent folder is found; have your client save sent mail.")
         for rule in config.ageing:
-            if not find_folder(rule.folder, (it.name for it in folders)):
+            if not find_folder(rule.folder, (folder.name for folder in folders)):
                 yield _note("ageing", f'There is no folder "{rule.folder}"; see `envoyd folders`.')
         for fault in mailbox.search_faults:
             yield _note("search", fault)

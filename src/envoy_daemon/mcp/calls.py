@@ -58,14 +58,16 @@ class ClientCalls:
 
     def _accounts(self, config: Config, asked: schemas.Input) -> list[AccountConfig]:
         accounts = config.accounts
-        names = ", ".join(it.name for it in accounts)
+        names = ", ".join(account.name for account in accounts)
         if asked.account:
-            if not (accounts := [it for it in accounts if it.name == asked.account]):
+            if not (accounts := [account for account in accounts if account.name == asked.account]):
                 raise Refusal(f'There is no account "{field(asked.account)}"; use one of {names}.')
             return accounts
         about = asked.moves[0] if isinstance(asked, schemas.MoveEmails) else asked
         handle = as_handle(getattr(about, "message_id", ""))
-        accounts = [it for it in accounts if handle in self._shown_of(it).mails] or accounts
+        accounts = [
+            account for account in accounts if handle in self._shown_of(account).mails
+        ] or accounts
         if len(accounts) > (_MOST_ACCOUNTS if isinstance(asked, _OF_EVERY_ACCOUNT) else 1):
             raise Refusal(f"Say which account: {names}.")
         return accounts

@@ -25,12 +25,12 @@ _FIELD_BYTES = 300
 async def list_decisions(view: View, asked: ListDecisions, room: int) -> str:
     try:
         since, before = (
-            parse_moment(it, time.time()) if it.strip() else None
-            for it in (asked.since, asked.before)
+            parse_moment(written, time.time()) if written.strip() else None
+            for written in (asked.since, asked.before)
         )
     except ConfigError as error:
         raise Refusal(str(error)) from None
-    states = tuple(it for it in State if it == asked.state.strip().lower())
+    states = tuple(state for state in State if state == asked.state.strip().lower())
     if asked.state.strip() and not states:
         raise Refusal(f'"{field(asked.state)}" is no state; use one of {", ".join(State)}.')
     jobs = LogFilter(asked.folder, asked.sender, states, since, before).latest(view.store)
@@ -40,7 +40,7 @@ async def list_decisions(view: View, asked: ListDecisions, room: int) -> str:
 async def list_waiting(view: View, offset: int, room: int) -> str:
     store = view.store
     jobs = store.jobs.in_state(*OPEN, kinds=LISTED)
-    jobs += (it for it in store.journal.parked() if it.kind in LISTED)
+    jobs += (job for job in store.journal.parked() if job.kind in LISTED)
     jobs.sort(key=lambda job: (job.state is not State.WAITING, -job.id))
     return await _page(view, jobs, offset, room) or "No mail is waiting."
 
@@ -54,7 +54,9 @@ async def explain_decision(view: View, job_id: int) -> str:
 async def suggest_folder(view: View, message_id: str) -> str:
     mail = await view.mail(message_id)
     (precedent,) = view.precedents.consult([mail])
-    captions = view.store.sightings.captions(k for it in precedent.candidates for k in it.similar)
+    captions = view.store.sightings.captions(
+        k for candidate in precedent.candidates for k in candidate.similar
+    )
     brief = view.screen.brief(mail, view.policy.targets(precedent), precedent, captions)
     if not (brief and brief.evidence):
         return "There is no precedent for this mail."
@@ -82,21 +84,21 @@ async def _page(view: View, jobs: list[Job], offset: int, room: int) -> str:
 def _entry(view: View, job: Job) -> dict[str, object]:
     told = log_line(view.account.name, job) | {"waits": until_in_words(job)}
     return {
-        key: field(it, _FIELD_BYTES) if isinstance(it, str) else it
-        for key, it in told.items()
-        if it and key not in ("candidates", "cost_usd")
+        key: field(value, _FIELD_BYTES) if isinstance(value, str) else value
+        for key, value in told.items()
+        if value and key not in ("candidates", "cost_usd")
     }
 
 
 def _precedent(evidence: Iterable[Evidence]) -> list[dict[str, object]]:
     return [
         {
-            "folder": field(it.folder),
-            "probability": round(it.probability, 3),
-            "mails_from_this_sender": it.from_sender,
-            "similar": [field(f"{sender}: {subject}") for sender, subject in it.similar],
+            "folder": field(candidate.folder),
+            "probability": round(candidate.probability, 3),
+            "mails_from_this_sender": candidate.from_sender,
+            "similar": [field(f"{sender}: {subject}") for sender, subject in candidate.similar],
         }
-        for it in evidence
+        for candidate in evidence
     ]
 
 

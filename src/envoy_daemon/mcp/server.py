@@ -26,11 +26,11 @@ _LOCAL = (
 
 def server_for(load_config: Callable[[], Config], *, allow_moves: bool) -> Server[object]:
     config, session = load_config(), ClientCalls(load_config)
-    offered = {it.tool_name: it for it in (*READING, *(MOVING if allow_moves else ()))}
-    names = field(", ".join(it.name for it in config.accounts), 2000)
+    offered = {tool.tool_name: tool for tool in (*READING, *(MOVING if allow_moves else ()))}
+    names = field(", ".join(account.name for account in config.accounts), 2000)
     instructions = Path(__file__).with_name("instructions.md").read_text("utf-8")
     instructions += f"\nThe accounts: {names}."
-    if any(config.of(it).filing.mode == "local" for it in config.accounts):
+    if any(config.of(account).filing.mode == "local" for account in config.accounts):
         log.warning(_LOCAL)
         instructions += f"\n\n{_LOCAL}"
     in_turn = asyncio.Lock()  # each call has a connection of its own, and servers cap them

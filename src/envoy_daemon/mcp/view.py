@@ -58,7 +58,7 @@ class View:
 
     async def job(self, job_id: int) -> Job:
         """A private one is refused in the same words as one that does not exist."""
-        jobs = [it for it in self.store.jobs.by_id([job_id]) if it.kind in LISTED]
+        jobs = [job for job in self.store.jobs.by_id([job_id]) if job.kind in LISTED]
         if not (jobs := await self.journal.first(jobs, 1)):
             raise Refusal(f"There is no decision with the id {job_id}; use list_decisions.")
         return jobs[0]

@@ -114,7 +114,7 @@ def init(
 
 
 def _warn_if_flat(folders: list[Folder]) -> None:
-    if not any(it.role is Role.ORDINARY for it in folders):
+    if not any(folder.role is Role.ORDINARY for folder in folders):
         say(
             "\nThis mailbox has no folders of your own, so local mode has nothing to learn from "
             "and will file nothing yet. `envoyd backlog --edit` lists your mail in groups: give "

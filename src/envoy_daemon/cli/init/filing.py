@@ -50,7 +50,7 @@ def choose_when(ask: Questions) -> When:
 def snooze_folder(ask: Questions, wanted: bool | None, folders: list[Folder]) -> str | None:
     """A folder that the user files into already is not taken over."""
     names = ("Later" if number == 1 else f"Later {number}" for number in count(1))
-    name = next(it for it in names if not any(lies_in(folder.name, it) for folder in folders))
+    name = next(name for name in names if not any(lies_in(folder.name, name) for folder in folders))
     if wanted is None:
         ask.explain(f'Mail that you drag to a folder such as "{name}/Tomorrow" can come back then.')
         wanted = ask.yes("Add snooze folders?", default=True)
