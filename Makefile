@@ -44,6 +44,7 @@ bench-accuracy: $(VENV)/.bench $(VENV)/.test
 	$(BIN)/python -m benchmarks.accuracy
 	$(BIN)/python -m benchmarks.backlog
 	$(BIN)/python -m benchmarks.mask
+	$(BIN)/python -m benchmarks.forgery
 
 smoke-llm: $(VENV)/.test
 	$(BIN)/python scripts/smoke_llm.py

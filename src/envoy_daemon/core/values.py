@@ -156,6 +156,16 @@ class Mail:
     is_called_forward: bool = False  # by its subject
     true_sender: str = ""  # if an alias service has rewritten From; it is among `others` too
     quoted: tuple[str, ...] = ()  # the senders of the mail that its text forwards or quotes
+    passed: bool | None = None  # the server's check of its sender; None if there is no verdict
+    via: str = ""  # the list or forwarder that it claims to have come through
+    reply_to: tuple[str, ...] = ()  # if that is not its sender
+    is_spam: bool = False  # by the server's mark
+    forge_reason: str = ""  # why GitHub or the like has sent it, such as "review_requested"
+
+    @property
+    def by_program(self) -> bool:
+        """`generated`, or sent in bulk. Mail of a list may be a person's."""
+        return self.generated or bool(self.unsubscribe and not self.list_id)
 
     @property
     def message_id(self) -> str:

@@ -13,6 +13,7 @@ from envoy_daemon.core.ports import Clock, Mailbox
 from envoy_daemon.core.values import Mail, Ref, Role
 from envoy_daemon.filing.chores import Chore
 from envoy_daemon.filing.folder_cursor import FolderCursor, fetch_next
+from envoy_daemon.filing.forgery import Forgeries
 from envoy_daemon.lookup.read import read_anywhere
 from envoy_daemon.store import Store
 from envoy_daemon.store.job import Job
@@ -31,10 +32,16 @@ class Conversations(Chore):
     patience = 3.0
 
     def __init__(
-        self, mailbox: Mailbox, store: Store, is_private: Callable[[str], bool], clock: Clock
+        self,
+        mailbox: Mailbox,
+        store: Store,
+        forgeries: Forgeries,
+        is_private: Callable[[str], bool],
+        clock: Clock,
     ) -> None:
         self._mailbox = mailbox
         self._store = store
+        self._forgeries = forgeries
         self._is_private = is_private
         self._clock = clock
         self.cursor = FolderCursor(mailbox, store, self.note)
@@ -107,6 +114,7 @@ class Conversations(Chore):
                 for tell_of_sent in self.on_sent:
                     tell_of_sent(mails)
             elif replies:
+                self._forgeries.judge(replies)
                 for tell_of_replies in self.on_replies:
                     tell_of_replies(self.replies_among(mail.stub.fingerprint for mail in replies))
 
@@ -155,7 +163,7 @@ class Conversations(Chore):
 
 def _is_reply(mail: KnownMail) -> bool:
     """Whether another person has written it, in answer to something."""
-    return mail.by_person and bool(mail.references) and not mail.was_sent
+    return mail.by_person and bool(mail.references) and not (mail.was_sent or mail.looks_forged)
 
 
 def _is_forward(sent: KnownMail, earlier: dict[str, KnownMail]) -> bool:

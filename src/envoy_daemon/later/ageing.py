@@ -23,7 +23,8 @@ from envoy_daemon.core.ports import Clock, Mailbox
 from envoy_daemon.core.values import INBOX, Mail, Ref, Role, Stub
 from envoy_daemon.filing.chores import Chore, Refused
 from envoy_daemon.filing.decide.policy import Policy
-from envoy_daemon.filing.folder_cursor import BATCH, fetch_next
+from envoy_daemon.filing.folder_cursor import BATCH, fetch_next, next_headers
+from envoy_daemon.filing.forgery import Forgeries
 from envoy_daemon.filing.pause import paused_until
 from envoy_daemon.filing.pins import pin
 from envoy_daemon.filing.server_time import ServerTime
@@ -64,6 +65,7 @@ class Ageing(Chore):
         mailbox: Mailbox,
         store: Store,
         survey: SurveySchedule,
+        forgeries: Forgeries,
         policy: Callable[[], Policy],
         is_private: Callable[[str], bool],
         clock: Clock,
@@ -75,6 +77,7 @@ class Ageing(Chore):
         self._mailbox = mailbox
         self._store = store
         self._survey = survey
+        self._forgeries = forgeries
         self._policy = policy
         self._is_private = is_private
         self._clock = clock
@@ -164,23 +167,12 @@ class Ageing(Chore):
         store = self._store
         try:
             stubs = await fetch_next(self._mailbox, store, this.refs, self._mailbox.stubs)
+            due = await self._less_the_forged(self._due_among(stubs, this))
         except CommandRefused as error:
             this.refs.clear()
             self._note(error)
             return
-        stubs = [stub for stub in stubs if 0 < stub.arrived < this.arrived_before]
         with store.transaction():
-            histories = as_surveyed(store, {stub.fingerprint for stub in stubs})
-            pins = store.inbox.pins(histories, stubs[0].ref.folder) if stubs else set()
-            due = [
-                stub
-                for stub in stubs
-                if (stub.fingerprint, stub.arrived) not in pins
-                and not self._stays(stub, histories[stub.fingerprint], this)
-            ]
-            after = parse_duration(this.rule.after)
-            doubtful = self._server_time.in_doubt({stub: stub.arrived + after for stub in due})
-            due = [stub for stub in due if stub not in doubtful]
             for stub in due:
                 sender, subject = message.sender_and_subject(stub)
                 store.jobs.add_decided(
@@ -195,6 +187,32 @@ class Ageing(Chore):
             log.info(event, mails=len(due), source=due[0].ref.folder, folder=this.target)
             self._moved[due[0].ref.folder, this.target] += len(due)
             self._looked = None  # another rule may take it further
+
+    def _due_among(self, stubs: list[Stub], this: _Round) -> list[Stub]:
+        store = self._store
+        stubs = [stub for stub in stubs if 0 < stub.arrived < this.arrived_before]
+        with store.transaction():
+            histories = as_surveyed(store, {stub.fingerprint for stub in stubs})
+            pins = store.inbox.pins(histories, stubs[0].ref.folder) if stubs else set()
+            due = [
+                stub
+                for stub in stubs
+                if (stub.fingerprint, stub.arrived) not in pins
+                and not self._stays(stub, histories[stub.fingerprint], this)
+            ]
+            after = parse_duration(this.rule.after)
+            doubtful = self._server_time.in_doubt({stub: stub.arrived + after for stub in due})
+        return [stub for stub in due if stub not in doubtful]
+
+    async def _less_the_forged(self, due: list[Stub]) -> list[Stub]:
+        """Mail that was read before Envoy met it has no job, so INBOX's mail is judged here."""
+        wanted = [stub.ref for stub in due if stub.ref.folder == INBOX]
+        staying = set(wanted)
+        while wanted:
+            mails = await next_headers(self._mailbox, self._store, wanted)
+            reasons = zip(mails, self._forgeries.judge(mails), strict=True)
+            staying -= {mail.stub.ref for mail, reason in reasons if not reason}
+        return [stub for stub in due if stub.ref not in staying]
 
     def _stays(self, stub: Stub, history: History, this: _Round) -> bool:
         folder = stub.ref.folder

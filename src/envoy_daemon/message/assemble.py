@@ -6,7 +6,7 @@ import re
 import structlog
 
 from envoy_daemon.core.values import Mail, RawMail
-from envoy_daemon.message import addresses, limits, parts
+from envoy_daemon.message import addresses, authentication, limits, parts
 from envoy_daemon.message.body import Body
 from envoy_daemon.message.headers import (
     ICLOUD_FIELD,
@@ -61,6 +61,11 @@ def assemble(raw: RawMail) -> Mail:
         is_called_forward=headers.is_called_forward(),
         true_sender=true_sender,
         quoted=addresses.quoted_in(body.text),
+        passed=authentication.has_passed(headers),
+        via=authentication.passed_on_by(headers),
+        reply_to=tuple(other for other in _recipients(headers, "reply-to") if other != sender),
+        is_spam=headers.is_spam(),
+        forge_reason=headers.forge_reason(),
     )
 
 

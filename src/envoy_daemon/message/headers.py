@@ -37,7 +37,12 @@ OTHER_ADDRESS_FIELDS = (
 )
 _PRIORITY_FIELDS = ("importance", "priority", "x-priority")
 _ORIGINAL_ID_FIELDS = ("x-microsoft-original-message-id", "x-google-original-message-id")
+_FORGE_REASON_FIELDS = ("x-github-reason", "x-gitlab-notificationreason", "x-gitea-reason")
+_SPAM_FIELDS = ("x-spam-flag", "x-spam-status", "x-spam")
 _WANTED = (
+    *_FORGE_REASON_FIELDS,
+    *_SPAM_FIELDS,
+    *("authentication-results", "list-post", "x-forwarded-for", "x-ms-exchange-organization-scl"),
     "message-id",
     *_ORIGINAL_ID_FIELDS,
     *OTHER_ADDRESS_FIELDS,
@@ -149,6 +154,17 @@ class Headers:
     def high_priority(self) -> bool:
         """RFC 2156 has "high" and "urgent". X-Priority counts from 1, the highest, to 5."""
         return any(_HIGH.match(self.first(name)) for name in _PRIORITY_FIELDS)
+
+    def is_spam(self) -> bool:
+        """Microsoft's spam confidence level means spam from 5 to 9."""
+        marks = (value.lower() for name in _SPAM_FIELDS for value in self.all(name))
+        level = self.first("x-ms-exchange-organization-scl")
+        return any(mark.startswith(("yes", "true")) for mark in marks) or "5" <= level <= "9"
+
+    def forge_reason(self) -> str:
+        """Only a plain word, so that it can hold no secret."""
+        reasons = map(self.first, _FORGE_REASON_FIELDS)
+        return next((word for word in reasons if re.fullmatch("[A-Za-z_-]{1,40}", word)), "")
 
     def _text(self, value: bytes) -> str:
         return raw_text(value, self.charset).replace("\r", "").replace("\n", "").strip()

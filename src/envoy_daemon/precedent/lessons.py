@@ -50,6 +50,8 @@ class Whereabouts:
 
 def lesson_of(sighting: Sighting, role: Role, mail: Whereabouts, first_run: float) -> Lesson | None:
     folder, filing = sighting.ref.folder, mail.filing
+    if mail.jobs and mail.jobs[0].forgery and role is not Role.ORDINARY:
+        return None  # only filing it says that it is genuine
     if filing and filing.folder and not (mail.moved_from and role is not Role.ARCHIVE):
         if folder == filing.folder or mail.moved_from:  # archiving it is no correction
             teaches = INBOX if folder == filing.folder and role is Role.ARCHIVE else filing.folder

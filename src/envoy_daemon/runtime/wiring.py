@@ -15,6 +15,7 @@ from envoy_daemon.filing.decide.budget import DailyBudget
 from envoy_daemon.filing.decide.cases import Cases
 from envoy_daemon.filing.decide.decider import Decisions
 from envoy_daemon.filing.decide.deciding import Deciding
+from envoy_daemon.filing.decide.forged_mail import ForgedMail
 from envoy_daemon.filing.decide.model_access import ModelAccess
 from envoy_daemon.filing.decide.note_watch import NoteWatch
 from envoy_daemon.filing.decide.policy import Policy
@@ -22,6 +23,7 @@ from envoy_daemon.filing.decide.precedent_or_model import PrecedentOrModel
 from envoy_daemon.filing.decide.queue import Queue
 from envoy_daemon.filing.decide.requests import Requests
 from envoy_daemon.filing.decide.workers import Workers
+from envoy_daemon.filing.forgery import Forgeries
 from envoy_daemon.filing.intake.scan import Scanner
 from envoy_daemon.filing.intake.surprises import Surprises
 from envoy_daemon.filing.intake.wakes import Intake
@@ -138,7 +140,8 @@ def _wire(
         watching=watching,
     )
     scanner = Scanner(filing, mailbox, store, surprises, clock, watching=watching)
-    conversations = Conversations(mailbox, store, screen.is_private, clock)
+    forgeries = Forgeries(store, config.requests.owners)
+    conversations = Conversations(mailbox, store, forgeries, screen.is_private, clock)
     if filing.mode != "local":  # the model is told whom the user has written to
         conversations.pauses.append(lambda: CHECK_SECONDS)
     advisor = shared.advisor_for(store)
@@ -148,13 +151,14 @@ def _wire(
         pause,
         SentMail(store, decisions, screen, lookup, advisor),
         WokenMail(),
+        ForgedMail(),
         Requests(config, store, decisions, policy, screen, lookup, advisor, clock),
     ]
     filer = PrecedentOrModel(
         config, store, decisions, policy, screen, lookup, advisor, addresses, conversations
     )
     workers = Workers(filing.workers, filer.model_answers, access, store, clock, on_end=wakeup.set)
-    cases = Cases(mailbox, store, precedents)
+    cases = Cases(mailbox, store, precedents, forgeries)
     queue = Queue(mailbox, store, cases, access, workers, model_decides_all=filing.mode == "llm")
     planner = Planner(store, filer, filing.workers)
     targets = Targets(mailbox, store.folders, clock, filing.max_new_folders_per_day)
@@ -168,7 +172,9 @@ def _wire(
         ),
         Waiting(filing, mailbox, store, survey, conversations, clock),
         Stages(filing, mailbox, store, survey, conversations, private),
-        Ageing(config, mailbox, store, survey, policy, private, clock, watching=watching),
+        Ageing(
+            config, mailbox, store, survey, forgeries, policy, private, clock, watching=watching
+        ),
         FollowUps(config, store, conversations, clock),
         Digests(config, account.name, mailbox, store, clock),
     ]

@@ -20,6 +20,7 @@ from envoy_daemon.store.inbox import Inbox
 from envoy_daemon.store.jobs import Jobs
 from envoy_daemon.store.journal import Journal
 from envoy_daemon.store.known_mail import KnownMails
+from envoy_daemon.store.known_senders import KnownSenders
 from envoy_daemon.store.lock import account_file
 from envoy_daemon.store.marks import Marks
 from envoy_daemon.store.next_jobs import NextJobs
@@ -61,6 +62,7 @@ class Store:
         self.outbox = Outbox(db)
         self.plan_mail = PlanMail(db)
         self.waiting = WaitingJobs(db, clock)
+        self.senders = KnownSenders(db)
         self.sightings = Sightings(db)
         self.troubles = Troubles(db, clock)
         self.wishes = Wishes(db)

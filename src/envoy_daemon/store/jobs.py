@@ -261,6 +261,9 @@ class Jobs:
     def give_reason(self, jobs: Iterable[Job], reason: str) -> None:
         self._update(jobs, "reason = ?", reason)
 
+    def mark_forged(self, job: Job, reason: str) -> None:
+        self._update([job], "forgery = ?", reason)
+
     def describe(self, read: Iterable[tuple[Job, Mail]]) -> None:
         self._db.run_many(
             "UPDATE jobs SET sender = ?, subject = ? WHERE id = ?",

@@ -3,6 +3,8 @@
 from collections.abc import Collection, Iterable
 from typing import NamedTuple
 
+from envoy_daemon.core.domains import organisation
+from envoy_daemon.core.lookalikes import is_from_firm, name_key
 from envoy_daemon.core.values import Mail, Ref
 from envoy_daemon.store.database import EACH, Database, each
 
@@ -13,13 +15,14 @@ class KnownMail(NamedTuple):
     fingerprint: str
     message_id: str
     references: list[str]
-    addresses: list[str]  # all that it names
+    addresses: list[str]  # all that it names, or poses as
     recipients: list[str]
     sender: str
     arrived: float
     was_sent: bool  # it lies in Sent
     by_person: bool
     is_called_forward: bool  # by its subject
+    looks_forged: bool
 
 
 class KnownMails:
@@ -32,19 +35,25 @@ class KnownMails:
         """A mail may be read again with or without its text, which can quote further addresses."""
         self._db.run_many(
             """INSERT INTO known_mail (fingerprint, message_id, refers_to, addresses, recipients,
-               sender, author, arrived, was_sent, by_person, is_called_forward)
-               VALUES (?1, ?2, ?3, ?4, ?5, ?6, ?7, ?8, ?9, ?10, ?11)
+               sender, author, arrived, was_sent, by_person, is_called_forward,
+               name, name_key, domain, is_firm, passed, via)
+               VALUES (?1, ?2, ?3, ?4, ?5, ?6, ?7, ?8, ?9, ?10, ?11, ?12, ?13, ?14, ?15, ?16, ?17)
                ON CONFLICT DO UPDATE SET message_id = ?2, refers_to = ?3, recipients = ?5,
                author = ?7, arrived = ?8, was_sent = max(was_sent, ?9), by_person = ?10,
-               is_called_forward = ?11,
+               is_called_forward = ?11, name = iif(?9, ?12, name), name_key = ?13, domain = ?14,
+               is_firm = ?15, passed = ?16, via = ?17,
                addresses = iif(length(?4) > length(addresses), ?4, addresses)
-               WHERE ?9 > was_sent OR length(?4) > length(addresses) OR by_person IS NULL""",
+               WHERE ?9 > was_sent OR length(?4) > length(addresses) OR by_person IS NULL
+               OR domain != ?14""",
             (
                 (
                     *(mail.stub.fingerprint, mail.message_id, " ".join(mail.references)),
                     *("\n".join(dict.fromkeys(mail.addresses)), "\n".join(mail.recipients)),
                     *(mail.sender, mail.true_sender or mail.sender, mail.stub.arrived, were_sent),
                     *(not mail.generated, mail.is_called_forward),
+                    mail.sender_name if were_sent else "",
+                    *(name_key(mail.sender_name), organisation(mail.sender)),
+                    *(is_from_firm(mail), mail.passed, mail.via),
                 )
                 for mail in mails
             ),
@@ -52,8 +61,9 @@ class KnownMails:
 
     def _select(self, condition: str, *parameters: object, most: int = _MOST) -> list[KnownMail]:
         rows = self._db.rows(
-            f"""SELECT fingerprint, message_id, refers_to, addresses, recipients, sender, arrived,
-                was_sent, by_person IS 1, is_called_forward FROM known_mail
+            f"""SELECT fingerprint, message_id, refers_to,
+                addresses || iif(imitates = '', '', char(10) || imitates), recipients, sender,
+                arrived, was_sent, by_person IS 1, is_called_forward, imitates != '' FROM known_mail
                 WHERE {condition} ORDER BY rowid DESC LIMIT {most}""",
             *parameters,
         )

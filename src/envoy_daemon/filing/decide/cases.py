@@ -5,13 +5,14 @@ from dataclasses import dataclass
 from envoy_daemon.core.errors import FolderMissing, Renumbered
 from envoy_daemon.core.ports import Mailbox
 from envoy_daemon.core.values import Evidence, Mail, Precedent
+from envoy_daemon.filing.forgery import Forgeries
 from envoy_daemon.filing.locate import MOVED_AWAY, relocate_or_lose, still_wanted
 from envoy_daemon.lookup.read import DECISION_BYTES, read_mails
 from envoy_daemon.precedent.consult import Precedents
 from envoy_daemon.privacy.screen import evidence
 from envoy_daemon.store import Store
 from envoy_daemon.store.job import Job
-from envoy_daemon.store.kinds import Kind
+from envoy_daemon.store.kinds import FILINGS, Kind
 from envoy_daemon.store.sightings import Caption
 from envoy_daemon.store.transitions import Step
 
@@ -37,10 +38,17 @@ class Case:
 
 
 class Cases:
-    def __init__(self, mailbox: Mailbox, store: Store, precedents: Precedents) -> None:
+    def __init__(
+        self, mailbox: Mailbox, store: Store, precedents: Precedents, forgeries: Forgeries
+    ) -> None:
         self._mailbox = mailbox
         self._store = store
         self._precedents = precedents
+        self._forgeries = forgeries
+
+    async def catch_up(self) -> bool:
+        """Read some of what must be known before any mail is judged. Returns whether it did."""
+        return await self._forgeries.catch_up(self._mailbox)
 
     async def gather(self, jobs: list[Job]) -> list[Case]:
         """The jobs share a kind and a UIDVALIDITY. A job ends if the user has acted first."""
@@ -53,6 +61,8 @@ class Cases:
             return []
         except Renumbered:
             read = await self._read(await relocate_or_lose(jobs, self._mailbox, self._store))
+        if jobs[0].kind in FILINGS:
+            read = self._judged(read)
         early = not self._store.survey.surveyed
         precedents = self._precedents.consult(
             [mail for _, mail in read], backlog=jobs[0].kind is Kind.BACKLOG
@@ -70,6 +80,17 @@ class Cases:
             )
             for (job, mail), it in zip(read, precedents, strict=True)
         ]
+
+    def _judged(self, read: list[tuple[Job, Mail]]) -> list[tuple[Job, Mail]]:
+        """Each job learns whether its mail looks forged, unless the user has chosen its folder."""
+        reasons = self._forgeries.judge([mail for _, mail in read])
+        judged = []
+        for (job, mail), reason in zip(read, reasons, strict=True):
+            if reason != job.forgery and job.decided_by not in ("user", Kind.SNOOZE):
+                self._store.jobs.mark_forged(job, reason)
+                job = job._replace(forgery=reason)
+            judged.append((job, mail))
+        return judged
 
     async def _read(self, jobs: list[Job]) -> list[tuple[Job, Mail]]:
         fetched = await read_mails(self._mailbox, [job.ref for job in jobs], limit=DECISION_BYTES)

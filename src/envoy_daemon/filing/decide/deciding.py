@@ -66,6 +66,8 @@ class Deciding:
 
     async def read_next(self) -> Batch:
         """Sent comes first, since the mail may have been answered, or its sender written to."""
+        if await self._queue.catch_up():
+            return Batch(1, [])
         if self._store.next_jobs.kinds_in(State.QUEUED, set(FILINGS).intersection(self._kinds)):
             await self._conversations.catch_up()
         jobs = self._queue.next_jobs(self._kinds)
@@ -86,7 +88,7 @@ class Deciding:
 
     def _decide(self, case: Case, policy: Policy, *, may_ask: bool) -> None:
         job = case.job
-        if job.has_waited and self._last.still_holds(case, policy):
+        if job.has_waited and not case.forgery and self._last.still_holds(case, policy):
             self._store.jobs.take(Step.DECIDE, [job])
             return
         decider, outcome = self._first_answer(case, policy)

@@ -40,6 +40,7 @@ class Queue:
     ) -> None:
         self._store = store
         self._cases = cases
+        self.catch_up = cases.catch_up
         self._access = access
         self._workers = workers
         self._model_decides_all = model_decides_all

@@ -1,0 +1,107 @@
+"""What the user's mail says of its senders: their names and domains, and how their checks went."""
+
+from collections.abc import Iterable
+from typing import NamedTuple
+
+from envoy_daemon.core.values import Ref
+from envoy_daemon.store.database import EACH, Database, each
+
+# Anyone can put mail into INBOX, so only the mail that lies elsewhere, and teaches, counts.
+_FILED = "+teaches NOT NULL AND +folder != 'INBOX'"
+_IS_FILED = f"EXISTS (SELECT 1 FROM sightings WHERE fingerprint = mail.fingerprint AND {_FILED})"
+_LATEST = 200  # mails that speak for a name or a domain
+
+
+class KnownSender(NamedTuple):
+    address: str
+    domain: str
+    name_key: str
+    is_firm: bool
+    mails: int
+
+
+class Check(NamedTuple):
+    passed: bool
+    sender: str
+    is_firm: bool
+
+
+class KnownSenders:
+    def __init__(self, db: Database) -> None:
+        self._db = db
+
+    def _has_filed(self, condition: str, *parameters: object) -> bool:
+        sql = f"SELECT 1 FROM known_mail AS mail WHERE {condition} AND {_IS_FILED} LIMIT 1"
+        return bool(self._db.value(sql, *parameters))
+
+    def _senders(self, condition: str, *parameters: object) -> list[KnownSender]:
+        rows = self._db.rows(
+            f"""SELECT sender, domain, name_key, avg(is_firm) > 0.5, count(*) FROM (
+                SELECT * FROM known_mail AS mail WHERE {condition} AND {_IS_FILED} LIMIT {_LATEST})
+                GROUP BY sender, name_key ORDER BY count(*) DESC""",
+            *parameters,
+        )
+        return [KnownSender(*row) for row in rows]
+
+    def knows(self, domain: str, name_key: str) -> bool:
+        return self._has_filed("domain = ? AND name_key = ?", domain, name_key)
+
+    def knows_domain(self, domain: str) -> bool:
+        return self._has_filed("domain = ?", domain)
+
+    def knows_address(self, address: str) -> bool:
+        return self._has_filed("author = ?", address)
+
+    def knows_route(self, via: str, domain: str) -> bool:
+        """Whether this list or forwarder has brought mail from elsewhere, or broken a check."""
+        return self._has_filed("via = ? AND via != '' AND (domain != ? OR NOT passed)", via, domain)
+
+    def named(self, name_key: str) -> list[KnownSender]:
+        return self._senders("name_key = ?", name_key) if name_key else []
+
+    def at(self, domain: str) -> list[KnownSender]:
+        return self._senders("domain = ?", domain)
+
+    def domains(self) -> list[str]:
+        """Of any mail, filed or not."""
+        return self._db.column("SELECT DISTINCT domain FROM known_mail WHERE domain != ''")
+
+    def subjects_of(self, address: str) -> list[str]:
+        sql = """SELECT subject FROM sightings WHERE sender = ? AND teaches NOT NULL
+                 AND +folder != 'INBOX' ORDER BY arrived DESC LIMIT 30"""
+        return self._db.column(sql, address)
+
+    def latest_checks(self, domain: str, address: str | None = None) -> list[Check]:
+        """The last three. A failure counts only once it is filed, or a forger could send two."""
+        rows = self._db.rows(
+            f"""SELECT passed, sender, is_firm FROM known_mail AS mail
+                WHERE domain = ?1 AND iif(?2 IS NULL, is_firm, sender = ?2)
+                AND (passed OR (NOT passed AND (via = '' OR is_firm) AND {_IS_FILED}))
+                ORDER BY arrived DESC LIMIT 3""",
+            *(domain, address),
+        )
+        return [Check(*row) for row in rows]
+
+    def note_imitations(self, imitated: dict[str, str]) -> None:
+        """For each fingerprint, the address that its mail poses as, or "" if it is honest."""
+        self._db.run_many(
+            "UPDATE known_mail SET imitates = ?2 WHERE fingerprint = ?1 AND imitates != ?2",
+            imitated.items(),
+        )
+
+    # Mail that an older version has read, without noting its sender's name or check
+
+    def to_read_again(self, limit: int) -> dict[str, Ref | None]:
+        rows = self._db.rows(
+            """SELECT mail.fingerprint, folder, uidvalidity, uid FROM known_mail AS mail
+               LEFT JOIN sightings ON sightings.fingerprint = mail.fingerprint AND left IS NULL
+               WHERE name_key IS NULL ORDER BY folder LIMIT ?""",
+            limit,
+        )
+        return {key: Ref(*place) if place[0] else None for key, *place in rows}
+
+    def do_without(self, fingerprints: Iterable[str]) -> None:
+        sql = (
+            f"UPDATE known_mail SET name_key = '' WHERE name_key IS NULL AND fingerprint IN {EACH}"
+        )
+        self._db.run(sql, each(fingerprints))
