@@ -12,6 +12,7 @@ MEASUREMENTS = [
     filing.nothing_new,
     scale.large_inbox,
     waiting.many_waiting,
+    waiting.many_snoozed,
     scale.first_survey,
     scale.ageing,
     scale.idle_accounts,

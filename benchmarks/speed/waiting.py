@@ -1,10 +1,13 @@
-"""What mail that waits in INBOX costs the next mail."""
+"""What mail that waits, in INBOX or snoozed, costs the other work."""
 
 import statistics
+import time
 from contextlib import closing
+from datetime import timedelta
 from functools import partial
 
 from benchmarks.speed.rig import Row, cpu_seconds, daemon, delay_until_filed, once, seconds_to_file
+from envoy_daemon.core.clock import local_day
 from envoy_daemon.store.job import State
 from tests.support.envoy import eventually
 from tests.support.model_replies import move
@@ -67,3 +70,29 @@ def _with_waiting(rig, count):
             eventually(lambda: store.jobs.count(State.WAITING) == count + SAMPLES)
         user.client.select_folder("INBOX")
         return new, measured(lambda: statistics.median(read_one() for _ in range(SAMPLES)))
+
+
+def many_snoozed(rig):
+    envoys = []
+    for mails, folders in ((2000, 50), (0, 0)):
+        account, envoy = rig.envoy()
+        envoy.snooze["folder"] = "Later"
+        with closing(User(account)) as user:
+            days = (local_day(time.time()) + timedelta(days) for days in range(2, 2 + folders))
+            user.creates("Later/Next week", *(f"Later/{day}" for day in days))
+        rig.deliver(account, rig.mails(mails), "Later/Next week", old=True)
+        rig.index(account)
+        once(envoy), once(envoy)
+        with envoy.store() as store:
+            assert store.jobs.count(State.WAITING) == mails
+        envoys.append(envoy)
+    turns = [[once(envoy)[0] for envoy in envoys] for _ in range(SAMPLES)]
+    ours, beside = map(statistics.median, zip(*turns, strict=True))
+    yield Row(
+        "--once, nothing new, 2,000 snoozed mails and 50 empty date folders",
+        f"{ours:.2f} s",
+        f"none {beside:.2f} s",
+        f"{ours / beside:.2f}×",
+        "1.5×",
+        ours / beside <= 1.5,
+    )

@@ -6,6 +6,7 @@ from datetime import date
 import pytest
 
 from envoy_daemon.core.clock import start_of
+from envoy_daemon.core.secrets import masked
 from tests.support.clutter import issue, issues, offer, piled_up, receipt
 from tests.support.envoy import DAY, eventually
 from tests.support.model_replies import NO_CREDIT, move
@@ -59,6 +60,7 @@ def test_a_shops_kinds_are_told_apart_and_what_may_be_urgent_follows_none(user, 
     }
     expected = {it["subject"]: answer for answer, some in mails.items() for it in some}
     piled_up(user, [it for some in mails.values() for it in some])
+    expected = {masked(subject): answer for subject, answer in expected.items()}
     model.says(lambda it: move(expected[it.subject][0], when=expected[it.subject][1]))
     envoy.command("backlog")
     assert planned(envoy) == expected

@@ -7,6 +7,7 @@ from datetime import UTC, datetime
 
 import pytest
 
+from envoy_daemon.core.clock import local_day
 from envoy_daemon.core.errors import ConfigError
 from tests.support.envoy import DAY, eventually
 from tests.support.histories import has_filed, like
@@ -350,3 +351,105 @@ def test_mistakes_in_the_config_are_named(envoy, keys, complaint):
     envoy.snooze |= keys
     with pytest.raises(ConfigError, match=complaint):
         envoy.run_once()
+
+
+@pytest.mark.parametrize("answered", ["while snoozed", "once back"])
+def test_a_snoozed_question_still_waits_for_its_answer(user, envoy, model, answered):
+    envoy.filing["grace"] = "0s"
+    model.says(move("Bills", when="answered"))
+    question = user.receives()
+    envoy.run_once()
+
+    def answers():
+        user.sends("Re", "ann@shop.example", headers={"In-Reply-To": question.message_id})
+        envoy.run_once()
+
+    for _ in range(2):
+        user.drags(question, "Later/2h")
+        envoy.run_once()
+        if answered == "while snoozed":
+            answers()
+        after(envoy, 2 * HOUR)
+        assert user.folder_of(question) == "INBOX"
+    user.reads(question)
+    envoy.run_once()
+    if answered == "once back":
+        assert envoy.entry(question)["until"] == "answered"
+        answers()
+    assert (user.folder_of(question), len(model.requests)) == ("Bills", 1)
+
+
+def test_a_snoozed_ticket_still_waits_for_its_day(user, envoy, model):
+    model.says(move("Travel", when=local_day(time.time() + 3 * DAY)))
+    ticket = user.receives()
+    envoy.run_once()
+    user.drags(ticket, "Later/0s")
+    envoy.run_once()
+    user.reads(ticket)
+    envoy.run_once()
+    after(envoy, HOUR)
+    assert user.folder_of(ticket) == "INBOX"
+    after(envoy, 3 * DAY)
+    assert user.folder_of(ticket) == "Travel"
+
+
+def test_woken_mail_whose_folder_is_deleted_stays_and_is_not_paid_for_again(user, envoy, model):
+    envoy.filing["grace"] = "0s"
+    mail = user.receives()
+    envoy.run_once()
+    user.drags(mail, "Later/0s")
+    envoy.run_once()
+    user.deletes_folder("Bills")
+    model.says("Travel")
+    user.reads(mail)
+    envoy.run_once(), envoy.run_once()
+    assert (user.folder_of(mail), len(model.requests)) == ("INBOX", 1)
+    assert (envoy.entry(mail)["state"], envoy.status()["queue"]) == ("kept", 0)
+
+
+def test_after_a_rename_of_the_root_the_mail_comes_back_and_the_user_is_told_once(user, envoy):
+    mail = snoozed(user, envoy)
+    user.renames("Later", "Someday")
+    after(envoy, HOUR)
+    assert user.folder_of(mail) == "Someday/2h"
+    after(envoy, HOUR)
+    envoy.run_once()
+    [notice] = user.notices()
+    assert '"Later" has been renamed or deleted' in notice.get_content()
+    assert (user.folder_of(mail), below_later(user.folders())) == ("INBOX", [])
+
+
+def test_the_daemon_follows_a_rename_of_the_root(user, envoy):
+    mail = snoozed(user, envoy)
+    envoy.accounts[0]["poll_seconds"] = 1
+    with envoy.daemon():
+        eventually(lambda: envoy.status()["connected"])
+        user.renames("Later", "Someday")
+        eventually(lambda: user.count() == 1)
+        envoy.clock.skip(2 * HOUR)
+        eventually(lambda: user.count() == 2)
+    assert user.folder_of(mail) == "INBOX"
+
+
+def test_snooze_folders_do_not_use_up_the_days_new_folders(user, envoy):
+    envoy.filing["max_new_folders_per_day"] = 2
+    for day in range(2, 5):
+        mail = user.receives(folder="Travel")
+        assert envoy.command("move", mail.message_id, f"Later/{day} days").code == 0
+    bill = user.receives()
+    envoy.run_once()
+    assert user.folder_of(bill) == "Bills"
+
+
+def test_a_run_opens_no_snooze_folder_that_has_not_changed(user, envoy, relay):
+    envoy.through(relay)
+    user.creates("Later/3 days")
+    mail = snoozed(user, envoy)
+    envoy.run_once()
+    relay.commands.clear()
+    envoy.run_once()
+    opened = [it.line for it in relay.commands if it.name in ("SELECT", "EXAMINE")]
+    assert not [line for line in opened if b"Later" in line]
+    user.drags(mail, "Later/3 days")
+    after(envoy, DAY)
+    assert user.folder_of(mail) == "Later/3 days"

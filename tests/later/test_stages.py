@@ -152,3 +152,30 @@ def test_mistakes_in_the_config_are_named(envoy, names, complaint):
     envoy.filing["stages"], envoy.snooze["folder"] = names, "Later"
     with pytest.raises(ConfigError, match=complaint):
         envoy.run_once()
+
+
+@pytest.mark.parametrize("begins", ["filed by Envoy", "filed by the user", "waiting"])
+def test_a_drag_wins_over_a_reply_that_was_waiting_then(user, envoy, begins):
+    envoy.filing |= {"when": "read", "grace": "0s"}
+    envoy.run_once()
+    folder = "Active" if begins == "filed by the user" else "INBOX"
+    task = user.receives("Active", folder=folder, seen=begins != "waiting")
+    older = reply(user, "Active", task)
+    envoy.run_once()
+    user.drags(task, "Done")
+    user.reads(older)
+    envoy.run_once()
+    assert folders(user, task, older) == ["Done", "Active"]
+
+    reply(user, "Active", task, older, seen=True, arrived=time.time() + 1)
+    envoy.run_once()
+    assert user.folder_of(task) == "Active"
+
+
+def test_a_mail_that_takes_one_threads_id_and_refers_to_another_moves_one(user, envoy):
+    taken = reply(user, "Active", "<in-sent@mail.example>")
+    named = user.receives("Active")
+    envoy.run_once()
+    reply(user, "Done", named, message_id="<in-sent@mail.example>")
+    envoy.run_once()
+    assert folders(user, taken, named) == ["Active", "Done"]

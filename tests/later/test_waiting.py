@@ -412,3 +412,23 @@ def test_waiting_mail_is_not_fetched_for_a_new_one(user, envoy, relay):
     for _ in range(30):
         user.receives("read")
     assert cost_of_a_new_mail() == beside_one
+
+
+@pytest.mark.variant("dovecot")
+def test_read_mail_whose_move_is_parked_is_shown_until_it_has_left(user, envoy, model, relay):
+    envoy.through(relay)
+    envoy.filing["grace"] = "0s"
+    user.creates("Bills")
+    relay.refuse("CREATE", b"NO [CANNOT] Bad name")
+    model.queue(move("Odd", when="read"))
+    mail = user.receives("Odd")
+    envoy.run_once()
+    user.reads(mail)
+    for _ in range(4):
+        user.receives("now")
+        envoy.try_once()
+    assert [it["subject"] for it in envoy.status()["parked"]] == ["Odd"]
+    assert '"Odd" is parked' in envoy.command("digest").out
+    user.drags(mail, "Bills")
+    envoy.run_once()
+    assert envoy.status()["parked"] == []
