@@ -298,8 +298,12 @@ def test_marks_that_a_release_stored_go_on_holding(user, envoy, seen, tmp_path_f
             db.executescript(script.read_text())
         db.execute("PRAGMA user_version = 9")
         db.execute("ATTACH ? AS today", [str(today)])
-        columns = ", ".join(row[1] for row in db.execute("PRAGMA main.table_info(jobs)"))
-        db.execute(f"INSERT INTO jobs SELECT {columns} FROM today.jobs")
+        then, now = (
+            {row[1] for row in db.execute(f"PRAGMA {name}.table_info(jobs)")}
+            for name in ("main", "today")
+        )
+        columns = ", ".join(then & now)
+        db.execute(f"INSERT INTO jobs ({columns}) SELECT {columns} FROM today.jobs")
         marks = [lain.message_id, *prints.values()]
         db.executemany("INSERT INTO private_marks VALUES (?, 'Health')", zip(marks))
         db.commit()

@@ -182,6 +182,17 @@ def test_work_goes_on_where_a_release_left_it(home, account_on, model):
         }
         assert {subject: user.folder_of(mails[subject]) for subject in folders} == folders
         assert "Re: Lunch?" in [it["Subject"] for it in user.notices()]
+
+        answer = {"In-Reply-To": mails["A question"].message_id}
+        user.sends("Re", "bob@work.example", headers=answer, arrived=expected["time"] - 400 * DAY)
+        user.sends("Re", "bob@work.example", headers=answer | {"Auto-Submitted": "auto-replied"})
+        envoy.follow_up = {}
+        for question_is_in in ("INBOX", "Travel"):
+            envoy.run_once()
+            envoy.clock.skip(DAY)
+            envoy.run_once()
+            assert user.folder_of(mails["A question"]) == question_is_in
+            user.sends("Re", "bob@work.example", headers=answer)
     assert not model.requests
 
 
@@ -199,3 +210,17 @@ def test_mail_whose_filing_was_cancelled_or_whose_ageing_was_undone_is_pinned(ho
     with Store.open(home / "state", "main") as store:
         assert store.inbox.pins([cancelled[0], undone[0]]) == {cancelled}
         assert store.inbox.pins([cancelled[0], undone[0]], "News") == {undone}
+
+
+@pytest.mark.parametrize("home", RELEASED[1:2], ids=lambda path: path.name, indirect=True)
+def test_mail_that_came_through_proton_bridge_is_learnt_again(home, account_on, model):
+    (path,) = home.glob("state/main-*.db")
+    with closing(sqlite3.connect(path)) as db, db:
+        db.execute("UPDATE sightings SET thread = thread || ' <x@protonmail.internalid>'")
+    restore_mailbox(account := account_on("dovecot"), home / "mailbox.json")
+    envoy = Envoy(home, account, model.url)
+    envoy.filing["dry_run"] = True
+    expected = json.loads((home / "expected.json").read_text())["examples"]
+    assert len(envoy.examples()) < len(expected) / 2
+    envoy.run_once()
+    assert envoy.examples() >= set(map(tuple, expected))

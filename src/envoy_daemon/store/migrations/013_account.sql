@@ -75,8 +75,9 @@ UPDATE facts SET key = CASE key
     ELSE key END;
 
 -- Proton Bridge's own ids made all mail look like a reply, so such mail is learnt again.
+-- The survey would not fetch unread mail a second time, so that keeps what it has taught.
 CREATE TEMP TABLE bridged AS
-    SELECT id, folder FROM sightings WHERE thread LIKE '%@protonmail.internalid>%';
+    SELECT id, folder FROM sightings WHERE seen AND thread LIKE '%@protonmail.internalid>%';
 UPDATE sightings SET features = NULL, teaches = NULL, settled = 0
     WHERE id IN (SELECT id FROM bridged);
 UPDATE folders SET surveyed = NULL WHERE name IN (SELECT folder FROM bridged);
