@@ -100,7 +100,7 @@ class Envoy:
         self.llm = {"base_url": model_url}
         self.filing, self.privacy, self.requests = {}, {}, {}
         self.follow_up, self.digest = {}, {}
-        self.snooze = {}
+        self.snooze, self.mute, self.block = {}, {}, {}
         self.ageing = []
         self.accounts = []
         self.add_account("main", account)
@@ -133,6 +133,7 @@ class Envoy:
             (f"[{it}]", getattr(self, it)) for it in ("llm", "filing", "privacy", "requests")
         ]
         tables += [(f"[{it}]", getattr(self, it)) for it in ("follow_up", "digest", "snooze")]
+        tables += [("[mute]", self.mute), ("[block]", self.block)]
         tables += [("[[ageing]]", it) for it in self.ageing]
         tables += [("[[accounts]]", it) for it in self.accounts]
         lines = []

@@ -53,7 +53,15 @@ def check_stays_private(moves: Iterable[Move], private: list[str]) -> None:
             )
 
 
-def check_not_snoozed(folders: Iterable[str], snooze_folder: str | None) -> None:
+def check_not_in(folders: Iterable[str], root: str | None, table: str) -> None:
     for folder in folders:
-        if snooze_folder and lies_in(folder, snooze_folder):
-            raise ValueError(f'names "{folder}", which is a snooze folder; choose another')
+        if root and lies_in(folder, root):
+            raise ValueError(f'names "{folder}", which is a {table} folder; choose another')
+
+
+def check_is_free(folder: str, taken: Iterable[str]) -> None:
+    overlaps = any(lies_in(folder, other) or lies_in(other, folder) for other in taken)
+    if overlaps or role_of(folder) is not Role.ORDINARY:
+        raise ValueError(
+            f'needs a folder with no other use, and "{folder}" has one; choose another'
+        )

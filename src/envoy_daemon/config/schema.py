@@ -23,10 +23,12 @@ from envoy_daemon.config.llm import LlmConfig
 from envoy_daemon.config.privacy import PrivacyConfig
 from envoy_daemon.config.sections import (
     AgeingConfig,
+    BlockConfig,
     DigestConfig,
     FilingConfig,
     FollowUpConfig,
     MetricsConfig,
+    MuteConfig,
     RequestsConfig,
     Section,
     SnoozeConfig,
@@ -34,6 +36,7 @@ from envoy_daemon.config.sections import (
 from envoy_daemon.config.values import Command, FilePath
 from envoy_daemon.core.errors import ConfigError
 from envoy_daemon.core.folder_names import lies_in
+from envoy_daemon.core.values import Role
 
 
 def _default_state_dir() -> Path:
@@ -71,6 +74,8 @@ class Config(Section):
     requests: RequestsConfig = RequestsConfig()
     follow_up: FollowUpConfig = FollowUpConfig()
     digest: DigestConfig = DigestConfig()
+    mute: MuteConfig = MuteConfig()  # this and the next are checked against the keys above
+    block: BlockConfig = BlockConfig()
     metrics: MetricsConfig = MetricsConfig()
     accounts: list[AccountConfig] = Field(min_length=1)
     ageing: list[AgeingConfig] = Field([])  # checked against the keys above
@@ -105,15 +110,25 @@ class Config(Section):
                 raise ValueError(f'would take over the stage "{stage}"; choose another folder')
         return snooze
 
+    @field_validator("mute", "block")
+    @classmethod
+    def _has_no_other_use(cls, table: Any, info: ValidationInfo) -> Any:
+        tables = (info.data.get(key) for key in ("snooze", "requests", "digest", "mute"))
+        taken = [other.folder for other in tables if other and other.folder]
+        if table.folder:
+            moves.check_is_free(
+                table.folder, taken + info.data.get("filing", FilingConfig()).stages
+            )
+        return table
+
     @field_validator("ageing")
     @classmethod
     def _fit_together(cls, rules: list[AgeingConfig], info: ValidationInfo) -> list[AgeingConfig]:
         pairs, earlier = [(rule.folder, rule.to) for rule in rules], info.data
         moves.check_no_cycle(pairs)
-        if {"snooze", "privacy", "accounts"} <= earlier.keys():
-            moves.check_not_snoozed(
-                (folder for pair in pairs for folder in pair), earlier["snooze"].folder
-            )
+        for key in earlier.keys() & {"snooze", "mute", "block"}:
+            moves.check_not_in((name for pair in pairs for name in pair), earlier[key].folder, key)
+        if {"privacy", "accounts"} <= earlier.keys():
             for own in (account.private_folders for account in earlier["accounts"]):
                 moves.check_stays_private(pairs, earlier["privacy"].folders + own)
         return rules
@@ -173,6 +188,13 @@ class Config(Section):
         return self.model_copy(update=account._settings)
 
     @property
+    def own_folders(self) -> dict[Role, str]:
+        """Those that the config gives a role. A blocked sender's reply is blocked, not muted."""
+        tables = self.block.folder, self.mute.folder, self.snooze.folder
+        roles = zip((Role.BLOCKED, Role.MUTED, Role.SNOOZED), tables, strict=True)
+        return {role: name for role, name in roles if name}
+
+    @property
     def source(self) -> ConfigSource:
         return self._source
 
@@ -228,11 +250,13 @@ SECTIONS: dict[str, type[Section]] = {
     "accounts": AccountConfig,
     "accounts.oauth": OAuthConfig,
     "ageing": AgeingConfig,
+    "block": BlockConfig,
     "digest": DigestConfig,
     "filing": FilingConfig,
     "follow_up": FollowUpConfig,
     "llm": LlmConfig,
     "metrics": MetricsConfig,
+    "mute": MuteConfig,
     "privacy": PrivacyConfig,
     "requests": RequestsConfig,
     "snooze": SnoozeConfig,

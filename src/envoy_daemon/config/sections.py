@@ -110,6 +110,20 @@ class SnoozeConfig(Section):
         return self
 
 
+class MuteConfig(Section):
+    folder: FolderName | None = Field(
+        None,
+        description="Drag a mail here, and its conversation follows. Without it, muting is off.",
+    )
+
+
+class BlockConfig(Section):
+    folder: FolderName | None = Field(
+        None,
+        description="Drag a mail here, and its sender's mail follows. Without it, blocking is off.",
+    )
+
+
 class AgeingConfig(Section):
     folder: FolderName = Field(description="The folder whose mail ages, without its subfolders.")
     after: LongDuration = Field(description="How long after its arrival a mail moves on.")

@@ -30,6 +30,8 @@ class Starter:
     oauth: Table = field(default_factory=dict)
     filing: Table = field(default_factory=dict)
     snooze: Table = field(default_factory=dict)
+    mute: Table = field(default_factory=dict)
+    block: Table = field(default_factory=dict)
     digest: Table = field(default_factory=dict)
     llm: Table = field(default_factory=dict)
     _made: list[Path] = field(default_factory=list)
@@ -73,6 +75,8 @@ class Starter:
             "": self.top,
             "[filing]\n": self.filing,
             "[snooze]\n": self.snooze,
+            "[mute]\n": self.mute,
+            "[block]\n": self.block,
             "[digest]\n": self.digest,
             "[llm]\n": self.llm,
             "[[accounts]]\n": self.account,

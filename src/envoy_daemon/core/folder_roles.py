@@ -2,9 +2,10 @@
 
 import re
 import unicodedata
-from collections.abc import Collection
+from collections.abc import Collection, Mapping
 from functools import lru_cache
 
+from envoy_daemon.core.folder_names import lies_in
 from envoy_daemon.core.values import Role
 
 # RFC 6154, 8457 and 9051, and Gmail's older XLIST flags. Where a folder has several, the first
@@ -97,6 +98,11 @@ def plain(level: str) -> str:
 @lru_cache(maxsize=1)
 def _usual_names() -> dict[str, Role]:
     return {plain(name): role for role, names in _NAMES.items() for name in names.split(",")}
+
+
+def own_role(name: str, own_folders: Mapping[Role, str]) -> Role | None:
+    """The role that the config gives a folder, or one above it."""
+    return next((role for role, root in own_folders.items() if lies_in(name, root)), None)
 
 
 def role_of(name: str, flags: Collection[str] = ()) -> Role:

@@ -31,6 +31,8 @@ class Role(StrEnum):
     STARRED = "starred"
     OUTBOX = "outbox"
     SNOOZED = "snoozed"
+    MUTED = "muted"
+    BLOCKED = "blocked"
     NOTES = "notes"
     GROUPWARE = "groupware"  # Exchange's calendar, contacts and the like, which hold no mail
     CONTAINER = "container"  # \Noselect: holds folders, never mail
@@ -40,6 +42,16 @@ class Role(StrEnum):
     def takes_filing(self) -> bool:
         """Whether mail may be filed here, and so whether what lies here is precedent."""
         return self in (Role.INBOX, Role.ORDINARY, Role.ARCHIVE)
+
+    @property
+    def silences(self) -> bool:
+        """Whether a mail that is dragged here takes others along."""
+        return self in (Role.MUTED, Role.BLOCKED)
+
+    @property
+    def is_followed(self) -> bool:
+        """Whether it matters where a mail goes that leaves this folder."""
+        return self.takes_filing or self.silences
 
 
 @dataclass(frozen=True, slots=True)

@@ -23,7 +23,7 @@ _SKEW_SECONDS = 86400  # an answer's time may come from the user's own clock
 # All Mail is the only place of what Gmail has archived.
 _WITH_REPLIES = (
     *(Role.INBOX, Role.ORDINARY, Role.ARCHIVE, Role.ALL),
-    *(Role.SNOOZED, Role.TRASH, Role.JUNK),
+    *(Role.SNOOZED, Role.MUTED, Role.BLOCKED, Role.TRASH, Role.JUNK),
 )
 
 
@@ -138,6 +138,13 @@ class Conversations(Chore):
     def replies_to(self, message_ids: Collection[str]) -> list[KnownMail]:
         return list(filter(_is_reply, self._store.mails.replies_to(message_ids)))
 
+    def start_of(self, mail: Mail) -> str:
+        """The Message-ID that names the one conversation of a mail that has been noted."""
+        known = self._store.mails
+        line = [*known.known([mail.stub.fingerprint]), *known.before(mail.references)]
+        found = in_conversations([((one.arrived, 0), one) for one in line])
+        return next((start for start, indexes in found.items() if 0 in indexes), "")
+
     def is_answered(self, job: Job) -> bool:
         """Whether the user has answered the job's mail, or a later one that follows from it."""
         known = self._store.mails
@@ -178,8 +185,8 @@ def _is_forward(sent: KnownMail, earlier: dict[str, KnownMail]) -> bool:
     return knows_parent and all(recipients.isdisjoint(mail.addresses) for mail in received)
 
 
-def in_conversations(mails: Sequence[tuple[tuple[float, int], KnownMail]]) -> list[list[int]]:
-    """Of mails that each come with their place in time, the indexes by conversation, oldest first.
+def in_conversations(mails: Sequence[tuple[tuple[float, int], KnownMail]]) -> dict[str, list[int]]:
+    """Of mails that each come with their place in time, the indexes by their start, oldest first.
 
     A mail has one parent at most, and only an earlier one, so whichever ids it takes and names, it
     belongs to one conversation and joins no two.
@@ -204,4 +211,7 @@ def in_conversations(mails: Sequence[tuple[tuple[float, int], KnownMail]]) -> li
         (arrived, _), mail = mails[index]
         depth = max(len(line), len(mail.references) + 1)
         found.setdefault(start.lower(), []).append((arrived, depth, index))
-    return [[one[2] for one in sorted(group, key=lambda one: one[:2])] for group in found.values()]
+    return {
+        start: [one[2] for one in sorted(group, key=lambda one: one[:2])]
+        for start, group in found.items()
+    }

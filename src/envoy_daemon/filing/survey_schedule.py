@@ -1,7 +1,7 @@
 """When the folders are surveyed, and what follows from a pass that ends."""
 
 import math
-from collections.abc import Collection, Iterable
+from collections.abc import Awaitable, Callable, Collection, Iterable
 
 import structlog
 
@@ -53,6 +53,7 @@ class SurveySchedule:
         self._notes = notes
         self._note_watch = note_watch
         self._watching = watching
+        self.after_pass: list[Callable[[], Awaitable[None]]] = []  # before any mail is decided
         self._due = 0.0
         self._checked = -math.inf
         self._setbacks = 0  # passes in a row that were incomplete, or left privacy in doubt
@@ -120,6 +121,8 @@ class SurveySchedule:
         for_mail = (survey.under_way or survey.wanted) == Occasion.NEW_MAIL
         try:
             is_over = await self._survey.advance(self._seconds, self._progress)
+            for follow in self.after_pass if is_over else ():
+                await follow()
         except (CommandRefused, ConnectionLost) as error:
             troubles.report("survey", error)
             if not isinstance(error, Incomplete):

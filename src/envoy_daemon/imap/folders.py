@@ -1,11 +1,11 @@
 """Listing, creating and subscribing folders."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 
 from envoy_daemon.core import text
 from envoy_daemon.core.errors import CommandRefused, Throttled, TryLater
 from envoy_daemon.core.folder_names import lies_in
-from envoy_daemon.core.values import INBOX, Folder, FolderStatus
+from envoy_daemon.core.values import INBOX, Folder, FolderStatus, Role
 from envoy_daemon.imap import counting, exchange, syntax
 from envoy_daemon.imap.connection import Connection
 from envoy_daemon.imap.names import Entry, Names, Namespaces, entries_in, namespaces_in
@@ -14,8 +14,8 @@ from envoy_daemon.imap.session import Session
 
 
 class Folders:
-    def __init__(self, session: Session, snooze_folder: str | None = None) -> None:
-        self._snooze_folder = snooze_folder
+    def __init__(self, session: Session, own_folders: Mapping[Role, str] | None = None) -> None:
+        self._own_folders = own_folders
         self._session = session
         self._namespaces: Namespaces | None = Namespaces()  # None: the server would not name them
         self._refused_characters = ""
@@ -89,7 +89,7 @@ class Folders:
             entries,
             namespaces,
             self._refused_characters,
-            snooze_folder=self._snooze_folder,
+            own_folders=self._own_folders,
             exchange=exchange.announces_itself(self._session.connection),
         )
         return self._session.names.folders()

@@ -1,13 +1,23 @@
 """An account's working connection; `ports.Mailbox` says what each call promises."""
 
 import asyncio
-from collections.abc import Collection, Iterator, Sequence
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 
 from envoy_daemon.config import AccountConfig
 from envoy_daemon.core.errors import CommandRefused, ConnectionLost
 from envoy_daemon.core.ports import Credentials, Recall
-from envoy_daemon.core.values import Flags, Folder, FolderStatus, Listing, Query, RawMail, Ref, Stub
+from envoy_daemon.core.values import (
+    Flags,
+    Folder,
+    FolderStatus,
+    Listing,
+    Query,
+    RawMail,
+    Ref,
+    Role,
+    Stub,
+)
 from envoy_daemon.imap import changing, counting, listing, searching
 from envoy_daemon.imap.connection import Deadlines
 from envoy_daemon.imap.fetching import RememberingFetcher
@@ -29,12 +39,12 @@ class ImapMailbox:
         *,
         files: bool = False,
         recall: Recall = list,
-        snooze_folder: str | None = None,
+        own_folders: Mapping[Role, str] | None = None,
     ) -> None:
         """With `files`, INBOX is always opened for writing, as a large one is slow to reopen."""
         self._files = files
         self._recall = recall
-        self._snooze_folder = snooze_folder
+        self._own_folders = own_folders
         self._account = account
         self._credentials = credentials
         self._deadlines = deadlines or Deadlines()
@@ -62,7 +72,7 @@ class ImapMailbox:
                 self._last and self._last[0].connection.ended_in_pipeline
             )
             session = Session(connection, files=self._files)
-            folders = Folders(session, self._snooze_folder)
+            folders = Folders(session, self._own_folders)
             try:
                 await folders.explore()
             except CommandRefused as refusal:

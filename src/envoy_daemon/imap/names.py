@@ -1,11 +1,11 @@
 """Folder names: Envoy's (Unicode, "/", no prefix) and the server's, which are called paths here."""
 
 import unicodedata
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 
-from envoy_daemon.core.folder_names import find_folder, lies_in
-from envoy_daemon.core.folder_roles import role_of
+from envoy_daemon.core.folder_names import find_folder
+from envoy_daemon.core.folder_roles import own_role, role_of
 from envoy_daemon.core.values import INBOX, Folder, Role
 from envoy_daemon.imap.exchange import Groupware
 from envoy_daemon.imap.paths import decode, encode, listed
@@ -67,7 +67,7 @@ class Names:
         refused: str = "",
         *,
         exchange: bool = False,
-        snooze_folder: str | None = None,
+        own_folders: Mapping[Role, str] | None = None,
     ) -> None:
         """`refused` holds the characters that this server is known not to take in a new name."""
         by_path = {entry.path: entry for entry in entries if entry.path}
@@ -75,7 +75,7 @@ class Names:
         self.separator = inbox.separator or _any_separator(entries)
         self._namespaces = namespaces
         self._refused = refused
-        self._snooze_folder = snooze_folder
+        self._own_folders = own_folders
         # Proton Bridge takes folders only below "Folders", and NAMESPACE does not tell.
         self._proton = all(
             path in by_path and not by_path[path].selectable for path in (b"Folders", b"Labels")
@@ -200,8 +200,8 @@ class Names:
             return Role.GROUPWARE
         if entry.selectable and self._is_label(entry.path):
             return Role.ALL  # like All Mail, it shows mail that lies elsewhere
-        if entry.selectable and self._snooze_folder and lies_in(name, self._snooze_folder):
-            return Role.SNOOZED
+        if entry.selectable and (own := own_role(name, self._own_folders or {})):
+            return own
         role = role_of(self._name_of(entry), entry.flags)
         return Role.ORDINARY if role is Role.INBOX else role
 

@@ -121,7 +121,7 @@ class Stages(Chore):
         }
         refs = list(mails)
         moves: dict[Ref, Job] = {}
-        for indexes in in_conversations(list(mails.values())):
+        for indexes in in_conversations(list(mails.values())).values():
             conversation = [refs[index] for index in indexes]
             if not leaders.keys().isdisjoint(conversation):
                 its_jobs = [job for ref in conversation for job in about.get(places[ref][0], ())]

@@ -64,7 +64,8 @@ async def compare(
     ]
     gone = before and departures.count(before, status, known, listed, len(left))
     with store.transaction():
-        store.sightings.drop(sighting for sighting in below if sighting.ref in still_there)
+        if not store.folders.known()[folder].role.silences:  # there, an old mail still counts
+            store.sightings.drop(sighting for sighting in below if sighting.ref in still_there)
         store.sightings.leave(left, now)
         store.sightings.toggle_seen(
             sighting for uid, sighting in here.items() if sighting.seen == (uid in unread)
@@ -84,7 +85,7 @@ async def compare(
     part = Unsurveyed(folder, status, newest_first(to_learn), newest_first(to_locate), set(here))
     if before and before.uidvalidity == status.uidvalidity:
         part.fresh_from = before.uidnext
-    if store.folders.known()[folder].role.takes_filing:
+    if store.folders.known()[folder].role.is_followed:
         part.left, part.has_lost_unknown = [sighting.fingerprint for sighting in left], bool(gone)
     return part
 

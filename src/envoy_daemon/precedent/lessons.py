@@ -10,6 +10,7 @@ from dataclasses import dataclass, replace
 
 import structlog
 
+from envoy_daemon.store.job import SILENCERS
 from envoy_daemon.core.values import INBOX, Role
 from envoy_daemon.precedent.history import History, as_surveyed
 from envoy_daemon.store import Store
@@ -33,7 +34,8 @@ class Whereabouts:
 
     @property
     def jobs(self) -> list[Job]:
-        return [job for job in self.history.jobs if job.kind in FILINGS]
+        filings = (job for job in self.history.jobs if job.kind in FILINGS)
+        return [job for job in filings if job.decided_by not in SILENCERS.values()]
 
     @property
     def filing(self) -> Job | None:

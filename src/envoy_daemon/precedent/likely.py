@@ -49,12 +49,12 @@ class LikelyFolders:
 
         filings = self._store.journal.latest_filings()
         lately = [folder for _, folder in filings]
-        found = [INBOX]
+        known = self._store.folders.known().values()
+        found = [INBOX, *(one.name for one in known if one.role.silences)]
         if Occasion.NEW_MAIL in occasion:
             for sender in self._senders():
                 found += first(_FOR_A_MAIL, *self._of_sender(sender, filings), lately, self._busy())
         if Occasion.INBOX_CHANGE in occasion:
-            known = self._store.folders.known().values()
             usual = (
                 folder.name
                 for folder in known

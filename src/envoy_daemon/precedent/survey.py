@@ -143,7 +143,7 @@ class Survey:
         names = [
             folder.name
             for folder in listed
-            if folder.role.takes_filing or folder.role in _RESCUED_FROM
+            if folder.role.is_followed or folder.role in _RESCUED_FROM
         ]
         likely = set(names)
         if not (tree_changed or self._has_lost_folders or free):

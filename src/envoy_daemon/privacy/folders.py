@@ -84,7 +84,7 @@ class PrivateFolders:
         others = [name for name in roles if roles[name] in _ALSO_READ and name not in private]
         statuses = await mailbox.status(private + others)
         if private and not self._store.marks.folders_read():
-            await self._mark_snoozed(mailbox, folders, private[0])
+            await self._mark_put_aside(mailbox, folders, private[0])
         refused = [
             name
             for name in private + others
@@ -138,9 +138,9 @@ class PrivateFolders:
         marks.read_up_to(folder, status.uidvalidity, reached, is_private=is_private)
         return True
 
-    async def _mark_snoozed(self, mailbox: Mailbox, folders: list[Folder], home: str) -> None:
-        """A new state cannot tell which of the snoozed mail has come from a private folder."""
-        for name in (folder.name for folder in folders if folder.role is Role.SNOOZED):
+    async def _mark_put_aside(self, mailbox: Mailbox, folders: list[Folder], home: str) -> None:
+        """A new state cannot tell which snoozed, muted or blocked mail was in a private folder."""
+        for name in (f.name for f in folders if f.role is Role.SNOOZED or f.role.silences):
             try:
                 stubs = await mailbox.stubs((await mailbox.listing(name)).refs(name))
             except Throttled:

@@ -22,7 +22,7 @@ async def connected(
     config = config.of(account)
     credentials = auth.credentials_for(account, config.state_dir)
     recall = store.old_fingerprints.recall if store else list
-    mailbox = ImapMailbox(account, credentials, recall=recall, snooze_folder=config.snooze.folder)
+    mailbox = ImapMailbox(account, credentials, recall=recall, own_folders=config.own_folders)
     try:
         await connect(mailbox, config, account)
         yield mailbox

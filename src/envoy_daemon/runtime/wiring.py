@@ -29,6 +29,7 @@ from envoy_daemon.filing.intake.surprises import Surprises
 from envoy_daemon.filing.intake.wakes import Intake
 from envoy_daemon.filing.move.mover import Mover
 from envoy_daemon.filing.move.targets import Targets
+from envoy_daemon.filing.mute_and_block import MuteAndBlock
 from envoy_daemon.filing.pause import Pause
 from envoy_daemon.filing.pipeline import Pipeline
 from envoy_daemon.filing.report import Reporter
@@ -70,7 +71,7 @@ async def pipeline_for(
             credentials,
             files=not config.filing.dry_run,
             recall=store.old_fingerprints.recall,
-            snooze_folder=config.snooze.folder,
+            own_folders=config.own_folders,
         )
         store.jobs.observers.append(partial(shared.metrics.notice, account.name))
         if config.on_filed:
@@ -95,7 +96,7 @@ def policy_of(config: Config, store: Store, mailbox: Mailbox | None, *, dry_run:
     """Without a mailbox, as in a backtest, no server objects to the name of a new folder."""
     name_problem = mailbox.name_problem if mailbox else lambda _: None
     intended = store.jobs.intended_folders(dry_run=dry_run)
-    return Policy(store.folders.known(), intended, name_problem, config.snooze.folder)
+    return Policy(store.folders.known(), intended, name_problem, config.own_folders)
 
 
 def _wire(
@@ -146,8 +147,13 @@ def _wire(
         conversations.pauses.append(lambda: CHECK_SECONDS)
     advisor = shared.advisor_for(store)
     decisions = Decisions(filing, store, conversations, clock)
+    targets = Targets(mailbox, store.folders, clock, filing.max_new_folders_per_day)
+    mute_and_block = MuteAndBlock(
+        config, addresses, mailbox, store, survey, conversations, screen, targets, notices
+    )
     pause = Pause(store, clock)
     first_deciders = [
+        mute_and_block,
         pause,
         SentMail(store, decisions, screen, lookup, advisor),
         WokenMail(),
@@ -161,12 +167,12 @@ def _wire(
     cases = Cases(mailbox, store, precedents, forgeries)
     queue = Queue(mailbox, store, cases, access, workers, model_decides_all=filing.mode == "llm")
     planner = Planner(store, filer, filing.workers)
-    targets = Targets(mailbox, store.folders, clock, filing.max_new_folders_per_day)
 
     private, poll = screen.is_private, account.poll_seconds if watching else None
     in_order = [
         pause,
         conversations,
+        mute_and_block,
         Snooze(
             config, mailbox, store, scanner, survey, conversations, notices, clock, private, poll
         ),

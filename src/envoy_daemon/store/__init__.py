@@ -28,6 +28,7 @@ from envoy_daemon.store.old_fingerprints import OldFingerprints
 from envoy_daemon.store.outbox import Outbox
 from envoy_daemon.store.plan_mail import PlanMail
 from envoy_daemon.store.sightings import Sightings
+from envoy_daemon.store.silenced import Silenced
 from envoy_daemon.store.spend import Spend
 from envoy_daemon.store.troubles import Troubles
 from envoy_daemon.store.waiting import WaitingJobs
@@ -64,6 +65,7 @@ class Store:
         self.waiting = WaitingJobs(db, clock)
         self.senders = KnownSenders(db)
         self.sightings = Sightings(db)
+        self.silenced = Silenced(db)
         self.troubles = Troubles(db, clock)
         self.wishes = Wishes(db)
         self.scan = ScanFacts(db)

@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 from envoy_daemon.core.condition import Condition, Event, Observed
 from envoy_daemon.core.secrets import masked
-from envoy_daemon.core.values import INBOX, Effort, Evidence, Ref, Stub, Time
+from envoy_daemon.core.values import INBOX, Effort, Evidence, Ref, Role, Stub, Time
 from envoy_daemon.store.kinds import Kind
 
 
@@ -28,6 +28,7 @@ class State(StrEnum):
 
 UNDER_WAY = (State.QUEUED, State.DECIDED, State.MOVING)
 OPEN = (*UNDER_WAY, State.WAITING)
+SILENCERS = {Role.MUTED: "mute", Role.BLOCKED: "block"}  # as `decided_by` names them
 
 
 class Wait(StrEnum):

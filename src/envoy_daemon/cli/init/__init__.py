@@ -97,6 +97,8 @@ def init(
             draft.filing["refile_when_marked_unread"] = False
         draft.filing["when"] = when or filing.choose_when(ask)
         draft.snooze["folder"] = filing.snooze_folder(ask, snooze, folders or [])
+        draft.mute["folder"] = filing.free_name("Muted", folders or [])
+        draft.block["folder"] = filing.free_name("Blocked", folders or [])
         draft.digest["at"] = filing.digest_time(ask, digest)
 
         config = draft.config()

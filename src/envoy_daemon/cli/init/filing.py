@@ -47,10 +47,14 @@ def choose_when(ask: Questions) -> When:
     return "judged" if unread else "read"
 
 
-def snooze_folder(ask: Questions, wanted: bool | None, folders: list[Folder]) -> str | None:
+def free_name(usual: str, folders: list[Folder]) -> str:
     """A folder that the user files into already is not taken over."""
-    names = ("Later" if number == 1 else f"Later {number}" for number in count(1))
-    name = next(name for name in names if not any(lies_in(folder.name, name) for folder in folders))
+    names = (usual if number == 1 else f"{usual} {number}" for number in count(1))
+    return next(name for name in names if not any(lies_in(one.name, name) for one in folders))
+
+
+def snooze_folder(ask: Questions, wanted: bool | None, folders: list[Folder]) -> str | None:
+    name = free_name("Later", folders)
     if wanted is None:
         ask.explain(f'Mail that you drag to a folder such as "{name}/Tomorrow" can come back then.')
         wanted = ask.yes("Add snooze folders?", default=True)

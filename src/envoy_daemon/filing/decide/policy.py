@@ -2,12 +2,12 @@
 
 import unicodedata
 from collections.abc import Callable, Collection, Mapping
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 
 from envoy_daemon.core import text
 from envoy_daemon.core.errors import Refusal
 from envoy_daemon.core.folder_names import find_folder, folder_key, lies_in
-from envoy_daemon.core.folder_roles import role_of
+from envoy_daemon.core.folder_roles import own_role, role_of
 from envoy_daemon.core.values import DIGEST_FOLDER, INBOX, Candidate, Precedent, Role
 from envoy_daemon.store.folders import KnownFolder
 
@@ -21,7 +21,7 @@ class Policy:
     folders: Mapping[str, KnownFolder]
     intended: Collection[str]  # chosen for other mail, though perhaps not created yet
     name_problem: Callable[[str], str | None]  # the server's objection to a new name
-    snooze_folder: str | None = None
+    own_folders: Mapping[Role, str] = field(default_factory=dict)
 
     def targets(self, precedent: Precedent | None = None) -> list[str]:
         """The folders that mail may be filed into, and those that would continue its series."""
@@ -46,15 +46,15 @@ class Policy:
             proper = self._below(proper, level.strip())
         if found := self._existing(proper):
             return found
-        if self.snoozes(proper):
+        if own_role(proper, self.own_folders):
             raise _forbidden(proper)
         if problem := self.name_problem(proper):
             raise Refusal(f'"{proper}" cannot be created: {problem}.')
         return proper
 
     def review_by_hand(self, name: str) -> str:
-        """Like `review`, but a move by hand may also snooze the mail."""
-        if not self.snoozes(name):
+        """Like `review`, but a move by hand may also snooze, mute or block the mail."""
+        if not own_role(name, self.own_folders):
             return self.review(name)
         found = self._find(name)
         if found and found in self.folders and self.folders[found].vanished is not None:
@@ -65,7 +65,7 @@ class Policy:
         return found or name
 
     def snoozes(self, name: str) -> bool:
-        return bool(self.snooze_folder and lies_in(name, self.snooze_folder))
+        return own_role(name, self.own_folders) is Role.SNOOZED
 
     def sure_of(self, precedent: Precedent, threshold: float) -> Candidate | None:
         """The candidate on which precedent may act alone, if its folder is still fit for that."""

@@ -9,7 +9,7 @@ from envoy_daemon.core.condition import NOW, ONCE_READ, Condition, Event, Observ
 from envoy_daemon.core.durations import parse_duration
 from envoy_daemon.core.values import INBOX, Stub, Time
 from envoy_daemon.core.when import can_wait
-from envoy_daemon.store.job import Decision, Job, Timing
+from envoy_daemon.store.job import SILENCERS, Decision, Job, Timing
 from envoy_daemon.store.kinds import Kind
 
 
@@ -34,7 +34,8 @@ def with_timing(
     if when == "now" and must_be_read:
         when = "read"
     condition = _condition_for(when).with_grace(parse_duration(filing.grace))
-    if filing.when == "read" or must_be_read or is_marked_unread:
+    reads_all = filing.when == "read" and decision.decided_by not in SILENCERS.values()
+    if reads_all or must_be_read or is_marked_unread:
         condition &= ONCE_READ
     seen_at = 0.0 if job.kind is Kind.BACKLOG else now  # old mail gets no grace
     observed = Observed(

@@ -17,16 +17,16 @@ from envoy_daemon.core.errors import (
     Throttled,
     TryLater,
 )
-from envoy_daemon.core.folder_roles import role_of
+from envoy_daemon.core.folder_roles import own_role, role_of
 from envoy_daemon.core.ports import Clock, Mailbox
-from envoy_daemon.core.values import Folder, Role
+from envoy_daemon.core.values import Folder
 from envoy_daemon.filing.decide.policy import Policy
 from envoy_daemon.filing.move.targets import FolderInDoubt, Targets, TooManyNewFolders
 from envoy_daemon.filing.move.transfer import Transfer
 from envoy_daemon.filing.pause import hold_moves
 from envoy_daemon.filing.retries import hold_for, retry_alone
 from envoy_daemon.store import Store
-from envoy_daemon.store.job import Job, Wait
+from envoy_daemon.store.job import SILENCERS, Job, Wait
 from envoy_daemon.store.kinds import Kind, Trait
 from envoy_daemon.store.transitions import Step
 
@@ -113,7 +113,7 @@ class Mover:
             raise FolderInDoubt(target)
         try:
             # The folders may have changed since. An undo goes back even where no mail is filed.
-            if jobs[0].kind is Kind.HAND:
+            if jobs[0].kind is Kind.HAND or jobs[0].decided_by in SILENCERS.values():
                 target = self._policy().review_by_hand(target)
             elif not (jobs[0].kind is Kind.UNDO and known and known.exists):
                 target = self._policy().review(target)
@@ -128,7 +128,7 @@ class Mover:
         async for attempt in retrying:
             with attempt:
                 if attempt.retry_state.attempt_number > 1:
-                    role = Role.SNOOZED if self._policy().snoozes(target) else role_of(target)
+                    role = own_role(target, self._policy().own_folders) or role_of(target)
                     agreed = jobs[0].kind is not Kind.NEW
                     await self._targets.create(Folder(target, role), agreed=agreed)
                 await self._transfer.look_then_move(jobs, target)

@@ -8,7 +8,7 @@ from envoy_daemon.core.clock import local_day
 from envoy_daemon.core.errors import CommandRefused, EnvoyError, FolderMissing, Throttled, TryLater
 from envoy_daemon.core.folder_roles import role_of
 from envoy_daemon.core.ports import Clock, Mailbox
-from envoy_daemon.core.values import INBOX, Folder, FolderStatus, Role
+from envoy_daemon.core.values import INBOX, Folder, FolderStatus
 from envoy_daemon.store.folders import KnownFolders
 
 log = structlog.get_logger()
@@ -26,8 +26,8 @@ class FolderInDoubt(EnvoyError):
 
 
 def created_today(folders: KnownFolders, now: float) -> int:
-    """Snooze folders take no filing, and so do not count."""
-    counted = (folder for folder in folders.known().values() if folder.role is not Role.SNOOZED)
+    """The folders for snoozing, muting and blocking take no filing, and so do not count."""
+    counted = (folder for folder in folders.known().values() if folder.role.takes_filing)
     days = [local_day(folder.created) for folder in counted if folder.created]
     return days.count(local_day(now))
 

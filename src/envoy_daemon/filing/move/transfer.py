@@ -158,7 +158,7 @@ class Transfer:
         copies = {
             job: ref
             for job, ref in copies.items()
-            if ref.folder not in known or known[ref.folder].role.takes_filing
+            if ref.folder not in known or known[ref.folder].role.is_followed
         }
         sightings.locate(
             Stub(ref, job.fingerprint, job.message_id, job.arrived, size=0)
