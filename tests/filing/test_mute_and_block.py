@@ -5,6 +5,7 @@ import shutil
 import pytest
 
 from envoy_daemon.precedent import compare
+from tests.privacy.snooping import heard_by_a_client
 from tests.support.envoy import eventually
 from tests.support.model_replies import keep, move
 
@@ -150,6 +151,20 @@ def test_both_outlast_a_lost_state(user, envoy, model):
     envoy.run_once()
     assert ([user.folder_of(mail) for mail in mails], model.requests) == (["Muted", "Blocked"], [])
     assert envoy.examples() == set()
+
+
+@pytest.mark.parametrize("is_state_lost", [False, True])
+def test_private_mail_stays_private_there(user, envoy, is_state_lost):
+    envoy.privacy["folders"] = ["Health"]
+    mail = user.receives("Hush", "desk@clinic.example", folder="Health")
+    envoy.run_once()
+    user.drags(mail, "Muted")
+    assert goes_to(user, envoy, reply(user, mail, subject="Re: Hush")) == "Muted"
+    if is_state_lost:
+        shutil.rmtree(envoy.state_dir)
+    user.receives("Open to all", FRIEND), envoy.run_once()
+    heard = heard_by_a_client(envoy)
+    assert "Open to all" in heard and "Hush" not in heard
 
 
 def test_a_rename_is_told_and_the_new_name_goes_on(user, envoy):

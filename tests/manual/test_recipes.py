@@ -1,14 +1,17 @@
 """Each recipe is read from its page, pointed at the test's own servers, and does what it says."""
 
 import shlex
+import shutil
 import subprocess
 import tomllib
+from http.server import BaseHTTPRequestHandler, HTTPServer
 
 import pytest
 
 from envoy_daemon.config import load_config, ollama
 from tests.manual.pages import ROOT, blocks
 from tests.support.clutter import issue, issues, piled_up, receipt
+from tests.support.http import Served
 from tests.support.model import CHAT_PATH
 from tests.support.model_replies import keep
 
@@ -57,6 +60,29 @@ def test_a_flat_inbox(user, envoy, model):
         envoy.run_once()
     assert [user.folder_of(it) for it in (*old, new)] == ["Newsletters"] * 3
     assert user.folder_of(personal) == "INBOX"
+
+
+@pytest.mark.skipif(not all(map(shutil.which, ["jq", "curl"])), reason="it needs jq and curl")
+def test_a_phone_that_rings_only_for_what_matters(user, envoy, model, monkeypatch):
+    rung = []
+
+    class Ntfy(BaseHTTPRequestHandler):
+        def do_POST(self):
+            rung.append((self.path, self.rfile.read(int(self.headers["Content-Length"])).decode()))
+            self.send_response(200)
+            self.end_headers()
+
+    recipe = Recipe("A phone that rings only for what matters")
+    envoy.top |= recipe.config
+    monkeypatch.setenv("no_proxy", "*")
+    model.says(lambda asked: "Receipts" if "Receipt" in asked.subject else keep())
+    user.receives("Receipt"), user.receives('Büro "$(touch hacked)"', "bo@work.example")
+    with Served(HTTPServer(("127.0.0.1", 0), Ntfy)) as ntfy:
+        script = "\n".join(recipe.commands).replace("https://ntfy.sh", ntfy.url)
+        assert "https:" not in script
+        (envoy.home / "ring.sh").write_text(script)
+        envoy.run_once()
+    assert rung == [("/your-topic", 'bo@work.example: Büro "$(touch hacked)"')]
 
 
 def test_reading_on_the_phone(user, envoy, model):

@@ -13,7 +13,7 @@ from tests.support.model_replies import call, move
 
 CLINIC, LAWYER, FRIEND = "desk@clinic.example", "ann@law.example", "bo@family.example"
 MARKED = ("Hush", "test results", "clinic.example", "law.example", "Health", "917364", "Zx9Qk2")
-PLACES = ("INBOX", "Archive", "Bills", "Trash", "Later/2h", "Active")
+PLACES = ("INBOX", "Archive", "Bills", "Trash", "Later/2h", "Active", "Muted", "Blocked")
 HISTORY = 4
 
 
@@ -28,6 +28,8 @@ class Life:
         envoy.privacy = {"folders": [self.home], "senders": [f"Ann <{LAWYER}>"]}
         envoy.filing["stages"] = ["Active", "Done"]
         envoy.snooze["folder"], envoy.digest["at"] = "Later", "00:00"
+        envoy.mute["folder"], envoy.block["folder"] = "Muted", "Blocked"
+        envoy.top["on_needs_you"] = ["true"]
         envoy.requests = {"owners": ["me@home.example"], "subject_prefix": "Envoy:"}
         envoy.ageing = [{"folder": "INBOX", "after": "10d", "to": "Old"}]
         envoy.llm["daily_budget_usd"] = 1000
@@ -137,6 +139,11 @@ class Life:
         commands += [["backtest", "--llm", "--yes", "--step", 3, "--samples", 4]]
         self.envoy.command(*self.random.choice(commands))
 
+    def pauses(self):
+        self.envoy.command("pause")
+        self.runs()
+        self.envoy.command("resume")
+
     def uses_an_assistant(self):
         self.heard += heard_by_a_client(self.envoy, most_read=1)
 
@@ -145,7 +152,7 @@ class Life:
         steps += [self.files_a_strangers_mail, self.talks_about_it, self.drags, self.runs] * 2
         steps += [self.forwards_it, self.gets_plain_mail, self.gets_a_code, self.asks_by_mail]
         steps += [self.reads, self.renames, self.changes_mode, self.waits]
-        steps += [self.gives_a_command, self.uses_an_assistant]
+        steps += [self.gives_a_command, self.pauses, self.uses_an_assistant]
         step = self.random.choice(steps)
         print(step.__name__, self.envoy.filing)
         step()

@@ -3,6 +3,7 @@
 import time
 from dataclasses import dataclass
 
+from envoy_daemon.filing import pause as pauses
 from envoy_daemon.outbox.digest.wording import day
 from tests.support.envoy import DAY
 from tests.support.model_replies import move
@@ -142,7 +143,35 @@ def digest(stage):
     return Scene(("--once",), ending, ["Bills old", "Bills new"], filed=3)
 
 
+def mute_and_block(stage):
+    """A waiting mail and a new one follow a muted mail, and a blocked sender writes again."""
+    user, envoy = stage.user, stage.envoy
+    envoy.mute["folder"], envoy.block["folder"] = "Muted", "Blocked"
+    stage.model.says(lambda _: move("Bills", when="read"))
+    thread = {"References": "<party@mail.example>"}
+    user.receives("Waits", headers=thread)
+    envoy.run_once()
+    user.receives("Party", folder="Muted", message_id=thread["References"])
+    user.receives("Offer", "pest@ads.example", folder="Blocked")
+    user.receives("Reply", headers=thread), user.receives("Again", "pest@ads.example")
+    ending = [(subject, "Muted") for subject in ("Party", "Waits", "Reply")]
+    return Scene(("--once",), [*ending, ("Offer", "Blocked"), ("Again", "Blocked")], [], filed=3)
+
+
+def pause(stage):
+    """A pause has run out, with mail that came meanwhile and that the phone has rung for."""
+    stage.envoy.top["on_needs_you"] = ["true"]
+    stage.envoy.clock.skip(-DAY)
+    with stage.envoy.store() as store:
+        pauses.pause(store, time.time() - 1)
+    _awkward_mail(stage.user)
+    stage.envoy.run_once()
+    stage.envoy.clock.skip(DAY)
+    return Scene(("--once",), _lying_in("Bills", "Travel/2026"), _SUBJECTS)
+
+
 SCENES = {
     it.__name__: it
     for it in (filing, waiting, snooze, ageing, stages, undo, backlog, request, follow_up, digest)
 }
+SCENES |= {scene.__name__: scene for scene in (mute_and_block, pause)}

@@ -32,6 +32,8 @@ state_dir = "state"
 mode = "{mode}"
 when = "judged"
 grace = "1s"
+[mute]
+folder = "Muted"
 [[accounts]]
 name = "demo"
 host = "{host}"
@@ -62,6 +64,8 @@ async def _demo(scratch: Path, stay: bool) -> None:
         else:
             output.say(f"Claude ({first.config.llm.model}) decides, with precedent as evidence.")
         await first.story.tell()
+        if first.config.filing.mode == "local":
+            await first.story.mute()
         await _show_folders(first.owner)
 
         output.say("\nA second mailbox, whose owner has never made a folder.", "bold")

@@ -67,6 +67,9 @@ class Config(Section):
     on_filed: Command | None = Field(
         None, description="A command to run for each filed mail, with its line of JSON on stdin."
     )
+    on_needs_you: Command | None = Field(
+        None, description="Like `on_filed`, for each new mail that stays in INBOX unread."
+    )
     llm: LlmConfig = LlmConfig()
     filing: FilingConfig = FilingConfig()
     snooze: SnoozeConfig = SnoozeConfig()

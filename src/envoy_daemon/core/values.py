@@ -294,6 +294,7 @@ class Brief:
     ruled_out: tuple[str, ...] = ()
     written_to: bool | None = None  # by the user, to this sender; None if unknown or not to be told
     put_back: int = 0  # how often the user dragged like mail back to INBOX, which means "not yet"
+    thrown_away: tuple[str | None, ...] = ()  # of the sender's last mails: "junk", "trash" or None
     can_wait: bool = True  # False: mail whose time is not now is kept in INBOX for good
     owner: tuple[str, ...] = ()  # the user's addresses, each with or without a name
     conversation: tuple[str, ...] = ()  # folders that hold other mail of its conversation

@@ -63,5 +63,7 @@ def _compose(written: Mapping[str, Any], sent: datetime) -> EmailMessage:
     mail["From"], mail["To"] = written["sender"], "you@home.example"
     mail["Subject"], mail["Date"] = written["subject"], sent
     mail["Message-ID"] = make_msgid(domain="demo.example")
+    if "answers" in written:
+        mail["In-Reply-To"] = written["answers"]
     mail.set_content(written["text"])
     return mail

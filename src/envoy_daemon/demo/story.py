@@ -67,6 +67,15 @@ class Story:
         self._say("\nThe next one arrives", "bold")
         await self.arrive(change["next"])
 
+    async def mute(self) -> None:
+        first, reply = MAILBOX["chatter"]
+        self._say("\nA conversation begins that you can do without", "bold")
+        [job] = await self.arrive(first)
+        await self.says("\nYou drag it to Muted, and a reply arrives")
+        folder = job.folder if job.state is State.FILED and job.folder else INBOX
+        await asyncio.to_thread(self._owner.drags, job.message_id, folder, "Muted")
+        await self.arrive({**reply, "answers": job.message_id})
+
     async def says(self, line: str, style: str = "bold") -> None:
         self._say(line, style)
         await asyncio.sleep(self._pace)

@@ -1,5 +1,6 @@
 """A brief in words: the first message of the conversation about a mail."""
 
+from collections import Counter
 from collections.abc import Iterator
 from itertools import zip_longest
 
@@ -54,6 +55,11 @@ def _habits(brief: Brief) -> Iterator[str]:
         yield "The owner has written to this sender."
     elif brief.written_to is not None:
         yield "No mail from the owner to this sender is known."
+    if (thrown := Counter(filter(None, brief.thrown_away))).total() > 1:
+        places = " and ".join(
+            f"{count} to {role.title()}" for role, count in sorted(thrown.items())
+        )
+        yield f"Of this sender's last {len(brief.thrown_away)} mails, the owner has moved {places}."
     if brief.ruled_out:
         yield (
             "Corrections: the owner has repeatedly taken mail like this out of "

@@ -56,14 +56,14 @@ async def running_hooks(config: Config, account: str, *, daemon: bool) -> AsyncI
 
     A dry run runs none, and leaves the events of earlier runs where they are.
     """
-    commands = {} if config.filing.dry_run else {"on_filed": config.on_filed}
+    commands = {"on_filed": config.on_filed, "on_needs_you": config.on_needs_you}
     ending = asyncio.Event()
     failure: Exception | None = None
     async with task_group() as group:
         tasks = [
             group.create_task(_Runner(config, account, key, command, ending).run())
             for key, command in commands.items()
-            if command
+            if command and not config.filing.dry_run
         ]
         try:
             yield

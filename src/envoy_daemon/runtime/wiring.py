@@ -38,6 +38,7 @@ from envoy_daemon.imap import ImapMailbox
 from envoy_daemon.later.ageing import Ageing
 from envoy_daemon.later.digest import Digests
 from envoy_daemon.later.follow_ups import FollowUps, SentMail
+from envoy_daemon.later.needs_you import NeedsYou
 from envoy_daemon.later.snooze import Snooze, WokenMail
 from envoy_daemon.later.stages import Stages
 from envoy_daemon.later.waiting import Waiting
@@ -171,6 +172,7 @@ def _wire(
     private, poll = screen.is_private, account.poll_seconds if watching else None
     in_order = [
         pause,
+        NeedsYou(config, account.name, store, scanner, workers.in_hand, budget, clock),
         conversations,
         mute_and_block,
         Snooze(

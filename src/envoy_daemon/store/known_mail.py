@@ -126,6 +126,16 @@ class KnownMails:
         sql = "SELECT home, count(*) FROM known_mail WHERE author = ? GROUP BY home"
         return {row[0]: row[1] for row in self._db.rows(sql, author)}
 
+    def thrown_away(self, mail: Mail) -> list[str | None]:
+        """For each of its author's last mails in INBOX: "junk" or "trash" if it went there."""
+        sql = """SELECT (SELECT iif(role IN ('junk', 'trash'), role, NULL) FROM sightings
+                     JOIN folders ON name = folder WHERE fingerprint = known_mail.fingerprint
+                     ORDER BY left IS NULL DESC, id DESC LIMIT 1)
+                 FROM known_mail WHERE author = ? AND fingerprint != ? AND EXISTS (
+                     SELECT 1 FROM jobs WHERE fingerprint = known_mail.fingerprint
+                     AND +kind = 'new' AND forgery = '') ORDER BY rowid DESC LIMIT 10"""
+        return self._db.column(sql, mail.true_sender or mail.sender, mail.stub.fingerprint)
+
     def authors_behind(self, alias: str) -> list[str]:
         sql = "SELECT DISTINCT author FROM known_mail WHERE sender = ? AND sender != author"
         return self._db.column(sql, alias)

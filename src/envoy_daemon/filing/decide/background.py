@@ -17,6 +17,7 @@ def with_background(brief: Brief, addresses: list[str], store: Store, screen: Sc
             sorted({it.ref.folder for it in related.values() if not screen.withholds(it)})
         ),
         owner=brief.owner or tuple(addresses),
+        thrown_away=tuple(store.mails.thrown_away(brief.mail)),
         evidence=tuple(_with_use(it, store) for it in brief.evidence),
     )
 
