@@ -91,8 +91,24 @@ def test_a_lists_post_blocks_its_author(user, envoy, ann, bob):
     assert [user.folder_of(mail) for mail in posts] == ["Blocked", "INBOX"]
 
 
+def test_blocking_a_forgery_does_not_block_the_sender_that_it_names(user, envoy):
+    def bank(result, **more):
+        check = {
+            "Authentication-Results": f"mx.home.example; dmarc={result} header.from=bank.example"
+        }
+        return user.receives("Statement", "Bank <info@bank.example>", headers=check, **more)
+
+    for _ in range(3):
+        bank("pass", folder="Bills", seen=True)
+    forged = bank("fail")
+    envoy.run_once()
+    user.drags(forged, "Blocked")
+    assert goes_to(user, envoy, bank("pass")) == "INBOX"
+    assert goes_to(user, envoy, bank("fail")) == "Blocked"
+
+
 def test_the_owner_is_never_blocked(user, envoy):
-    envoy.requests = {"owners": ["Me@home.example"], "subject_prefix": "Envoy:"}
+    envoy.accounts[0]["addresses"] = ["Me@home.example"]
     blocks(user, envoy, "me@home.example")
     assert goes_to(user, envoy, user.receives("Note", "me@home.example")) == "INBOX"
 

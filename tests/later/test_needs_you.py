@@ -87,6 +87,22 @@ def test_blocked_mail_is_quiet_in_a_pause_but_for_a_login_code(user, envoy, told
     assert "login code" in line["subject"] and "917364" not in line["subject"]
 
 
+def test_a_suspected_forgery_is_quiet(user, envoy, told):
+    for _ in range(3):
+        user.receives("Statement", "Northbank <info@northbank.example>", folder="Bills", seen=True)
+    forged = user.receives("Statement", "Northbank <info@n0rthbank.example>")
+    envoy.run_once()
+    assert "forged" in envoy.entry(forged)["reason"] and told() == []
+
+
+def test_parked_mail_is_not_hidden(user, envoy, model, told):
+    model.says(lambda asked: "Trash" if asked.subject == "Hopeless" else move("Bills"))
+    user.receives("Hopeless")
+    for _ in range(5):
+        user.receives("Filed"), envoy.try_once()
+    assert [(line["subject"], line["state"]) for line in told()] == [("Hopeless", "parked")]
+
+
 def test_a_flood_gives_few_calls_that_count_all_its_mail(user, envoy, told):
     for _ in range(3):
         for _ in range(MOST_CALLS - 1):

@@ -13,17 +13,17 @@ from envoy_daemon.core.condition import NOW
 from envoy_daemon.core.errors import ConfigError
 from envoy_daemon.core.folder_names import find_folder
 from envoy_daemon.core.ports import Mailbox
-from envoy_daemon.core.values import Folder, Mail, Ref, Role
+from envoy_daemon.core.values import OWN_DOMAIN, Folder, Mail, Ref, Role
 from envoy_daemon.filing.chores import Chore
 from envoy_daemon.filing.conversations import Conversations
 from envoy_daemon.filing.decide.cases import Case
 from envoy_daemon.filing.decide.decider import Decider
 from envoy_daemon.filing.decide.policy import Policy
 from envoy_daemon.filing.folder_cursor import next_headers
+from envoy_daemon.filing.forgery import Forgeries
 from envoy_daemon.filing.move.targets import Targets
 from envoy_daemon.filing.survey_schedule import SurveySchedule
 from envoy_daemon.lookup.read import read_anywhere
-from envoy_daemon.outbox.compose import is_envoys
 from envoy_daemon.outbox.notices import Notices
 from envoy_daemon.outbox.requests import is_request
 from envoy_daemon.privacy.screen import Screen
@@ -57,6 +57,7 @@ class MuteAndBlock(Decider, Chore):
         self.is_on = bool(self._names) and not self._dry_run
         self._requests = config.requests
         self._owner = {address.lower() for address in (*own_addresses, *config.requests.owners)}
+        self._forgeries = Forgeries(store, config.requests.owners)
         self._mailbox = mailbox
         self._store = store
         self._survey = survey
@@ -97,7 +98,8 @@ class MuteAndBlock(Decider, Chore):
         if role is Role.MUTED:
             key = self._conversations.start_of(mail)
         else:
-            key = "" if mail.sender in self._owner or is_envoys(mail.sender) else _author_of(mail)
+            is_own = mail.sender in self._owner or mail.sender.endswith(f"@{OWN_DOMAIN}")
+            key = "" if is_own else _author_of(mail)
         return f"forged {key}" if key and forgery else key
 
     # What the user drags
@@ -128,9 +130,7 @@ class MuteAndBlock(Decider, Chore):
         others = await read_anywhere(self._mailbox, wanted, limit=0)
         with store.transaction():
             self._conversations.note(mails + others)
-            about = store.jobs.about(mail.stub.fingerprint for mail in mails)
-            for mail in mails:
-                forgery = "".join(job.forgery for job in about.get(mail.stub.fingerprint, ()))
+            for mail, forgery in zip(mails, self._forgeries.judge(mails), strict=True):
                 store.silenced.add(role, self._key(role, mail, forgery), mail.stub.fingerprint)
             pairs = ((mail, waiting[mail.stub.ref]) for mail in others)
             along = [job for mail, job in pairs if self._silenced_as(mail, job.forgery)]

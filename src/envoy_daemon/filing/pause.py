@@ -19,7 +19,7 @@ from envoy_daemon.filing.decide.policy import Policy
 from envoy_daemon.filing.named_times import time_named, wake_moment
 from envoy_daemon.store import Store
 from envoy_daemon.store.facts import Fact, Facts
-from envoy_daemon.store.job import Job, State, Wait
+from envoy_daemon.store.job import SILENCERS, Job, State, Wait
 from envoy_daemon.store.kinds import Kind, Trait
 from envoy_daemon.store.transitions import Step
 
@@ -35,12 +35,13 @@ def pause(store: Store, until: float = math.inf) -> None:
 
 
 def resume(store: Store) -> None:
-    """A decision that was held is checked against the corrections that have been made since."""
+    """A decision that was held is checked against later drags, where that costs nothing."""
     with store.transaction():
         store.facts(_Facts).paused_until = None
         decided = store.jobs.in_state(State.DECIDED, kinds=[Kind.NEW])
-        held = (job for job in decided if job.waits_for == Wait.PAUSE and job.has_waited)
-        store.jobs.take(Step.DECIDE_AGAIN, held)
+        held = (job for job in decided if job.waits_for == Wait.PAUSE)
+        free = (job for job in held if job.has_waited or job.decided_by in SILENCERS.values())
+        store.jobs.take(Step.DECIDE_AGAIN, free)
         store.jobs.stop_waiting(Wait.PAUSE)
 
 

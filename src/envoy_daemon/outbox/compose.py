@@ -8,10 +8,6 @@ from envoy_daemon.core.values import OWN_DOMAIN, PRIVATE_ID_START, Mail
 from envoy_daemon.store.outbox import OwnMail
 
 
-def is_envoys(address: str) -> bool:
-    return address.endswith(f"@{_DOMAIN}")
-
-
 def reply_subject(subject: str) -> str:
     return subject if subject.lower().startswith("re:") else f"Re: {subject}"
 

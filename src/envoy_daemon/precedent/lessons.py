@@ -10,11 +10,10 @@ from dataclasses import dataclass, replace
 
 import structlog
 
-from envoy_daemon.store.job import SILENCERS
 from envoy_daemon.core.values import INBOX, Role
 from envoy_daemon.precedent.history import History, as_surveyed
 from envoy_daemon.store import Store
-from envoy_daemon.store.job import OPEN, Job, State
+from envoy_daemon.store.job import OPEN, SILENCERS, Job, State
 from envoy_daemon.store.kinds import FILINGS, Kind, Trait, kinds_with
 from envoy_daemon.store.sightings import Lesson, Sighting
 
