@@ -120,6 +120,12 @@ def test_it_offers_snooze_and_spares_a_folder_in_use(server, user, password, mor
     assert load_config().snooze.folder == folder
 
 
+def test_it_turns_on_mute_and_block_and_spares_a_folder_in_use(server, user, password):
+    user.creates("blocked")
+    assert envoyd("init", *flags(server), "--password-file", password, "--yes")[0] == 0
+    assert (load_config().mute.folder, load_config().block.folder) == ("Muted", "Blocked 2")
+
+
 @pytest.mark.parametrize(("more", "at"), [(["--yes"], "08:00"), (["--no-digest"], None)])
 def test_it_offers_the_digest(server, password, more, at):
     assert envoyd("init", *flags(server), "--password-file", password, *more)[0] == 0

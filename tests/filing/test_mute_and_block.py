@@ -47,6 +47,7 @@ def test_a_conversation_follows_with_what_waits_of_it(any_server, user, envoy, m
     assert [user.folder_of(mail) for mail in (waits, later)] == ["Muted"] * 2
     assert [user.folder_of(mail) for mail in (other, flagged)] == ["INBOX"] * 2
     assert (envoy.entry(later)["decided_by"], len(model.requests)) == ("mute", asked)
+    assert "by your mute" in envoy.command("why", envoy.entry(later)["id"]).out
 
     user.drags(later, "INBOX")
     assert goes_to(user, envoy, reply(user, first)) == "INBOX"
@@ -70,6 +71,7 @@ def test_a_sender_follows_but_no_neighbour_and_no_login_code(user, envoy, model,
     envoy.run_once()
     assert (user.folder_of(offer), user.folder_of(code)) == ("Blocked", "INBOX")
     assert (envoy.entry(offer)["decided_by"], len(model.requests)) == ("block", asked)
+    assert "by your block" in envoy.command("why", envoy.entry(offer)["id"]).out
     assert goes_to(user, envoy, user.receives("Hello", FRIEND)) == "INBOX"
     user.reads(code)
     assert goes_to(user, envoy, code) == ("INBOX" if when == "arrival" else "Blocked")

@@ -97,3 +97,18 @@ def test_a_disk_that_fills_at_any_commit_harms_no_mail(stage_on, launcher, recor
             restart_and_check(stage, scene)
     record_property("failures", failures)
     assert failures
+
+
+def test_a_kill_at_any_commit_loses_no_call_for_mail_that_needs_the_user(stage_on, launcher):
+    def run(kill_at):
+        with stage_on("move+uidplus") as stage:
+            stage.envoy.top["on_needs_you"] = ["sh", "-c", "cat >> told"]
+            stage.user.receives("INBOX question"), stage.user.receives("Bills invoice")
+            ending = launcher.run(stage.envoy, "--once", kill_at=kill_at)
+            stage.envoy.run_once()
+            told = (stage.envoy.home / "told").read_text()
+            assert "INBOX question" in told and "Bills invoice" not in told, kill_at
+            return ending
+
+    points = itertools.product(("before", "after"), range(1, run(None).commits + 1))
+    assert KILLED in [run(point).code for point in sample(points, 4, "on_needs_you")]

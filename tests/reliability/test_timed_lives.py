@@ -65,6 +65,7 @@ class Life(RuleBasedStateMachine):
         self.mails, self.numbers = [], itertools.count(1)
         self.names = {}  # of the folders that the user has renamed
         self.runs = self.steps = 0
+        self.is_paused = False
         self.questions = {}  # the user's, by Message-ID: whether a reminder may come, and must
         self.decisions = Counter()
 
@@ -76,6 +77,7 @@ class Life(RuleBasedStateMachine):
         self.user.creates("Sent", "Bills", "News", "Archive", *STAGES, SHORT, LONG)
         self.envoy.filing |= {"grace": "0s", "stages": STAGES}
         self.envoy.snooze["folder"], self.envoy.follow_up["after"] = "Later", "4min"
+        self.envoy.mute["folder"], self.envoy.block["folder"] = "Muted", "Blocked"
         self.envoy.ageing = [{"folder": "News", "after": "8min", "to": "Archive"}]
         self.envoy.digest["at"] = time.strftime("%H:%M", time.localtime(time.time() + STEP))
         self.envoy_runs()
@@ -179,6 +181,30 @@ class Life(RuleBasedStateMachine):
         mail.folder, mail.is_users = to, True
         mail.dragged_before_run, mail.dragged_at = self.runs, self.envoy.clock.now()
 
+    @rule(number=any_mail, to=st.sampled_from(["Muted", "Blocked"]), topic=any_topic)
+    def the_user_silences(self, number, to, topic):
+        mail = self.pick(number)
+        self.envoy_runs()
+        is_new = mail.folder != to
+        self.the_user_drags(number, to)
+        for other in self.mails:  # its decision gives way, and is made anew if the mute ends
+            other.may_decide += other.thread[0] == mail.thread[0]
+        self.someone_replies(number, topic, "now")
+        self.envoy_runs()
+        assert not is_new or (self.mails[-1].folder == "Muted") >= (to == "Muted")
+
+    @rule(number=any_mail, topic=any_topic, when=any_time)
+    def the_user_pauses(self, number, topic, when):
+        self.envoy_runs()
+        self.is_paused = self.envoy.command("pause").code == 0
+        self.the_user_toggles(number, SEEN)
+        self.someone_replies(number, topic, when)
+        asked = self.decisions.total()
+        self.time_passes() if self.steps < MOST_STEPS else self.envoy_runs()
+        assert self.is_paused and self.decisions.total() == asked
+        self.envoy.command("resume")
+        self.is_paused = False
+
     @rule(folder=st.sampled_from(["Bills", "News", *STAGES, "Later"]))
     def the_user_renames(self, folder):
         """A rename is known by the folder's mail, and so is not tried on an empty one."""
@@ -240,6 +266,11 @@ class Life(RuleBasedStateMachine):
             return to == "INBOX" and self.is_awake(mail)
         if FLAGGED in mail.flags or to == "INBOX":
             return False
+        if mail.folder == "INBOX" and self.is_paused:
+            return False
+        if (mail.folder, to) == ("INBOX", "Muted"):
+            threads = {other.thread[0] for other in self.mails if other.folder == "Muted"}
+            return mail.thread[0] in threads and "INBOX" not in mail.stays_in
         if mail.folder == "INBOX":
             return self.may_leave_inbox(mail) and any(
                 to == home or self.may_go_on(mail, home, to, self.mails) for home in mail.homes

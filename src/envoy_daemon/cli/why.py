@@ -16,6 +16,8 @@ from envoy_daemon.store.kinds import Kind
 _DECIDERS = {
     "llm": "the model",
     "precedent": "precedent",
+    "mute": "your mute",
+    "block": "your block",
     "request": "the request settings",
     "group": "its group",
     "user": "you",
