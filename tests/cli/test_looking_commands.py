@@ -138,10 +138,13 @@ def demo(tmp_path, **env):
     ).stdout
 
 
-def test_the_demo_tells_both_stories_on_precedent_alone(tmp_path):
+def test_the_demo_tells_its_stories_on_precedent_alone(tmp_path):
     shown, flat = demo(tmp_path).split("A second mailbox")
     assert "files 30 mails" in flat and re.search(r"INBOX +2 ", flat)
     assert "filed in Newsletters" in flat.partition("The next newsletter")[2]
+    away = flat.partition("away for three weeks")[2]
+    assert "filed in Travel: It expired" in away and "filed in Renovation: A later mail" in away
+    assert "stays until read, then goes to Bills" in away
     assert "precedent alone" in shown
     before, after = shown.split('You read "Your payment failed"')
     assert "stays until read, then goes to Bills" in before.partition("Your payment failed")[2]

@@ -233,12 +233,12 @@ def test_mail_marked_unread_does_not_age_out_of_inbox(user, envoy, model, refile
     assert (user.folder_of(marked), user.folder_of(other)) == ("INBOX", "Archive")
 
 
-@pytest.mark.parametrize("when", ["now", "2020-01-01", str(TRIP)])
-def test_a_fresh_login_code_never_leaves_unread(user, envoy, when):
+@pytest.mark.parametrize(("when", "days"), [("now", 0.9), ("2020-01-01", 6), (str(TRIP), 6)])
+def test_a_fresh_login_code_never_leaves_unread(user, envoy, when, days):
     body = "Your verification code is 481 516. It expires in 10 minutes."
     fresh = user.receives(when, body=body)
     stale = user.receives(when, body=body, arrived=time.time() - 3 * DAY)
-    later(envoy, 6 * DAY)
+    later(envoy, days * DAY)
     assert (user.folder_of(fresh), user.folder_of(stale)) == ("INBOX", "Bills")
     user.reads(fresh)
     later(envoy)

@@ -45,7 +45,13 @@ class Life:
             return "INBOX"
         chance = random.Random(request.subject)
         folder = chance.choice(["Bills", "Active", "Done"])
-        return move(folder, f"It says {request.subject}", when=chance.choice(["now", "read"]))
+        return move(
+            folder,
+            f"It says {request.subject}, after {list(request.waiting.values())}",
+            when=chance.choice(["now", "read", "done"]),
+            expires=chance.choice(["", "1h"]),
+            settles=list(request.waiting)[:1],
+        )
 
     def arrives(self, sender, *, private, subject=None, body="", folder=None, **more):
         word = f"{'Hush' if private else 'Plain'}{next(self.numbers)}"
@@ -96,6 +102,13 @@ class Life:
 
     def gets_plain_mail(self):
         self.arrives(self.random.choice([FRIEND, like("Bills")["sender"]]), private=False)
+
+    def gets_private_and_plain_mail_from_one_sender(self):
+        """The second might settle the first, which may wait by then."""
+        sender = like("Bills")["sender"]
+        self.arrives(sender, private=True, folder="INBOX", headers={"Cc": LAWYER})
+        self.random.choice([self.runs, self.reads])()
+        self.arrives(sender, private=False, folder="INBOX")
 
     def gets_a_code(self):
         code = "Your login code is 917364"
@@ -153,6 +166,7 @@ class Life:
         steps += [self.forwards_it, self.gets_plain_mail, self.gets_a_code, self.asks_by_mail]
         steps += [self.reads, self.renames, self.changes_mode, self.waits]
         steps += [self.gives_a_command, self.pauses, self.uses_an_assistant]
+        steps += [self.gets_private_and_plain_mail_from_one_sender]
         step = self.random.choice(steps)
         print(step.__name__, self.envoy.filing)
         step()

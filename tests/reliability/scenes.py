@@ -64,6 +64,41 @@ def waiting(stage):
     return Scene(("--once",), [*ending, ("Re", "Sent")], [*subjects, "Travel read"])
 
 
+def expiry(stage):
+    """One waiting mail expires, and another has expired by the time that it is decided."""
+    user, envoy = stage.user, stage.envoy
+    envoy.filing["when"] = "judged"
+    stage.model.says(move("Codes", when="read", expires="1h"))
+    envoy.clock.skip(-7200)
+    user.receives("Waited", arrived=time.time() - 7200)
+    envoy.run_once()
+    envoy.clock.skip(7200)
+    user.receives("Late", arrived=time.time() - 3700)
+    user.receives("Seen", arrived=time.time(), seen=True)
+    envoy.filing["grace"] = "0s"
+    ending = [("Waited", "Codes"), ("Late", "Codes"), ("Seen", "Codes", "\\Seen")]
+    return Scene(("--once",), ending, ["Waited", "Late", "Seen"])
+
+
+def settling(stage):
+    """A receipt settles a bill that waits, and one that comes with it."""
+    user, envoy = stage.user, stage.envoy
+    envoy.filing["when"] = "judged"
+
+    def reply(request):
+        is_paid = request.subject == "Paid"
+        return (
+            move("Bills", settles=list(request.waiting)) if is_paid else move("Bills", when="done")
+        )
+
+    stage.model.says(reply)
+    user.receives("Bill")
+    envoy.run_once()
+    user.receives("Reminder"), user.receives("Paid")
+    subjects = ["Bill", "Reminder", "Paid"]
+    return Scene(("--once",), [(subject, "Bills") for subject in subjects], subjects)
+
+
 def snooze(stage):
     """Twins and a tagged mail are seen in a snooze folder and wake, and a reply wakes another."""
     user = stage.user
@@ -172,6 +207,19 @@ def pause(stage):
 
 SCENES = {
     it.__name__: it
-    for it in (filing, waiting, snooze, ageing, stages, undo, backlog, request, follow_up, digest)
+    for it in (
+        filing,
+        waiting,
+        expiry,
+        settling,
+        snooze,
+        ageing,
+        stages,
+        undo,
+        backlog,
+        request,
+        follow_up,
+        digest,
+    )
 }
 SCENES |= {scene.__name__: scene for scene in (mute_and_block, pause)}

@@ -30,7 +30,7 @@ SHORT, LONG = "Later/4min", "Later/1 week"
 STEP, MOST_STEPS = 300, 18
 any_mail = st.integers(0, 11)
 any_topic = st.sampled_from(["Bills", "News", *STAGES])
-any_time = st.sampled_from(["now", "read", "answered"])
+any_time = st.sampled_from(["now", "read", "answered", "done", "expiring"])
 
 
 @dataclass(eq=False)
@@ -48,6 +48,7 @@ class Mail:
     flags: set = field(default_factory=set)
     may_decide: int = 1
     is_answered: bool = False
+    is_settled: bool = False
     must_be_read: bool = False
     dragged_before_run: int = -1
     dragged_at: float = 0.0
@@ -95,7 +96,9 @@ class Life(RuleBasedStateMachine):
             return expects_reply(request.subject.endswith("?"))
         self.decisions[request.subject] += request.turn == 1
         topic, _, when = request.subject.split()
-        return move(self.name(topic), when=when) if request.turn == 1 else "INBOX"
+        timing = {"when": "read", "expires": "4min"} if when == "expiring" else {"when": when}
+        advice = move(self.name(topic), settles=list(request.waiting), **timing)
+        return advice if request.turn == 1 else "INBOX"
 
     def name(self, folder):
         return self.names.get(folder, folder)
@@ -106,9 +109,9 @@ class Life(RuleBasedStateMachine):
     # The world
 
     @rule(topic=any_topic, when=any_time)
-    def mail_arrives(self, topic, when, thread=()):
+    def mail_arrives(self, topic, when, thread=(), sender=None):
         number, now = next(self.numbers), self.envoy.clock.now()
-        sender, headers = f"pat@shop{number}.example", {"References": " ".join(thread)}
+        sender, headers = sender or f"pat@shop{number}.example", {"References": " ".join(thread)}
         letter = self.user.receives(
             f"{topic} {number} {when}", sender, arrived=now, headers=headers if thread else None
         )
@@ -120,6 +123,13 @@ class Life(RuleBasedStateMachine):
         self.mail_arrives(topic, when, (parent := self.pick(number)).thread)
         for mail in self.mails[:-1]:
             mail.has_reply |= mail.thread[0] == parent.thread[0]
+
+    @rule(number=any_mail)
+    def its_sender_settles_a_mail(self, number):
+        sender = self.pick(number).sender
+        for mail in self.mails:
+            mail.is_settled |= mail.sender == sender
+        self.mail_arrives("Bills", "now", sender=sender)
 
     @precondition(lambda self: self.steps < MOST_STEPS)
     @rule()
@@ -280,10 +290,16 @@ class Life(RuleBasedStateMachine):
     def may_leave_inbox(self, mail):
         if mail.is_users or "INBOX" in mail.stays_in:
             return False
-        if SEEN not in mail.flags and (mail.must_be_read or mail.when == "read"):
+        is_expired = mail.when == "expiring" and self.envoy.clock.now() > mail.arrived + 4 * 60 - 1
+        if SEEN not in mail.flags and mail.must_be_read:
+            return False
+        if mail.is_settled or is_expired:
+            return True
+        if SEEN not in mail.flags and mail.when in ("read", "expiring"):
             return False
         # Mail that is snoozed from a folder goes back there once it is read.
-        return mail.when != "answered" or mail.is_answered or mail.was_filed
+        is_open = mail.when == "done" or (mail.when == "answered" and not mail.is_answered)
+        return not is_open or mail.was_filed
 
     def may_go_on(self, mail, folder, to, leaders):
         if (folder, to) == ("News", "Archive"):
@@ -304,6 +320,9 @@ class Life(RuleBasedStateMachine):
             self.the_user_answers_or_forwards(number, forwards=False)
             for flag in self.mails[number].flags.symmetric_difference({SEEN}):
                 self.the_user_toggles(number, flag)
+        self.envoy_runs()
+        for number in [number for number, mail in enumerate(self.mails) if mail.when == "done"]:
+            self.its_sender_settles_a_mail(number)
         self.envoy_runs()
         touched = {mail.thread[0] for mail in self.mails if mail.dragged_before_run >= 0}
         left = [mail for mail in self.mails if mail.folder == "INBOX"]

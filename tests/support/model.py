@@ -70,6 +70,14 @@ class Request:
         return self._header("From").rpartition("<")[2].rstrip(">")
 
     @property
+    def waiting(self):
+        """The subjects of the mail that this one may settle, by handle."""
+        listed = self.opening.partition("Waiting mail that m1 may settle:")[2].partition("</data")[
+            0
+        ]
+        return dict(re.findall(r"^(m\d+) \|.*?\|.*?\| (.*)", listed, re.MULTILINE))
+
+    @property
     def folders(self):
         return self.system.rpartition("<folders>\n")[2].partition("</folders>")[0].splitlines()
 

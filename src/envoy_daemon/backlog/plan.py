@@ -4,16 +4,18 @@ from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 
 from envoy_daemon.config import Config
+from envoy_daemon.core.condition import NOW, Event, Observed
 from envoy_daemon.core.errors import ConfigError
 from envoy_daemon.core.folder_names import lies_in
 from envoy_daemon.core.ports import Mailbox
-from envoy_daemon.core.values import INBOX, Ref, Stub
+from envoy_daemon.core.values import INBOX, Mail, Ref, Stub
+from envoy_daemon.filing.decide.timing import LONG_WAIT_SECONDS
 from envoy_daemon.filing.locate import MOVED_AWAY
 from envoy_daemon.notes import Notes
 from envoy_daemon.precedent.history import as_surveyed
 from envoy_daemon.store import Store
-from envoy_daemon.store.job import OPEN, Job, State, Wait
-from envoy_daemon.store.kinds import Kind
+from envoy_daemon.store.job import OPEN, Job, State, Timing, Wait
+from envoy_daemon.store.kinds import FILINGS, Kind
 from envoy_daemon.store.transitions import Step
 
 BACKLOG = (Kind.BACKLOG,)
@@ -61,7 +63,9 @@ def unplanned(stubs: list[Stub], store: Store, *, afresh: bool = False) -> list[
         and not histories[stub.fingerprint].was_put_back(stub.arrived)
     ]
     here = {stub.ref for stub in movable}
-    store.jobs.take(Step.LOSE, (job for job in plan(store) if job.ref not in here), MOVED_AWAY)
+    waiting = here.intersection(job.ref for job in _waiting(store))
+    left = (job for job in plan(store) if job.ref not in (waiting if job.forgotten else here))
+    store.jobs.take(Step.LOSE, left, MOVED_AWAY)
     covered = {
         job.ref for history in histories.values() for job in history.jobs if _covers(job, afresh)
     }
@@ -78,6 +82,39 @@ def _covers(job: Job, afresh: bool) -> bool:
     return job.state in OPEN
 
 
+def offer_waiting(store: Store, stubs: Mapping[Ref, Stub], config: Config, now: float) -> None:
+    """Plan to file the mail that has long waited for something other than its day.
+
+    It goes on waiting until the plan is applied, so the offer is no part of its history till then.
+    """
+    offered = store.jobs.planned_places(Kind.BACKLOG)
+    with store.transaction():
+        if not offered:
+            store.plan.planned_by = _planned_by(config, store)
+        for job in _waiting(store):
+            # Old mail that has woken, or that an earlier plan left waiting, starts afresh.
+            is_fresh = job.kind is Kind.BACKLOG or job.decided_by == Kind.SNOOZE or not job.arrived
+            is_overdue = now - (job.created if is_fresh else job.arrived) > LONG_WAIT_SECONDS
+            stub, is_for_event = stubs.get(job.ref), isinstance(job.until(now), Event)
+            if not (is_overdue and is_for_event and stub) or stub.flagged or job.ref in offered:
+                continue
+            if stub.seen or (job.sure and config.filing.when != "read"):
+                store.jobs.add_decided(
+                    Mail(stub, sender=job.sender, subject=job.subject),
+                    Kind.BACKLOG,
+                    State.PLANNED,
+                    folder=job.folder,
+                    decided_by=job.decided_by,
+                    reason=f"It has waited for over 30 days. {job.reason}",
+                    forgotten=True,
+                    **Timing(NOW, Observed(0.0 if stub.seen else None)).as_columns(),
+                )
+
+
+def _waiting(store: Store) -> list[Job]:
+    return store.jobs.in_state(State.WAITING, kinds=FILINGS)
+
+
 def plan(store: Store) -> list[Job]:
     return store.jobs.in_state(State.PLANNED, kinds=BACKLOG)
 
@@ -90,9 +127,14 @@ def apply(store: Store, part: Iterable[Job], now: float) -> list[Job]:
             for stored in store.jobs.by_id(job.id for job in part)
             if stored.state is State.PLANNED
         ]
-        waiting = store.jobs.take(Step.WAIT, (job for job in jobs if job.until(now)))
+        places = {job.ref for job in jobs}
+        replaced = (job for job in _waiting(store) if job.ref in places)
+        store.jobs.take(Step.CANCEL, replaced, "`envoyd backlog` has taken it over.")
+        waiting = store.jobs.take(
+            Step.WAIT, (job for job in jobs if job.until(now)), forgotten=False
+        )
         store.sightings.unsettle(job.fingerprint for job in waiting)
-        store.jobs.take(Step.APPLY, jobs)
+        store.jobs.take(Step.APPLY, jobs, forgotten=False)
         store.plan_mail.prune()
     return waiting + store.jobs.in_state(State.DECIDED, State.MOVING, kinds=BACKLOG)
 

@@ -137,5 +137,5 @@ def _advice_for(case: Case, mail: Member, group_answer: GroupAnswer) -> Advice |
     return Advice(
         answer.folder,
         f"The model chose this for {like}.",
-        when="now" if answer.time == "now" else "read",
+        when="now" if answer.time == "now" else "done" if answer.time == "done" else "read",
     )

@@ -76,7 +76,7 @@ class Sampling:
     def group_answer(self, answers: Mapping[int, SampleAnswer]) -> GroupAnswer | None:
         """The answer for the rest of the group. "answered" or a day holds only for one mail."""
         samples = [sample for _, sample in self._samples(answers)]
-        if not samples or (answer := answers[samples[0].id]).time not in ("now", "read"):
+        if not samples or (answer := answers[samples[0].id]).time not in ("now", "read", "done"):
             return None
         return GroupAnswer(answer, tuple(sample.profile for sample in samples))
 

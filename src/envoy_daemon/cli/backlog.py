@@ -85,6 +85,7 @@ async def _backlog(config: Config, account: AccountConfig, asked: _Asked) -> Non
                 await work.survey(bars.bar("Surveying"))
             if asked.replan or not ((asked.apply or asked.edit) and plans.is_complete(store)):
                 await _plan(work, config, store, asked)
+                work.offer_waiting()
             if asked.edit and (whole := _groups(work, PlanFilter())):
                 _report_edit(work.edit(whole, _run_editor))
             groups = _groups(work, asked.part)

@@ -76,6 +76,7 @@ async def _demo(scratch: Path, stay: bool) -> None:
             work = Backlog(flat.config.accounts[0], mailbox, flat.store, afresh=False)
             await tidy_up(flat.story, work, lambda groups: plan_table.show(groups, [INBOX]))
             await _show_folders(flat.owner)
+        await first.story.tell_of_absence()
         if stay:
             _invite(scratch, first.config.accounts[0].port)
             await first.story.follow()

@@ -10,7 +10,7 @@ from envoy_daemon.cli.options import Before, Json, Since, config_of, moment_of
 from envoy_daemon.commands.log_filter import ALL, LogFilter
 from envoy_daemon.core.clock import local_time
 from envoy_daemon.core.values import INBOX
-from envoy_daemon.filing.log_line import log_line, until_in_words
+from envoy_daemon.filing.log_line import log_line, reason_in_words, until_in_words
 from envoy_daemon.store.job import State
 
 _SHOWN = 20
@@ -69,7 +69,7 @@ def log(
                         job.folder or INBOX,
                         job.sender,
                         job.subject,
-                        job.reason or job.remark,
+                        reason_in_words(job),
                     ),
                 ]
                 for account, job in entries

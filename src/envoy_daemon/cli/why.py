@@ -10,7 +10,7 @@ from envoy_daemon.cli.options import Json, config_of
 from envoy_daemon.core import text
 from envoy_daemon.core.secrets import masked
 from envoy_daemon.core.values import INBOX
-from envoy_daemon.filing.log_line import log_line, until_in_words
+from envoy_daemon.filing.log_line import log_line, reason_in_words, wait_in_words
 from envoy_daemon.store.kinds import Kind
 
 _DECIDERS = {
@@ -44,12 +44,13 @@ def why(
             "Subject": job.subject,
             "From": job.sender,
             "Outcome": f"{job.state}: {job.folder or INBOX}",
-            "Waits": until_in_words(job),
+            "Waits": wait_in_words(job),
             "Remark": job.remark,
             "Corrected": job.corrected_to and f"you moved it to {job.corrected_to}",
             "Decided": job.decided
             and f"{output.local(job.decided)}, by {_DECIDERS[job.decided_by]}",
-            "Reason": job.reason,
+            "Reason": job.reason and reason_in_words(job),
+            "Doubt": "the model was not sure of the folder" if job.is_in_doubt else "",
             "Notes": ", ".join(effort.notes) or "none",
             "Tools": ", ".join(effort.tools) or "none",
             "Cost": text.usd(effort.cost_usd) + (tokens if effort.input_tokens else ""),

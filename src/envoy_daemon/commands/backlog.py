@@ -112,6 +112,10 @@ class Backlog:
                 f"again to go on. {cause}"
             )
 
+    def offer_waiting(self) -> None:
+        config, now = self._shared.config, self._shared.clock.now()
+        plans.offer_waiting(self._store, self._stubs, config, now)
+
     def groups(self, part: plans.PlanFilter, progress: Progress) -> list[Group]:
         sort_the_rest(self._store, progress)
         jobs = part.of(plans.plan(self._store), self._stubs)

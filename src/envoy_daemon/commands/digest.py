@@ -34,8 +34,9 @@ def as_json(account: str, digest: Digest) -> dict[str, Any]:
         for sent in digest.unanswered.shown
     ]
     doubtful = [
-        _mail(job) | {"or_folder": other.folder, "probability": other.probability}
-        for job, other in digest.doubtful.shown
+        _mail(job)
+        | {"or_folder": rival and rival.folder, "probability": rival and rival.probability}
+        for job, rival in digest.doubtful.shown
     ]
     folders = [{"folder": name} | _mails(jobs) for name, jobs in digest.unread.shown]
     return {

@@ -8,7 +8,7 @@ from typing import Any
 from envoy_daemon.config import AccountConfig, Config
 from envoy_daemon.core.clock import SystemClock, local_day, utc
 from envoy_daemon.filing.decide.budget import models_in_use
-from envoy_daemon.filing.log_line import until_as_json, until_in_words
+from envoy_daemon.filing.log_line import until_as_json, wait_in_words
 from envoy_daemon.filing.pause import paused_until
 from envoy_daemon.llm import price_warning
 from envoy_daemon.runtime.health import Health
@@ -44,7 +44,7 @@ def describe(config: Config, account: AccountConfig, store: Store) -> dict[str, 
                 "subject": job.subject,
                 "folder": job.folder,
                 "until": until_as_json(job),
-                "why": until_in_words(job),
+                "why": wait_in_words(job),
             }
             for job in map(Job.masked, store.jobs.in_state(State.WAITING))
         ],

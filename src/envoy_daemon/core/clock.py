@@ -3,6 +3,9 @@
 import asyncio
 import time
 from datetime import UTC, date, datetime, timedelta
+from email.utils import parsedate_to_datetime
+
+_PLAUSIBLE = (315_532_800, 7_258_118_400)  # 1980 to 2200; other years mean "unknown"
 
 
 class SystemClock:
@@ -36,3 +39,16 @@ def next_midnight(moment: float) -> float:
 
 def utc(moment: float) -> str:
     return datetime.fromtimestamp(moment, UTC).strftime("%Y-%m-%dT%H:%M:%SZ")
+
+
+def plausible(moment: float) -> float | None:
+    return moment if _PLAUSIBLE[0] <= moment < _PLAUSIBLE[1] else None
+
+
+def moment_in(header: str) -> float | None:
+    """A header's date and time (RFC 5322, 3.3)."""
+    try:
+        written = parsedate_to_datetime(header)
+        return plausible(written.replace(tzinfo=written.tzinfo or UTC).timestamp())
+    except (ValueError, OverflowError):
+        return None

@@ -4,7 +4,7 @@ import json
 from dataclasses import dataclass, replace
 from enum import StrEnum
 from functools import lru_cache
-from typing import NamedTuple
+from typing import Literal, NamedTuple
 
 
 class Event(StrEnum):
@@ -39,10 +39,13 @@ class Way(NamedTuple):
 
 @dataclass(frozen=True, slots=True)
 class Condition:
-    """It is met by any of its ways. Combine conditions with `&` and `|`."""
+    """It is met by any of its ways. Combine conditions with `&` and `|`.
+
+    The first way is what the mail waits for. In a further one, a moment is the mail's expiry.
+    """
 
     ways: tuple[Way, ...] = (Way(),)
-    grace: float = 0.0  # for which the mail stays after an event
+    grace: float = 0.0  # for which the mail stays after an event, other than being done
 
     @staticmethod
     def at(moment: float) -> "Condition":
@@ -58,10 +61,10 @@ class Condition:
             for mine in self.ways
             for theirs in other.ways
         )
-        return Condition(tuple(dict.fromkeys(ways)), max(self.grace, other.grace))
+        return Condition(tuple(ways), max(self.grace, other.grace))
 
     def __or__(self, other: "Condition") -> "Condition":
-        return Condition(tuple(dict.fromkeys(self.ways + other.ways)), max(self.grace, other.grace))
+        return Condition(self.ways + other.ways, max(self.grace, other.grace))
 
     def with_grace(self, seconds: float) -> "Condition":
         return replace(self, grace=seconds)
@@ -69,6 +72,19 @@ class Condition:
     def needs(self, event: Event) -> bool:
         """Whether there is no way to leave without it."""
         return all(event in way.events for way in self.ways)
+
+    @property
+    def expires(self) -> float | None:
+        return next((way.moment for way in self.ways[1:] if way.moment), None)
+
+    def cause(self, observed: Observed) -> Literal["settled", "expired"] | None:
+        """What makes the mail due, unless that is its own time."""
+        if (due := self.due(observed)) is None:
+            return None
+        index = [self._due(way, observed) for way in self.ways].index(due)
+        if Event.DONE in self.ways[index].events:
+            return "settled"
+        return "expired" if index and self.ways[index].moment else None
 
     def due(self, observed: Observed) -> float | None:
         """When the mail may leave. None for as long as that is up to somebody."""
@@ -81,6 +97,11 @@ class Condition:
         met = (way for way, due in dues.items() if due is not None and due <= now)
         return min((way.moment for way in met), default=0.0)
 
+    def is_met(self, observed: Observed, now: float, today: float) -> bool:
+        """`today` is the time that the server bears out."""
+        due = self.due(observed)
+        return due is not None and due <= now and self.date_met(observed, now) <= today
+
     def describe(self, observed: Observed, now: float) -> Event | float:
         """What the mail waits for next, in its first way. A moment may have passed."""
         moment, events = self.ways[0]
@@ -90,10 +111,11 @@ class Condition:
         return moment if moment > now and pending[0] is Event.READ else pending[0]
 
     def _due(self, way: Way, observed: Observed) -> float | None:
-        times = [moment for event in way.events if (moment := observed.time_of(event)) is not None]
+        times = {event: at for event in way.events if (at := observed.time_of(event)) is not None}
         if observed.flagged or len(times) < len(way.events):
             return None
-        return max([way.moment, *(moment + self.grace for moment in times)])
+        times.pop(Event.DONE, None)
+        return max([way.moment, *(moment + self.grace for moment in times.values())])
 
     def as_text(self) -> str:
         return json.dumps([self.grace, *([way.moment, *sorted(way.events)] for way in self.ways)])
@@ -110,3 +132,4 @@ class Condition:
 
 NOW = Condition()
 ONCE_READ = Condition.once(Event.READ)
+ONCE_DONE = Condition.once(Event.DONE)

@@ -1,7 +1,7 @@
 """The frozen values that travel between Envoy's parts. Times are seconds since the epoch."""
 
 from dataclasses import dataclass, field
-from datetime import date, timedelta
+from datetime import date, datetime, timedelta
 from enum import StrEnum
 from typing import Literal
 
@@ -143,6 +143,18 @@ class RawMail:
 
 
 @dataclass(frozen=True, slots=True)
+class Invitation:
+    """The event in a mail's calendar part (RFC 5546)."""
+
+    event: str  # its UID and RECURRENCE-ID, or "" if it has no UID
+    sequence: int  # higher for each later version
+    start: datetime | date  # in local time
+    last_day: date | None  # None for a series whose end is not known
+    place: str = ""
+    is_cancelled: bool = False
+
+
+@dataclass(frozen=True, slots=True)
 class Mail:
     """A mail, decoded. Addresses are bare and in lower case."""
 
@@ -173,6 +185,8 @@ class Mail:
     reply_to: tuple[str, ...] = ()  # if that is not its sender
     is_spam: bool = False  # by the server's mark
     forge_reason: str = ""  # why GitHub or the like has sent it, such as "review_requested"
+    invitation: Invitation | None = None
+    expires: float | None = None  # by the sender's own claim, in the Expires header
 
     @property
     def by_program(self) -> bool:

@@ -33,8 +33,9 @@ class Owner:
 
     def receives(self, written: Mapping[str, Any]) -> str:
         """Returns the Message-ID."""
-        mail = _compose(written, datetime.now(UTC))
-        self._client.append(INBOX, mail.as_bytes())
+        arrived = datetime.now(UTC) - timedelta(days=written.get("days_ago", 0))
+        mail = _compose(written, arrived)
+        self._client.append(INBOX, mail.as_bytes(), msg_time=arrived)
         return str(mail["Message-ID"])
 
     def drags(self, message_id: str, source: str, target: str) -> None:
@@ -66,4 +67,7 @@ def _compose(written: Mapping[str, Any], sent: datetime) -> EmailMessage:
     if "answers" in written:
         mail["In-Reply-To"] = written["answers"]
     mail.set_content(written["text"])
+    if calendar := written.get("calendar"):
+        start = sent + timedelta(days=written["days_ahead"])
+        mail.add_alternative(calendar.format(start=f"{start:%Y%m%d}"), subtype="calendar")
     return mail

@@ -17,7 +17,7 @@ from envoy_daemon.core import text
 from envoy_daemon.core.errors import EnvoyError
 from envoy_daemon.core.values import INBOX
 from envoy_daemon.demo.owner import Owner
-from envoy_daemon.filing.log_line import until_in_words
+from envoy_daemon.filing.log_line import reason_in_words, until_in_words
 from envoy_daemon.store import Store
 from envoy_daemon.store.job import OPEN, UNDER_WAY, Job, State
 
@@ -76,6 +76,17 @@ class Story:
         await asyncio.to_thread(self._owner.drags, job.message_id, folder, "Muted")
         await self.arrive({**reply, "answers": job.message_id})
 
+    async def tell_of_absence(self) -> None:
+        self._say(
+            "\nBack to the first mailbox. You are away for three weeks, and this comes", "bold"
+        )
+        jobs = await self.arrive(*MAILBOX["while_away"])
+        jobs = self._store.jobs.by_id(job.id for job in jobs)
+        for job in (job for job in jobs if job.settled_by):
+            if (job.id, State.FILED) not in self._told:
+                self._show(await self._outcome(job.message_id, OPEN))
+        await self.says("\nYou have read none of it, and INBOX keeps only what still needs you")
+
     async def says(self, line: str, style: str = "bold") -> None:
         self._say(line, style)
         await asyncio.sleep(self._pace)
@@ -116,7 +127,7 @@ class Story:
         outcome = f"filed in {job.folder}" if filed else "kept in INBOX"
         if job.state is State.WAITING:
             outcome = f"stays {until_in_words(job)}, then goes to {job.folder}"
-        outcome += f": {job.reason or job.remark}" if reason else ""
+        outcome += f": {reason_in_words(job)}" if reason else ""
         self._say(text.line(f"    → {outcome}"), "green" if filed else "yellow")
 
 

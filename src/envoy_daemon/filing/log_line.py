@@ -26,6 +26,24 @@ def until_in_words(job: Job) -> str:
     return f"until {moment:%Y-%m-%d}" if is_day else f"until {moment:%b %d %H:%M}"
 
 
+def wait_in_words(job: Job) -> str:
+    """Such as "until read, or until it expires on Jan 04 09:30"."""
+    words = until_in_words(job)
+    if words and job.expires and job.expires > time.time() and not job.must_be_read:
+        return f"{words}, or until it expires on {local_time(job.expires):%b %d %H:%M}"
+    return words
+
+
+def reason_in_words(job: Job) -> str:
+    """It names a later mail only by its job, since that mail may be private."""
+    match job.cause(time.time()):
+        case "settled":
+            return f"A later mail settled it (ID {job.settled_by}). {job.reason}"
+        case "expired":
+            return f"It expired on {local_time(job.expires or 0):%b %d %H:%M}. {job.reason}"
+    return job.reason or job.remark
+
+
 def log_line(account: str, job: Job) -> dict[str, object]:
     job = job.masked()
     return {
@@ -39,8 +57,11 @@ def log_line(account: str, job: Job) -> dict[str, object]:
         "folder": job.folder or INBOX,
         "state": job.state,
         "until": until_as_json(job),
+        "expires": job.expires and utc(job.expires),
+        "cause": job.cause(time.time()),
+        "settled_by": job.settled_by,
         "decided_by": job.decided_by or None,
-        "reason": job.reason or job.remark,
+        "reason": reason_in_words(job),
         "candidates": [{"folder": it.folder, "probability": it.probability} for it in job.evidence],
         "cost_usd": job.effort.cost_usd,
         "remark": job.remark,

@@ -1,9 +1,8 @@
 """The little that the adapter itself must read of a mail's headers."""
 
 import re
-from datetime import UTC
-from email.utils import parsedate_to_datetime
 
+from envoy_daemon.core.clock import moment_in
 from envoy_daemon.core.fingerprints import FIELD, FIELDS
 
 MAX_HEADERS = 64 * 1024  # of a mail that is not fetched whole
@@ -12,7 +11,6 @@ MAX_IDENTITY = 16 * 1024
 IDENTITY = f"BODY.PEEK[HEADER.FIELDS ({FIELDS})]<0.{MAX_IDENTITY}>"
 
 _MESSAGE_ID = re.compile(rb"<[^<>]+>")
-_PLAUSIBLE = (315_532_800, 7_258_118_400)  # 1980 to 2200; servers say "unknown" with other years
 
 
 def message_id_in(headers: bytes) -> str:
@@ -26,17 +24,9 @@ def message_id_in(headers: bytes) -> str:
     return written.decode(errors="replace")
 
 
-def plausible(moment: float) -> float | None:
-    return moment if _PLAUSIBLE[0] <= moment < _PLAUSIBLE[1] else None
-
-
 def written_at(headers: bytes) -> float | None:
     """The Date header, which stands in for an arrival time that the server cannot tell."""
-    try:
-        written = parsedate_to_datetime(_first(headers, b"date").decode("latin-1"))
-        return plausible(written.replace(tzinfo=written.tzinfo or UTC).timestamp())
-    except (ValueError, OverflowError):
-        return None
+    return moment_in(_first(headers, b"date").decode("latin-1"))
 
 
 def _first(headers: bytes, name: bytes) -> bytes:

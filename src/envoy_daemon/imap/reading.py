@@ -6,6 +6,7 @@ from contextlib import contextmanager, suppress
 
 import structlog
 
+from envoy_daemon.core.clock import plausible
 from envoy_daemon.core.errors import CommandRefused, FolderMissing, Renumbered, TryLater
 from envoy_daemon.core.fingerprints import fields_in, fingerprint
 from envoy_daemon.core.ports import Recall
@@ -165,7 +166,7 @@ class MailReader:
 
     def _stub(self, uid: int, items: Items) -> Stub:
         identity = self._identities[uid] = string(items.get(_IDENTITY))[: headers.MAX_IDENTITY]
-        arrived = headers.plausible(syntax.moment(string(items.get(b"INTERNALDATE"))))
+        arrived = plausible(syntax.moment(string(items.get(b"INTERNALDATE"))))
         flags = flags_of(items)
         return Stub(
             Ref(self._visit.folder, self._visit.uidvalidity, uid),
@@ -177,7 +178,7 @@ class MailReader:
             flagged=b"\\flagged" in flags,
             deleted=b"\\deleted" in flags,
             flags=tuple(sorted(flags - {b"\\recent"})),
-            saved=headers.plausible(syntax.moment(string(items.get(b"SAVEDATE")))),
+            saved=plausible(syntax.moment(string(items.get(b"SAVEDATE")))),
             headers=identity,
             dated=arrived is not None,
         )

@@ -133,6 +133,8 @@ class Outline:
             return self._text(body, section, subtype)
         if name and not subtype.endswith(b"-signature") and len(self.attachments) < MAX_NAMES:
             self.attachments.append(name)
+        if (kind, subtype) in ((b"text", b"calendar"), (b"application", b"ics")):
+            return self._text(body, section, b"calendar")
         if forwarded and (inner := self._message(members(body[8]), section + ".", depth + 1)):
             if len(self._forwarded) == MAX_TEXTS:
                 return inner

@@ -16,6 +16,7 @@ from envoy_daemon.core import text
 from envoy_daemon.core.backoff import pause_when_quiet
 from envoy_daemon.core.clock import local_day, next_midnight, time_left
 from envoy_daemon.core.condition import NOW, ONCE_READ, Condition, Event, Observed
+from envoy_daemon.core.domains import party_of
 from envoy_daemon.core.durations import parse_duration
 from envoy_daemon.core.errors import CommandRefused, ConfigError, Refusal, Throttled
 from envoy_daemon.core.folder_names import find_folder, lies_in
@@ -321,6 +322,7 @@ class Snooze(Chore):
             reason=f'You snoozed it in "{folder}".',
             wake_day=str(named) if isinstance(named, date) else None,
             thread=next(iter(mail.references), None),
+            party=party_of(mail),
             then_to=then_to,
             then_when=then_when,
             **Timing(self._condition(named)).as_columns(),
@@ -391,6 +393,7 @@ class Snooze(Chore):
                     folder=job.then_to,
                     decided_by=Kind.SNOOZE,
                     reason="It belonged there before you snoozed it.",
+                    party=job.party,
                     **Timing(condition, observed).as_columns(),
                 )
 

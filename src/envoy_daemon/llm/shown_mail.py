@@ -4,11 +4,12 @@ import itertools
 import re
 import secrets
 from collections.abc import Iterator, Sequence
+from datetime import datetime
 
 from envoy_daemon.core import text
 from envoy_daemon.core.clock import local_time
 from envoy_daemon.core.errors import Refusal
-from envoy_daemon.core.values import Mail, Ref
+from envoy_daemon.core.values import Invitation, Mail, Ref
 from envoy_daemon.llm import limits
 
 
@@ -57,6 +58,8 @@ class ShownMail:
             "Message-ID": field(mail.stub.message_id),
             "List-Id": field(mail.list_id),
             "Automatic": "yes" if mail.automatic else "",
+            "Expires": moment(mail.expires) if mail.expires else "",
+            "Invitation": _invitation(mail.invitation) if mail.invitation else "",
             "Attachments": _some(mail.attachments, 20),
         }
         lines = "\n".join(f"{name}: {value}" for name, value in headers.items() if value)
@@ -91,6 +94,14 @@ def _sender(mail: Mail) -> str:
     # Clipped apart, so that a long name cannot push the address out of sight.
     name, address = field(mail.sender_name, 120), field(mail.sender)
     return f"{name} <{address}>" if name else address
+
+
+def _invitation(invitation: Invitation) -> str:
+    status = "cancelled" if invitation.is_cancelled else "updated" if invitation.sequence else "new"
+    time = f" {invitation.start:%H:%M}" if isinstance(invitation.start, datetime) else ""
+    end = f"last day {invitation.last_day}" if invitation.last_day else "repeats with no known end"
+    place = f"; place: {field(invitation.place, 150)}" if invitation.place else ""
+    return f"{status}; starts {invitation.start:%a %Y-%m-%d}{time}; {end}{place}"
 
 
 def _some(values: Sequence[str], most: int = 6) -> str:

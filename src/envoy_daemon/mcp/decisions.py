@@ -9,7 +9,7 @@ from envoy_daemon.core import text
 from envoy_daemon.core.durations import parse_moment
 from envoy_daemon.core.errors import ConfigError, Refusal
 from envoy_daemon.core.values import Evidence
-from envoy_daemon.filing.log_line import log_line, until_in_words
+from envoy_daemon.filing.log_line import log_line, wait_in_words
 from envoy_daemon.llm import limits
 from envoy_daemon.llm.shown_mail import field
 from envoy_daemon.mcp.schemas import ListDecisions
@@ -82,7 +82,7 @@ async def _page(view: View, jobs: list[Job], offset: int, room: int) -> str:
 
 
 def _entry(view: View, job: Job) -> dict[str, object]:
-    told = log_line(view.account.name, job) | {"waits": until_in_words(job)}
+    told = log_line(view.account.name, job) | {"waits": wait_in_words(job)}
     return {
         key: field(value, _FIELD_BYTES) if isinstance(value, str) else value
         for key, value in told.items()

@@ -5,7 +5,8 @@ import re
 
 import structlog
 
-from envoy_daemon.core.values import Mail, RawMail
+from envoy_daemon.core.clock import moment_in
+from envoy_daemon.core.values import Invitation, Mail, RawMail
 from envoy_daemon.message import addresses, authentication, limits, parts
 from envoy_daemon.message.body import Body
 from envoy_daemon.message.headers import (
@@ -66,7 +67,15 @@ def assemble(raw: RawMail) -> Mail:
         reply_to=tuple(other for other in _recipients(headers, "reply-to") if other != sender),
         is_spam=headers.is_spam(),
         forge_reason=headers.forge_reason(),
+        invitation=_invitation(body.calendar) if body.calendar else None,
+        expires=moment_in(headers.first("expires")),
     )
+
+
+def _invitation(calendar: str) -> Invitation | None:
+    from envoy_daemon.message.invitation import invitation_in  # its library is slow to load
+
+    return invitation_in(calendar)
 
 
 def _true_sender(headers: Headers) -> str:

@@ -5,7 +5,7 @@ import re
 from envoy_daemon.core import text
 from envoy_daemon.message import decoding, encoded_words, limits
 from envoy_daemon.message.headers import one_line
-from envoy_daemon.message.parts import QUOTED_FIELDS, Part
+from envoy_daemon.message.parts import CALENDAR_TYPES, QUOTED_FIELDS, Part
 
 ENCRYPTED = "[This mail is encrypted.]"
 _SIGNATURES = ("pgp-signature", "pkcs7-signature")
@@ -28,10 +28,11 @@ class Body:
     def __init__(self, root: Part) -> None:
         self.attachments: list[str] = []
         self.charset = ""
+        self.calendar = ""  # its own first one, and not that of a mail that it forwards
         self.complete = True
         self._tags_left = limits.HTML_TAGS
         self._text_left = limits.TEXT * 3  # alternatives are read, then dropped
-        self.text = self._read(root)
+        self.text = self._read(root) or _tidy(self.calendar)
         if len(self.text) > limits.TEXT:
             self.text, self.complete = self.text[: limits.TEXT], False
 
@@ -53,6 +54,9 @@ class Body:
             return self._forwarded(part.children[0])
         if part.children:
             return "\n\n".join(filter(None, map(self._read, part.children)))
+        if part.kind in CALENDAR_TYPES:
+            self.calendar = self.calendar or decoding.decode(part.content, part.charset)
+            return ""
         if part.attached or not part.content:
             return ""
         return self._text_of(part)
@@ -74,7 +78,9 @@ class Body:
     def _forwarded(self, mail: Part) -> str:
         fields = ((name, one_line(mail.fields.get(name, ""))) for name in QUOTED_FIELDS)
         heading = "".join(f"{name.title()}: {value}\n" for name, value in fields if value)
-        return f"[Forwarded mail]\n{heading}\n{self._read(mail)}".rstrip()
+        own_calendar, content = self.calendar, self._read(mail)
+        self.calendar = own_calendar
+        return f"[Forwarded mail]\n{heading}\n{content}".rstrip()
 
     def _text_of(self, part: Part) -> str:
         is_html = part.kind == "text/html"

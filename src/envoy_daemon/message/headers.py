@@ -51,6 +51,7 @@ _WANTED = (
     *("from", "to", "cc", "subject", "date", "references", "in-reply-to", "content-type"),
     *("list-id", "list-unsubscribe", "auto-submitted", "precedence", "x-autoreply"),
     "x-autorespond",
+    "expires",
 )
 _FIELD = re.compile(
     rb"\n(%b)[ \t]*:(.*(?:\n[ \t].*)*+)" % "|".join(_WANTED).encode(), re.IGNORECASE

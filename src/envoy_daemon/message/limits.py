@@ -8,3 +8,4 @@ FIELD = 1_000  # characters of a subject, a name or a file name
 REFERENCES = 100  # Message-IDs: the first and the latest
 TEXT = 500_000  # characters of text
 HTML_TAGS = 15_000  # over all HTML parts
+CALENDAR = 256_000  # characters of an invitation

@@ -16,7 +16,8 @@ if TYPE_CHECKING:
     from email.message import Message
 
 QUOTED_FIELDS = ("from", "date", "subject")  # shown for a forwarded mail
-_TEXT_TYPES = ("text/", "message/delivery-status")
+CALENDAR_TYPES = ("text/calendar", "application/ics")
+_TEXT_TYPES = ("text/", "message/delivery-status", *CALENDAR_TYPES)
 _FIRST_BOUNDARY = re.compile(rb'\s*--([^\s"]{1,70})\r?\nContent-')
 _QUOTED_PRINTABLE = re.compile(rb"(?i):\s*quoted-printable")
 _QUICK_BYTES = 200_000

@@ -182,6 +182,17 @@ class Screen:
     def public(self, folders: Iterable[str]) -> tuple[str, ...]:
         return tuple(name for name in folders if not self.is_private(name))
 
+    def waiting_mail(self, job: Job, known: KnownMail) -> Mail | None:
+        """Its sender and subject, unless it is private, or its precedent had made that likely."""
+        thread = [known.message_id, *known.references]
+        caption = Caption(
+            job.ref, job.fingerprint, job.sender, job.subject, known.addresses, thread, job.arrived
+        )
+        then = Precedent(tuple(Candidate(one.folder, one.probability) for one in job.evidence))
+        if self.withholds(caption) or self.withholds(caption, then):
+            return None
+        return Mail(job.stub, job.sender, subject=self.masked(job.subject))
+
     def brief(
         self,
         mail: Mail,

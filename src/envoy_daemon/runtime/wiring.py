@@ -22,6 +22,7 @@ from envoy_daemon.filing.decide.policy import Policy
 from envoy_daemon.filing.decide.precedent_or_model import PrecedentOrModel
 from envoy_daemon.filing.decide.queue import Queue
 from envoy_daemon.filing.decide.requests import Requests
+from envoy_daemon.filing.decide.settling import Settling
 from envoy_daemon.filing.decide.workers import Workers
 from envoy_daemon.filing.forgery import Forgeries
 from envoy_daemon.filing.intake.scan import Scanner
@@ -161,8 +162,18 @@ def _wire(
         ForgedMail(),
         Requests(config, store, decisions, policy, screen, lookup, advisor, clock),
     ]
+    settling = Settling(filing, store, screen, access)
     filer = PrecedentOrModel(
-        config, store, decisions, policy, screen, lookup, advisor, addresses, conversations
+        config,
+        store,
+        decisions,
+        policy,
+        screen,
+        lookup,
+        advisor,
+        addresses,
+        conversations,
+        settling,
     )
     workers = Workers(filing.workers, filer.model_answers, access, store, clock, on_end=wakeup.set)
     cases = Cases(mailbox, store, precedents, forgeries)

@@ -4,7 +4,7 @@ import json
 import sqlite3
 from dataclasses import dataclass, field
 from enum import StrEnum
-from typing import NamedTuple
+from typing import Literal, NamedTuple
 
 from envoy_daemon.core.condition import Condition, Event, Observed
 from envoy_daemon.core.secrets import masked
@@ -50,10 +50,6 @@ class Timing(NamedTuple):
     condition: Condition | None = None  # None: it cannot wait, so reading or flagging ends the job
     observed: Observed = Observed()
 
-    @property
-    def must_wait(self) -> bool:
-        return self.condition is not None and self.condition.due(self.observed) != 0
-
     def as_columns(self) -> dict[str, object]:
         condition = self.condition
         return self.observed._asdict() | {
@@ -69,9 +65,11 @@ class Decision:
     reason: str
     evidence: tuple[Evidence, ...] = ()
     effort: Effort = field(default_factory=Effort)
-    sure: bool = True  # False: kept only because precedent was lacking
+    sure: bool = True  # False: kept only because precedent was lacking, or the model is in doubt
     early: bool = False  # made before the first survey was complete
     when: Time = "now"
+    expires: float | None = None
+    settles: tuple[int, ...] = ()  # the jobs of earlier mail
 
 
 class Job(NamedTuple):
@@ -123,7 +121,11 @@ class Job(NamedTuple):
     then_to: str | None  # where a snoozed mail goes on to
     then_when: str | None  # and the condition that it had for that, as text
     follows: int | None  # the job whose mail this one follows into a stage
-    forgotten: bool  # by `envoyd forget`, so it is no part of its mail's history
+    forgotten: bool  # no part of its mail's history: by `envoyd forget`, or as a mere offer
+    settled_by: int | None  # the job of the later mail
+    party: str | None  # who may settle its mail: a firm's domain, or an address
+    event: str | None  # these two are those of its mail's invitation
+    event_sequence: int | None
     forgery: str  # why its mail looks forged, or ""
 
     @classmethod
@@ -185,9 +187,25 @@ class Job(NamedTuple):
         """What a waiting or planned mail waits for first, other than to be unflagged."""
         if self.state not in (State.WAITING, State.PLANNED) or self.condition is None:
             return None
-        until = self.condition.describe(self.observed, now)
+        is_due = self.due is not None and self.due <= now
+        until = (self.due or 0.0) if is_due else self.condition.describe(self.observed, now)
         is_shown = isinstance(until, Event) or until > now
         return until if is_shown or (self.due and self.state is State.WAITING) else None
+
+    @property
+    def is_in_doubt(self) -> bool:
+        """Whether the model was not sure of its folder."""
+        return self.decided_by == "llm" and not self.sure and self.folder != INBOX
+
+    @property
+    def expires(self) -> float | None:
+        return self.condition.expires if self.condition else None
+
+    def cause(self, now: float) -> Literal["settled", "expired"] | None:
+        """Why its mail has left INBOX before its own time, or by a plan would."""
+        leaves = self.state in (State.DECIDED, State.MOVING, State.FILED, State.UNDONE)
+        leaves |= self.state is State.PLANNED and not self.until(now)
+        return self.condition.cause(self.observed) if leaves and self.condition else None
 
     @property
     def evidence(self) -> tuple[Evidence, ...]:

@@ -4,6 +4,7 @@ from collections.abc import Collection, Iterable, Sequence
 from itertools import product
 
 from envoy_daemon.core.condition import NOW, ONCE_READ, Condition
+from envoy_daemon.core.domains import party_of
 from envoy_daemon.core.ports import Clock
 from envoy_daemon.core.secrets import masked_subject
 from envoy_daemon.core.values import FolderStatus, Mail, Ref, Stub
@@ -206,7 +207,9 @@ class Jobs:
             """INSERT INTO jobs (kind, state, created, updated, source, uidvalidity, uid,
                fingerprint, message_id, arrived, sender, stranger, condition)
                SELECT kind, 'queued', ?, ?, source, uidvalidity, uid, fingerprint, message_id,
-               arrived, sender, stranger, iif(?, iif(instr(condition, 'read'), ?, ?), NULL)
+               arrived, sender, stranger, iif(?, iif(instr(condition, 'read') AND NOT EXISTS (
+                   SELECT 1 FROM json_each(condition) AS way
+                   WHERE way.type = 'array' AND NOT instr(way.value, 'read')), ?, ?), NULL)
                FROM jobs AS plan WHERE state = 'planned' AND kind = 'new'
                AND (uid IN unread OR (? AND condition NOT NULL))
                AND NOT EXISTS (SELECT 1 FROM jobs WHERE fingerprint = plan.fingerprint
@@ -266,8 +269,12 @@ class Jobs:
 
     def describe(self, read: Iterable[tuple[Job, Mail]]) -> None:
         self._db.run_many(
-            "UPDATE jobs SET sender = ?, subject = ? WHERE id = ?",
-            ((mail.sender, masked_subject(mail), job.id) for job, mail in read),
+            """UPDATE jobs SET sender = ?, subject = ?, party = ?, event = ?, event_sequence = ?
+               WHERE id = ?""",
+            (
+                (mail.sender, masked_subject(mail), party_of(mail), *_event(mail), job.id)
+                for job, mail in read
+            ),
         )
 
     def decide(self, job: Job, decision: Decision, timing: Timing, step: Step) -> None:
@@ -320,6 +327,10 @@ class Jobs:
     def follow_rename(self, old: str, new: str) -> None:
         for column in ("source", "folder", "corrected_to", "then_to"):
             self._db.run(f"UPDATE jobs SET {column} = ? WHERE {column} = ?", new, old)
+
+
+def _event(mail: Mail) -> tuple[str | None, int | None]:
+    return (mail.invitation.event, mail.invitation.sequence) if mail.invitation else (None, None)
 
 
 def _place(ref: Ref) -> tuple[str, int, int]:

@@ -23,7 +23,7 @@ class SampleAnswer(NamedTuple):
     """What the model said about one mail."""
 
     folder: str
-    time: str  # "now", "read", "answered" or a day
+    time: str  # "now", "read", "answered", "done" or a day
 
 
 class Sorted(NamedTuple):
@@ -43,7 +43,8 @@ class PlanMail:
 
     def note_answer(self, job: Job, advice: Advice) -> None:
         sql = "UPDATE plan_mail SET folder = ?, time = ? WHERE job = ?"
-        self._db.run(sql, advice.folder, str(advice.when), job.id)
+        time = "read" if advice.when == "now" and not advice.sure else str(advice.when)
+        self._db.run(sql, advice.folder, time, job.id)
 
     def note_kinds(self, found: Iterable[tuple[int, int, Nature]]) -> None:
         """Each as the job's id, the kind and the nature."""

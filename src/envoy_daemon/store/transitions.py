@@ -118,4 +118,5 @@ def _announce(change: Change) -> None:
                 subject=job.subject,
                 folder=job.folder,
                 reason=job.reason,
+                **({"cause": cause} if (cause := job.cause(job.updated)) else {}),
             )

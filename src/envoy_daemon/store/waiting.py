@@ -6,16 +6,18 @@ from typing import NamedTuple
 
 from envoy_daemon.core.condition import NOW, ONCE_READ
 from envoy_daemon.core.ports import Clock
-from envoy_daemon.core.values import Stub
+from envoy_daemon.core.values import Mail, Stub
 from envoy_daemon.store.database import EACH, Database, each
 from envoy_daemon.store.job import Job, Timing
 from envoy_daemon.store.jobs import select
-from envoy_daemon.store.kinds import FILINGS
+from envoy_daemon.store.kinds import FILINGS, Kind
 
 # A parked move is followed too, so that it is reported only for as long as its mail is there.
 _IN_INBOX = f"""state IN ('waiting', 'parked') AND kind IN ({", ".join(f"'{k}'" for k in FILINGS)})
                 AND condition NOT NULL AND folder NOT NULL"""
 _WANTS_ANSWER = "answered_at IS NULL AND instr(condition, 'answered')"
+_UNMOVED = "state IN ('queued', 'waiting', 'planned')"
+_LATEST = 200  # of one party's mails, which a later one may settle
 _SNOOZED = "state = 'waiting' AND kind = 'snooze'"
 _BY_DUE = "jobs INDEXED BY jobs_due WHERE state = 'waiting' AND due NOT NULL"
 
@@ -86,13 +88,60 @@ class WaitingJobs:
 
     def note(self, found: Iterable[tuple[Job, Stub]]) -> None:
         now = self._clock.now()
-        self.set_timing((job, _timing_with(job, stub, now)) for job, stub in found)
+        stubs = {job.id: stub for job, stub in found}
+        self.set_timing((job, _timing_with(job, stubs[job.id], now)) for job in self._afresh(stubs))
 
     def note_marked_unread(self, jobs: Iterable[Job]) -> None:
         self.set_timing(
             (job, Timing((job.condition or NOW) & ONCE_READ, job.observed._replace(read_at=None)))
-            for job in jobs
+            for job in self._afresh([job.id for job in jobs])
         )
+
+    def _afresh(self, ids: Collection[int]) -> list[Job]:
+        """A later mail can settle a job while the server is being asked about it."""
+        return select(self._db, f"id IN {EACH}", each(ids)) if ids else []
+
+    # Settling
+
+    def before(self, job: Job, mail: Mail, party: str, *, for_model: bool = False) -> list[Job]:
+        """The unsettled mail that came earlier, from this party or in this mail's conversation.
+
+        With `for_model`, only that which the model has decided or may be about to.
+        """
+        ids = "(SELECT value FROM json_each(?4))"
+        return select(
+            self._db,
+            f"""id IN (
+                SELECT * FROM (SELECT id FROM jobs INDEXED BY jobs_by_party WHERE party = ?1
+                    AND {_UNMOVED} AND arrived <= ?2 ORDER BY arrived DESC LIMIT {_LATEST})
+                UNION SELECT id FROM jobs WHERE fingerprint IN (
+                    SELECT fingerprint FROM known_mail WHERE message_id IN {ids}
+                    UNION SELECT fingerprint FROM replies WHERE answers IN {ids}))
+                AND +{_UNMOVED} AND +kind IN (SELECT value FROM json_each(?5)) AND party NOT NULL
+                AND (arrived, uid) < (?2, ?3) AND done_at IS NULL AND forgery = '' AND NOT forgotten
+                AND (state = 'queued' OR instr(condition, 'done'))
+                AND (NOT ?6 OR decided_by = 'llm' OR +waits_for = 'model'
+                    OR (state = 'queued' AND decided_by = '' AND stranger))""",
+            *(party, job.arrived, job.uid, each(mail.references), each(FILINGS), for_model),
+        )
+
+    def bring_forward(self, job: Job, mail: Mail, party: str) -> bool:
+        """Give their turn to the strangers' mails that would be `before` it, were they read."""
+        return not job.stranger and bool(
+            self._db.rows(
+                f"""UPDATE jobs SET stranger = 0 WHERE state = 'queued' AND kind = '{Kind.NEW}'
+                    AND waits_for = '' AND goes_last = 0 AND not_before = 0 AND stranger = 1
+                    AND id < ?1 AND (substr(sender, -length(?2)) = ?2
+                        OR message_id IN (SELECT value FROM json_each(?3))) RETURNING id""",
+                *(job.id, party, each(mail.references)),
+            )
+        )
+
+    def settle(self, ids: Collection[int], by: Job) -> None:
+        condition = f"id IN {EACH} AND +{_UNMOVED} AND done_at IS NULL"
+        for job in select(self._db, condition, each(ids)) if ids else ():
+            self.observe([job], done_at=self._clock.now())
+            self._db.run("UPDATE jobs SET settled_by = ? WHERE id = ?", by.id, job.id)
 
     # Snoozed
 

@@ -35,6 +35,7 @@ def masked_mail(mail: Mail) -> Mail:
         text=codes.masked(text, found),
         sender_name=hide(mail.sender_name),
         attachments=tuple(hide(name) for name in mail.attachments),
+        invitation=mail.invitation and replace(mail.invitation, place=hide(mail.invitation.place)),
         unsubscribe=links.masked_header(mail.unsubscribe),
     )
 

@@ -1,12 +1,15 @@
 """What a decider is, and how any decision is stored."""
 
 from abc import ABC, abstractmethod
+from dataclasses import replace
 
 from envoy_daemon.config import FilingConfig
 from envoy_daemon.core.ports import Budget, Clock
 from envoy_daemon.core.secrets import holds_login_code
 from envoy_daemon.core.values import INBOX, Mail
+from envoy_daemon.core.when import is_to_be_read_first
 from envoy_daemon.filing.conversations import Conversations
+from envoy_daemon.filing.decide import expiry
 from envoy_daemon.filing.decide.cases import Case
 from envoy_daemon.filing.decide.policy import Policy
 from envoy_daemon.filing.decide.timing import with_timing
@@ -15,8 +18,6 @@ from envoy_daemon.store import Store
 from envoy_daemon.store.job import Decision, Timing, Wait
 from envoy_daemon.store.kinds import Kind, Trait
 from envoy_daemon.store.transitions import Step
-
-_CODE_SECONDS = 86400  # for which a login code may still be wanted
 
 
 class Decider(ABC):
@@ -27,7 +28,7 @@ class Decider(ABC):
         """The decision or what it has to wait for, or None to leave the mail to the next."""
 
     async def ask_model(self, case: Case, budget: Budget) -> bool:
-        """After `Wait.MODEL`. Stores the decision, unless the mail is no longer for the model."""
+        """After `Wait.MODEL`. Stores the decision, or says False to have the mail read again."""
         raise NotImplementedError
 
 
@@ -49,27 +50,32 @@ class Decisions:
         answered = decision.when == "answered" and self._conversations.is_answered(case.job)
         now, stub = self._clock.now(), case.mail.stub
         today = self._server_time.now()
+        has_code = decision.decided_by != "request" and _has_fresh_code(case.mail, today)
+        if has_code and decision.when == "now" and not decision.expires:
+            decision = replace(decision, expires=expiry.without_model(case))
+        (job,) = self._store.jobs.by_id([case.job.id])  # a later mail may have settled it meanwhile
         decision, timing = with_timing(
             decision,
-            case.job,
+            job,
             stub,
             self._filing,
             now,
             answered=answered,
             today=today,
-            must_be_read=decision.decided_by != "request" and _has_fresh_code(case.mail, today),
+            has_fresh_code=has_code,
+            like_was_put_back=is_to_be_read_first(case.precedent, self._filing.when),
         )
+        waits = bool(timing.condition and not timing.condition.is_met(timing.observed, now, today))
         if case.job.kind is Kind.BACKLOG or self._filing.dry_run:
             step = Step.PLAN
-        elif decision.folder == INBOX and (
-            stub.seen or timing.must_wait or not self._filing.mark_seen
-        ):
+        elif decision.folder == INBOX and (stub.seen or waits or not self._filing.mark_seen):
             step = Step.KEEP
         else:
-            step = Step.WAIT if timing.must_wait else Step.DECIDE
+            step = Step.WAIT if waits else Step.DECIDE
         self._store.jobs.decide(case.job, decision, timing, step)
+        self._store.waiting.settle(decision.settles, by=job)
 
 
 def _has_fresh_code(mail: Mail, now: float) -> bool:
-    is_fresh = not mail.stub.dated or now - mail.stub.arrived < _CODE_SECONDS
+    is_fresh = not mail.stub.dated or now - mail.stub.arrived < expiry.CODE_LIFE.total_seconds()
     return is_fresh and not mail.stub.seen and holds_login_code(mail)

@@ -12,11 +12,13 @@ from envoy_daemon.core.secrets import masked
 from envoy_daemon.core.values import INBOX, Advice, Candidate, Nature, Precedent
 from envoy_daemon.core.when import When, can_wait, is_to_be_read_first, is_to_stay, time_for
 from envoy_daemon.filing.conversations import Conversations
+from envoy_daemon.filing.decide import expiry
 from envoy_daemon.filing.decide.agreements import Agreements
 from envoy_daemon.filing.decide.background import with_background
 from envoy_daemon.filing.decide.cases import Case
 from envoy_daemon.filing.decide.decider import Decider, Decisions
 from envoy_daemon.filing.decide.policy import Policy, reviewer
+from envoy_daemon.filing.decide.settling import Settling
 from envoy_daemon.notes import Notes
 from envoy_daemon.precedent.note_changes import NoteChanges
 from envoy_daemon.privacy.screen import Screen
@@ -37,6 +39,7 @@ class PrecedentOrModel(Decider):
         advisor: Advisor,
         addresses: list[str],
         conversations: Conversations,
+        settling: Settling,
     ) -> None:
         self._filing = config.filing
         notes = Notes(config.notes_dir, store.wishes.all)
@@ -50,8 +53,17 @@ class PrecedentOrModel(Decider):
         self._advisor = advisor
         self._addresses = addresses
         self._conversations = conversations
+        self._settling = settling
 
     def decide(self, case: Case, policy: Policy) -> Decision | Wait:
+        outcome = self._by_precedent(case, policy)
+        return outcome if isinstance(outcome, Wait) else self._without_model(outcome, case)
+
+    def _without_model(self, decision: Decision, case: Case) -> Decision:
+        settles = self._settling.by_invitation(case)
+        return replace(decision, expires=expiry.without_model(case), settles=settles)
+
+    def _by_precedent(self, case: Case, policy: Policy) -> Decision | Wait:
         outcome = self._without_notes(case, policy)
         if isinstance(outcome, Decision) and self._needs_agreement(case, outcome):
             return Wait.MODEL
@@ -78,6 +90,9 @@ class PrecedentOrModel(Decider):
             job = case.job
             return Decision(INBOX, job.decided_by, job.reason, case.evidence, job.effort)
         if not alone and (mode == "llm" or not sure or self._needs_judgement(case, sure)):
+            self._settling.needing_model.add(case.job.id)
+            return Wait.MODEL
+        if not alone and self._settling.is_worth_asking(case):
             return Wait.MODEL
         reason = ("Private, so the model was not asked. " if private else "") + _precedent_says(
             case.precedent, sure=bool(sure)
@@ -129,10 +144,12 @@ class PrecedentOrModel(Decider):
         brief = self._screen.brief(
             case.mail, self._policy().targets(case.precedent), case.precedent, case.captions
         )
-        if brief is None:
+        if brief is None or self._settling.lets_earlier_mail_go_first(case):
             return False
+        waiting = self._settling.to_show(case)
         brief = replace(
             brief,
+            waiting=tuple(waiting.values()),
             can_wait=can_wait(self._filing.when),
             put_back=case.precedent.put_back,
             written_to=self._conversations.has_written_to(case.mail.sender),
@@ -145,9 +162,11 @@ class PrecedentOrModel(Decider):
         )
         advice = replace(advice, reason=masked(advice.reason, about=case.mail))
         decision = self._corrected(advice, case)
+        settles = tuple(key for key in waiting if waiting[key].stub.fingerprint in advice.settles)
+        self._settling.needing_model.discard(case.job.id)
         with self._store.transaction():
             self._store.plan_mail.note_answer(case.job, advice)
-            self._decisions.record(case, decision)
+            self._decisions.record(case, replace(decision, settles=settles))
             if isinstance(own, Decision):
                 self._agreements.record(notes, case, own, decision)
         return True
@@ -158,7 +177,8 @@ class PrecedentOrModel(Decider):
             folder = self._reviewer(self._policy, case.precedent)(advice.folder)
         except Refusal:
             return None
-        return replace(self._corrected(replace(advice, folder=folder), case), decided_by="group")
+        decision = self._corrected(replace(advice, folder=folder), case)
+        return self._without_model(replace(decision, decided_by="group"), case)
 
     def _corrected(self, advice: Advice, case: Case) -> Decision:
         """The model's advice gives way to the user's drags back to INBOX."""
@@ -167,8 +187,13 @@ class PrecedentOrModel(Decider):
             folder, reason = INBOX, f"{reason} But you have twice put such mail back in INBOX."
         elif when == "now" and is_to_be_read_first(case.precedent, self._filing.when):
             when = "read"
-        early = case.early and advice.folder == INBOX
-        return Decision(folder, "llm", reason, case.evidence, advice.effort, early=early, when=when)
+        return Decision(
+            *(folder, "llm", reason, case.evidence, advice.effort),
+            sure=advice.sure or folder == INBOX,
+            early=case.early and advice.folder == INBOX,
+            when=when,
+            expires=expiry.moment_of(advice.expires, case),
+        )
 
     async def model_answers(self, budget: Budget) -> bool:
         """Whether it answers the request for a mail once the mail is taken out of it."""

@@ -47,7 +47,7 @@ class Digest:
     unanswered: Some[FollowUp]
     unread: Some[tuple[str, Some[Job]]]  # by folder, the fullest first
     read: Some[Job]  # or moved on
-    doubtful: Some[tuple[Job, Evidence]]  # each with the folder that precedent also spoke for
+    doubtful: Some[tuple[Job, Evidence | None]]  # with any folder that precedent also spoke for
     new_folders: Some[str]
     troubles: Some[str]
     spend_usd: float  # from the start of the day of `since`
@@ -88,6 +88,7 @@ def gather(
             by_folder.setdefault(job.filed_at.folder, []).append(job)
     fullest = sorted(by_folder.items(), key=lambda it: (-len(it[1]), it[0]))
     waiting = store.jobs.in_state(State.WAITING, kinds=FILINGS)
+    unsure = [job.masked() for job in waiting if job.is_in_doubt and job.time >= since]
     known = store.folders.known().values()
     created = {it.name for it in known if it.exists and it.created and it.created >= since}
     first_day = local_day(max(since, now - 400 * 86400))
@@ -100,22 +101,26 @@ def gather(
         unanswered=some(store.follow_ups.reminded_since(now - _UNANSWERED_SECONDS)[::-1]),
         unread=some([(name, some(jobs, _LINES_PER_FOLDER)) for name, jobs in fullest], _FOLDERS),
         read=some([job for job in filed if job.filed_at not in unread]),
-        doubtful=some(_doubtful(filed)),
+        doubtful=some(_doubtful([*unsure, *filed])),
         new_folders=some(sorted(created & {job.folder for job in filed})),
         troubles=some(_troubles(store, since)),
         spend_usd=sum(store.spend.on(day, account) for day in days),
     )
 
 
-def _doubtful(filed: list[Job]) -> list[tuple[Job, Evidence]]:
-    """The most doubtful first. What the user has corrected is settled."""
+def _doubtful(jobs: list[Job]) -> list[tuple[Job, Evidence | None]]:
+    """The most doubtful first. What the user has corrected is in doubt no more."""
     rivals = (
-        (job, next((it for it in job.evidence if it.folder != job.folder), None))
-        for job in filed
+        (job, next((one for one in job.evidence if _rivals(one, job)), None))
+        for job in jobs
         if not job.corrected_to and job.decided_by != "request"
     )
-    doubtful = [(job, it) for job, it in rivals if it and it.probability >= _DOUBT]
-    return sorted(doubtful, key=lambda pair: -pair[1].probability)
+    doubtful = [(job, rival) for job, rival in rivals if rival or job.is_in_doubt]
+    return sorted(doubtful, key=lambda pair: (pair[0].sure, -pair[1].probability if pair[1] else 0))
+
+
+def _rivals(candidate: Evidence, job: Job) -> bool:
+    return candidate.folder != job.folder and candidate.probability >= _DOUBT
 
 
 def _troubles(store: Store, since: float) -> list[str]:

@@ -115,7 +115,9 @@ def _with_folder(job: Job) -> Line:
     return _mail(job, f"in {_short(job.corrected_to or job.folder or '')}")
 
 
-def _doubtful(job: Job, rival: Evidence) -> Line:
+def _doubtful(job: Job, rival: Evidence | None) -> Line:
+    if job.is_in_doubt or rival is None:
+        return _mail(job, f"the model is not sure of {_short(job.folder or '')}")
     other = f"precedent gave {_short(rival.folder)} {text.percent(rival.probability)}%"
     return _mail(job, f"in {_short(job.folder or '')}; {other}")
 

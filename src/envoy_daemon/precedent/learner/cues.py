@@ -35,6 +35,7 @@ class CueKind(IntEnum):
     PUBLISHER = 12  # "digest", in the name of a sender or a folder
     ROLE = 13  # "billing", in the name of a sender
     COMMON = 14  # shows that the text is in a language whose lists are thorough
+    LASTING = 15  # "invoice", "new device": a bill or an alert, which time does not end
 
 
 class Place(IntEnum):
