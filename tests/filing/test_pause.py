@@ -59,7 +59,7 @@ def test_what_the_user_asks_for_is_done_and_what_they_drag_in_stays(user, envoy)
     undone, dragged = user.receives("Undone"), user.receives("Dragged")
     envoy.run_once()
     envoy.command("pause")
-    moved, returned = user.receives("Moved"), user.receives("Returned")
+    moved, returned = user.receives("Moved"), user.receives("Lunch", "bo@work.example", "Noon?")
     envoy.run_once()
     assert envoy.command("undo", envoy.entry(undone)["id"]).code == 0
     assert envoy.command("move", moved.message_id, "Bills").code == 0
