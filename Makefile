@@ -7,7 +7,7 @@ FUZZ_SECONDS ?= 300
 # Tests and benchmarks start the program hundreds of times, and it should be compiled only once.
 unexport PYTHONDONTWRITEBYTECODE
 
-.PHONY: demo test lint soak fuzz bench bench-accuracy smoke-llm check-image
+.PHONY: demo test lint soak fuzz bench bench-accuracy bench-prompts check-image
 
 # $(VENV)/.EXTRA stands for the project installed with that extra.
 .PRECIOUS: $(VENV)/.%
@@ -46,8 +46,8 @@ bench-accuracy: $(VENV)/.bench $(VENV)/.test
 	$(BIN)/python -m benchmarks.mask
 	$(BIN)/python -m benchmarks.forgery
 
-smoke-llm: $(VENV)/.test
-	$(BIN)/python scripts/smoke_llm.py
+bench-prompts: $(VENV)/.test
+	$(BIN)/python -m benchmarks.prompts
 
 check-image: $(VENV)/.test
 	$(BIN)/python scripts/check_image.py

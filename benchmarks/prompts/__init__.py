@@ -1,0 +1,1 @@
+"""An evaluation of the prompts, on invented, model-labelled cases. See docs/accuracy.md."""
