@@ -65,6 +65,19 @@ def test_a_later_time_is_no_agreement_nor_is_any_time_for_read_mail(envoy, model
     assert [comes(), comes()] == [("INBOX", "llm")] * 2
 
 
+def test_an_unsure_answer_is_no_agreement(envoy, model, comes):
+    envoy.note("envoy/start", UNRELATED)
+    model.says(move("Bills", sure=False))
+    assert [comes(), comes()] == [("INBOX", "llm")] * 2
+
+
+def test_a_wish_counts_as_a_note(envoy, comes):
+    assert comes() == ("Bills", "precedent")
+    with envoy.store() as store:
+        store.wishes.add(TO_TAXES, time.time())
+    assert comes() == ("Taxes", "llm")
+
+
 def test_each_template_of_a_sender_is_a_kind_and_its_other_mail_is_one_more(user, envoy, comes):
     topics = (
         "Heat pumps in old houses|Why kettles hum|Our wind farm turns ten|Meet the line crew|"

@@ -45,12 +45,12 @@ class Agreements:
         return has_free_form and not self._follows_template(case, blob)
 
     def record(self, notes: str, case: Case, by_precedent: Decision, by_model: Decision) -> None:
-        """The model agrees if it names the same folder, and lets the mail go no later.
+        """The model agrees if it is sure of the same folder, and lets the mail go no later.
 
         A backlog has its own way of asking about few mails, and old mail says little of new.
         """
         is_no_later = by_model.when in ("now", by_precedent.when)
-        agrees = by_model.folder == by_precedent.folder and is_no_later
+        agrees = by_model.folder == by_precedent.folder and by_model.sure and is_no_later
         if agrees and notes and notes == self.own_notes() and case.job.kind is not Kind.BACKLOG:
             blob = features.extract(case.mail)
             agreement = Agreement(
