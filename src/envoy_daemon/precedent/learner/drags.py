@@ -71,7 +71,9 @@ class DragsBack:
             return [mail for mail in mails if thread.joins(_thread(mail.features))]
 
         # The stream's other mail is still filed, and that is no change of mind about this one.
-        own = _standing(blob, in_conversation(in_stream), lambda it: in_conversation(stayed(it)))
+        own = _standing(
+            blob, in_conversation(in_stream), lambda folder: in_conversation(stayed(folder))
+        )
         drags = dict.fromkeys(general + own)
         return replace(
             precedent,
