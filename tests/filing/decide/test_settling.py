@@ -168,6 +168,25 @@ def test_in_hybrid_routine_mail_is_paid_for_only_while_it_may_settle_something(u
     assert (user.folder_of(bill), len(model.requests)) == ("Bills", 2)
 
 
+def test_in_hybrid_a_waiting_code_makes_no_routine_mail_cost_money(user, envoy, model):
+    has_filed(user, "Bills", "Travel")
+    envoy.filing["mode"] = "hybrid"
+    user.receives("Your login code is 481516", like("Bills")["sender"], "Login code: 481516")
+    envoy.run_once()
+    routine = user.receives(**like("Bills"))
+    envoy.run_once()
+    assert (user.folder_of(routine), user.count(), len(model.requests)) == ("Bills", 1, 1)
+
+
+def test_after_a_settled_bill_is_dragged_back_the_next_is_read_first(user, envoy):
+    first, _ = user.receives("Bill", SHOP), user.receives("Paid", SHOP)
+    envoy.run_once()
+    user.drags(first, "INBOX")
+    second, _ = user.receives("Bill", SHOP), user.receives("Paid", SHOP)
+    later(envoy)
+    assert (user.folder_of(second), bool(envoy.entry(second)["settled_by"])) == ("INBOX", True)
+
+
 def test_in_hybrid_routine_mail_does_not_wait_for_a_model_without_budget(user, envoy, model):
     has_filed(user, "Bills", "Travel")
     envoy.filing["mode"] = "hybrid"

@@ -60,6 +60,8 @@ class PrecedentOrModel(Decider):
         return outcome if isinstance(outcome, Wait) else self._without_model(outcome, case)
 
     def _without_model(self, decision: Decision, case: Case) -> Decision:
+        if decision.when == "now" and not (case.mail.invitation or case.mail.expires):
+            return decision  # most mail, which need not be searched for a code
         settles = self._settling.by_invitation(case)
         return replace(decision, expires=expiry.without_model(case), settles=settles)
 
@@ -90,7 +92,7 @@ class PrecedentOrModel(Decider):
             job = case.job
             return Decision(INBOX, job.decided_by, job.reason, case.evidence, job.effort)
         if not alone and (mode == "llm" or not sure or self._needs_judgement(case, sure)):
-            self._settling.needing_model.add(case.job.id)
+            self._settling.note_need(case.job, needs_model=True)
             return Wait.MODEL
         if not alone and self._settling.is_worth_asking(case):
             return Wait.MODEL
@@ -163,7 +165,7 @@ class PrecedentOrModel(Decider):
         advice = replace(advice, reason=masked(advice.reason, about=case.mail))
         decision = self._corrected(advice, case)
         settles = tuple(key for key in waiting if waiting[key].stub.fingerprint in advice.settles)
-        self._settling.needing_model.discard(case.job.id)
+        self._settling.note_need(case.job, needs_model=False)
         with self._store.transaction():
             self._store.plan_mail.note_answer(case.job, advice)
             self._decisions.record(case, replace(decision, settles=settles))

@@ -11,13 +11,15 @@ from heapq import nlargest
 from envoy_daemon.config import FilingConfig
 from envoy_daemon.core.condition import Event
 from envoy_daemon.core.domains import party_of
-from envoy_daemon.core.secrets import holds_login_code
 from envoy_daemon.core.values import Mail
 from envoy_daemon.core.when import can_wait
 from envoy_daemon.filing.decide.cases import Case
 from envoy_daemon.filing.decide.expiry import may_be_bill_or_alert
 from envoy_daemon.filing.decide.model_access import ModelAccess
 from envoy_daemon.filing.decide.timing import LONG_WAIT_SECONDS
+from envoy_daemon.precedent.learner import cues
+from envoy_daemon.precedent.learner.cues import CueKind
+from envoy_daemon.precedent.learner.words import tokens
 from envoy_daemon.privacy.screen import Screen
 from envoy_daemon.store import Store
 from envoy_daemon.store.job import Job, State, Wait
@@ -35,7 +37,7 @@ class Settling:
         self._store = store
         self._screen = screen
         self._access = access
-        self.needing_model: set[int] = set()  # the queued jobs that precedent cannot decide
+        self._needing_model: set[int] = set()  # the queued jobs that precedent cannot decide
 
     def to_show(self, case: Case) -> dict[int, Mail]:
         """The likeliest that the model may see, by their jobs, oldest first."""
@@ -50,17 +52,23 @@ class Settling:
         shown = {job.id: self._screen.waiting_mail(job, screened[job]) for job in likeliest}
         return {job_id: mail for job_id, mail in shown.items() if mail}
 
+    def note_need(self, job: Job, *, needs_model: bool) -> None:
+        if needs_model and job.kind is Kind.NEW:
+            self._needing_model.add(job.id)
+        else:
+            self._needing_model.discard(job.id)
+
     def is_worth_asking(self, case: Case) -> bool:
         """Whether a mail that precedent could file may settle one that needed the model.
 
-        An alert that is never read must not make all its sender's mail cost money for ever. Nor
-        must routine mail wait for a model that is down or has no budget.
+        It settles no login code or alert. A mail that is never read must not make all its sender's
+        mail cost money for ever, nor must any wait for a model that is down or has no budget.
         """
         earlier = self._earlier(case, for_model=True) if case.job.kind is Kind.NEW else ()
         return any(
-            (job.decided_by or job.stranger or job.id in self.needing_model)
+            (job.decided_by or job.stranger or job.id in self._needing_model)
             and (case.job.arrived - job.arrived < LONG_WAIT_SECONDS or _is_to_do(job))
-            and not holds_login_code(Mail(job.stub, subject=job.subject))
+            and {CueKind.ACCESS, CueKind.CODE}.isdisjoint(cues.kinds(tokens(job.subject)))
             for job, _ in earlier
         ) and bool(self._access.open_to([Kind.NEW]))
 

@@ -37,7 +37,8 @@ def with_timing(
     is_old = job.kind is Kind.BACKLOG and today - job.arrived > LONG_WAIT_SECONDS
     if (when == "now" and (has_fresh_code or not decision.sure)) or (when == "done" and is_old):
         when = "read"
-    own_time = _condition_for(when) & (ONCE_READ if has_fresh_code else NOW)
+    is_read_first = has_fresh_code or (like_was_put_back and when == "done")
+    own_time = _condition_for(when) & (ONCE_READ if is_read_first else NOW)
     stale = ONCE_DONE | Condition.at(decision.expires) if decision.expires else ONCE_DONE
     condition = own_time | stale & (ONCE_READ if like_was_put_back else NOW)
     condition = condition.with_grace(parse_duration(filing.grace))
