@@ -4,10 +4,10 @@ from typing import Annotated
 
 import typer
 
+from envoy_daemon.actions.log_filter import ALL, LogFilter
 from envoy_daemon.cli import output
 from envoy_daemon.cli.accounts import stores
 from envoy_daemon.cli.options import Before, Json, Since, config_of, moment_of
-from envoy_daemon.commands.log_filter import ALL, LogFilter
 from envoy_daemon.core.clock import local_time
 from envoy_daemon.core.values import INBOX
 from envoy_daemon.filing.log_line import log_line, reason_in_words, until_in_words

@@ -5,15 +5,16 @@ from typing import Annotated
 
 import typer
 
+from envoy_daemon.actions.undo import Period, UndoResult, can_be_undone
 from envoy_daemon.cli import output
 from envoy_daemon.cli.accounts import find_job, for_each_account, stores
 from envoy_daemon.cli.options import Before, Since, Yes, config_of, moment_of
-from envoy_daemon.commands.undo import Period, UndoResult, take_back
+from envoy_daemon.commands.undo import take_back
 from envoy_daemon.config import AccountConfig, Config
 from envoy_daemon.core import text
 from envoy_daemon.core.errors import ConfigError, EnvoyError
 from envoy_daemon.core.values import INBOX
-from envoy_daemon.store.job import OPEN, Job, State
+from envoy_daemon.store.job import OPEN, Job
 from envoy_daemon.store.kinds import FILINGS, ONWARD, Kind
 
 _LISTED = 20
@@ -52,7 +53,7 @@ def undo(
         output.confirm(_question([job for jobs in chosen.values() for job in jobs]), yes=yes)
 
     async def undo_in(own: Config, account: AccountConfig) -> None:
-        _report(await take_back(own, account, period or by_account[account.name]))
+        _report(*await take_back(own, account, period or by_account[account.name]))
 
     for_each_account(config.only(concerned), undo_in)
 
@@ -61,7 +62,7 @@ def _undoable(config: Config, ids: list[str]) -> dict[str, list[int]]:
     """The ids that can be undone, by account. If one id is unknown, nothing is undone."""
     by_account: dict[str, list[int]] = {}
     for account, job in [find_job(config, it) for it in ids]:
-        if job.state in (State.FILED, *OPEN):
+        if can_be_undone(job):
             by_account.setdefault(account.name, []).append(job.id)
         else:
             which = "That mail" if len(ids) == 1 else f"Mail {job.id}"
@@ -79,7 +80,7 @@ def _question(jobs: list[Job]) -> str:
     return f"Put {text.count(len(filed))} back{where}{also}?"
 
 
-def _report(outcome: UndoResult) -> None:
+def _report(outcome: UndoResult, emptied: list[str]) -> None:
     left, back = outcome.left_alone, outcome.back
     for job in left[:_LISTED]:
         output.say(text.line(f'Left "{job.subject}" alone: you have since moved or deleted it.'))
@@ -94,8 +95,8 @@ def _report(outcome: UndoResult) -> None:
         afresh = back[0].voids_up_to is not None
         how = "; `envoyd backlog` can plan afresh" if afresh else ", for good" * for_good
         output.say(text.line(f"Put {what} back in {where}{how}."))
-    if outcome.emptied:
-        names = ", ".join(f'"{name}"' for name in outcome.emptied)
+    if emptied:
+        names = ", ".join(f'"{name}"' for name in emptied)
         output.say(text.line(f"Now empty, and yours to keep or delete: {names}."))
     if stuck := outcome.stuck:
         raise EnvoyError(f"{text.count(len(stuck))} could not be put back yet: {stuck[0].remark}")

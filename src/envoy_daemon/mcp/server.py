@@ -14,7 +14,7 @@ from envoy_daemon.config import Config
 from envoy_daemon.core.errors import Refusal
 from envoy_daemon.llm.shown_mail import field
 from envoy_daemon.mcp.calls import ClientCalls
-from envoy_daemon.mcp.schemas import MOVING, READING, Input
+from envoy_daemon.tools.schemas import MOVING, READING, Input
 
 log = structlog.get_logger()
 

@@ -5,10 +5,9 @@ from collections.abc import Sequence
 from dataclasses import replace
 from functools import partial
 
-from envoy_daemon.commands.handoff import require_moving, see_done
-from envoy_daemon.commands.move import store_moves, target_named
-from envoy_daemon.commands.undo import take_back
-from envoy_daemon.config import AccountConfig, Config
+from envoy_daemon.actions.move import store_moves, target_named
+from envoy_daemon.actions.undo import UndoResult, can_be_undone, store_undo
+from envoy_daemon.config import Config
 from envoy_daemon.core import text
 from envoy_daemon.core.clock import local_day
 from envoy_daemon.core.errors import EnvoyError, Refusal
@@ -17,42 +16,42 @@ from envoy_daemon.filing.decide.policy import reviewer
 from envoy_daemon.filing.move.targets import created_today
 from envoy_daemon.llm import limits
 from envoy_daemon.llm.shown_mail import ShownMail, field
-from envoy_daemon.mcp.schemas import Move
-from envoy_daemon.mcp.view import View, viewing
 from envoy_daemon.notes import Notes
 from envoy_daemon.precedent.note_changes import NoteChanges
 from envoy_daemon.store.job import OPEN, Job, State
+from envoy_daemon.tools.schemas import Move
+from envoy_daemon.tools.view import View
 
 
-async def move_emails(
-    config: Config, account: AccountConfig, shown: ShownMail, moves: Sequence[Move], reason: str
-) -> str:
+class NotMoved(EnvoyError):
+    """Unlike a `Refusal`, it may name a private folder."""
+
+
+async def move_emails(view: View, moves: Sequence[Move], reason: str) -> str:
     """If one move is refused, none is made."""
-    reason = f"Your assistant moved it. {field(reason, limits.REASON_BYTES)}".strip()
-    async with viewing(config, account, shown, with_precedent=True) as view:
-        store = view.store
-        require_moving(config, store, account)
-        mails = [await view.mail(it.message_id) for it in moves]
-        if len({it.stub.ref for it in mails}) < len(mails):
-            raise Refusal("A mail is named twice; give one folder for each.")
-        targets: list[str] = []
-        for mail, move in zip(mails, moves, strict=True):
-            targets.append(_target(view, mail, move.folder, targets))
-        await _check_new_folders(view, targets)
-        await view.mailbox.close()  # servers cap connections, and the mover needs one
+    store, shown = view.store, view.shown
+    reason = f"{view.reason} {field(reason, limits.REASON_BYTES)}".strip()
+    mails = [await view.mail(move.message_id) for move in moves]
+    if len({mail.stub.ref for mail in mails}) < len(mails):
+        raise Refusal("A mail is named twice; give one folder for each.")
+    targets: list[str] = []
+    for mail, move in zip(mails, moves, strict=True):
+        targets.append(_target(view, mail, move.folder, targets))
+    await _check_new_folders(view, targets)
 
-        with store.transaction(durable=True):
-            ids = {
-                job_id: mail
-                for mail, target in zip(mails, targets, strict=True)
-                for job_id in store_moves(store, [mail], target, by="assistant", reason=reason)
-            }
-        jobs = await see_done(config, account, store, list(ids), "move")
+    with store.transaction(durable=True):
+        ids = {
+            job_id: mail
+            for mail, target in zip(mails, targets, strict=True)
+            for job_id in store_moves(store, [mail], target, by=view.decided_by, reason=reason)
+        }
+        view.note_moves(list(ids))
+    jobs = await view.see_done(list(ids), "move")
     lines = [_outcome(job, ids[job.id], shown) for job in jobs]
     if there := len(mails) - len(jobs):
         lines.append(f"{text.count(there)} lay there already.")
     if any(job.state is not State.FILED for job in jobs):
-        raise EnvoyError(" ".join(lines))
+        raise NotMoved(" ".join(lines))
     return "\n".join(lines)
 
 
@@ -62,18 +61,21 @@ def snooze_folder(config: Config, until: str) -> str:
     return f"{config.snooze.folder}/{until.strip()}"
 
 
-async def undo(config: Config, account: AccountConfig, shown: ShownMail, ids: Sequence[int]) -> str:
-    async with viewing(config, account, shown) as view:
-        jobs = [await view.job(it) for it in ids]
-        for job in jobs:
-            if job.state not in (State.FILED, *OPEN):
-                raise Refusal(f"Decision {job.id} is {job.state}, so there is nothing to undo.")
-        # A conversation goes back from a stage as a whole, and some of it may be private.
-        jobs += view.store.jobs.by_id(job.follows for job in jobs if job.follows)
-        whole = list({*jobs, *view.store.jobs.following(jobs)})
-        if len(await view.journal.first(whole, len(whole))) < len(whole):
-            raise Refusal("That would move other mail too; the owner can run `envoyd undo`.")
-    outcome = await take_back(config, account, ids)
+async def undo(view: View, ids: Sequence[int]) -> str:
+    store = view.store
+    jobs = [await view.job(job_id) for job_id in ids]
+    for job in jobs:
+        if not can_be_undone(job):
+            raise Refusal(f"Decision {job.id} is {job.state}, so there is nothing to undo.")
+    # A conversation goes back from a stage as a whole, and some of it may be private.
+    jobs += store.jobs.by_id(job.follows for job in jobs if job.follows)
+    whole = list({*jobs, *store.jobs.following(jobs)})
+    if len(await view.journal.first(whole, len(whole))) < len(whole):
+        raise Refusal("That would move other mail too; the owner can run `envoyd undo`.")
+    with store.transaction(durable=True):
+        undoing = store_undo(store, ids)
+        view.note_moves(undoing.ids, undoing.cancelled)
+    outcome = UndoResult.of(await view.see_done(undoing.ids, "undo"), undoing)
     lines = [
         f"Decision {it.undoes or it.id}: back in {field(it.folder or '')}." for it in outcome.back
     ]
@@ -85,13 +87,13 @@ async def undo(config: Config, account: AccountConfig, shown: ShownMail, ids: Se
         lines.append(f"Cancelled the filing of {text.count(outcome.cancelled)}.")
     if stuck := outcome.stuck:
         lines.append(f"{text.count(len(stuck))} could not be put back yet: {stuck[0].remark}")
-        raise EnvoyError(" ".join(lines))
+        raise NotMoved(" ".join(lines))
     return "\n".join(lines)
 
 
 def _target(view: View, mail: Mail, name: str, chosen: list[str]) -> str:
-    config = view.config
-    policy = replace(view.policy, intended={*view.policy.intended, *chosen})
+    config, policy = view.config, view.policy()
+    policy = replace(policy, intended={*policy.intended, *chosen})
     forbidden = Refusal(f'Mail cannot be moved into "{field(name)}"; choose another folder.')
     if view.screen.is_private(name):
         raise forbidden
@@ -110,7 +112,7 @@ def _target(view: View, mail: Mail, name: str, chosen: list[str]) -> str:
 async def _check_new_folders(view: View, targets: list[str]) -> None:
     """Refuse folders beyond the day's limit, or the mail would move unexpectedly tomorrow."""
     there = {it.name for it in await view.mailbox.folders()}
-    new = {it for it in targets if it not in there and not view.policy.snoozes(it)}
+    new = {it for it in targets if it not in there and not view.policy().snoozes(it)}
     most = view.config.filing.max_new_folders_per_day
     if new and len(new) + created_today(view.store.folders, time.time()) > most:
         raise Refusal(f"At most {most} folders are created in a day; choose one that exists.")

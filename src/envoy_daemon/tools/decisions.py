@@ -4,7 +4,7 @@ import json
 import time
 from collections.abc import Iterable, Mapping
 
-from envoy_daemon.commands.log_filter import LogFilter
+from envoy_daemon.actions.log_filter import LogFilter
 from envoy_daemon.core import text
 from envoy_daemon.core.durations import parse_moment
 from envoy_daemon.core.errors import ConfigError, Refusal
@@ -12,10 +12,10 @@ from envoy_daemon.core.values import Evidence
 from envoy_daemon.filing.log_line import log_line, wait_in_words
 from envoy_daemon.llm import limits
 from envoy_daemon.llm.shown_mail import field
-from envoy_daemon.mcp.schemas import ListDecisions
-from envoy_daemon.mcp.view import View
 from envoy_daemon.store.job import OPEN, Job, State
 from envoy_daemon.store.kinds import LISTED
+from envoy_daemon.tools.schemas import ListDecisions
+from envoy_daemon.tools.view import View
 
 _PAGE = 25
 _FRAME_BYTES = 200
@@ -57,10 +57,10 @@ async def suggest_folder(view: View, message_id: str) -> str:
     captions = view.store.sightings.captions(
         k for candidate in precedent.candidates for k in candidate.similar
     )
-    brief = view.screen.brief(mail, view.policy.targets(precedent), precedent, captions)
+    brief = view.screen.brief(mail, view.policy().targets(precedent), precedent, captions)
     if not (brief and brief.evidence):
         return "There is no precedent for this mail."
-    sure = view.policy.sure_of(precedent, view.config.filing.threshold)
+    sure = view.policy().sure_of(precedent, view.config.filing.threshold)
     told = {
         "lies_in": field(mail.stub.ref.folder),
         "sure_of": sure.folder if sure and sure.folder in brief.folders else None,

@@ -1,46 +1,50 @@
-"""One account as an assistant sees it, for the length of one call."""
+"""One account as the tools see it, for the length of one call or one instruction."""
 
-from collections.abc import AsyncIterator
-from contextlib import asynccontextmanager
+from abc import ABC, abstractmethod
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import ClassVar
 
-from envoy_daemon.commands.handoff import ensure_survey
 from envoy_daemon.config import AccountConfig, Config
-from envoy_daemon.core.clock import SystemClock
 from envoy_daemon.core.errors import Refusal
 from envoy_daemon.core.ports import Mailbox
 from envoy_daemon.core.values import Mail
+from envoy_daemon.filing.decide.policy import Policy
 from envoy_daemon.llm.shown_mail import ShownMail, field
 from envoy_daemon.lookup.read import DECISION_BYTES
 from envoy_daemon.precedent.consult import Precedents
 from envoy_daemon.privacy.journal import ScreenedJournal
 from envoy_daemon.privacy.lookup import ScreenedLookup
-from envoy_daemon.runtime.connect import connected
-from envoy_daemon.runtime.screening import screen_for
-from envoy_daemon.runtime.wiring import policy_of
+from envoy_daemon.privacy.screen import Screen
 from envoy_daemon.store import Store
 from envoy_daemon.store.job import Job
 from envoy_daemon.store.kinds import LISTED
 
 
-class View:
-    def __init__(
-        self,
-        config: Config,
-        account: AccountConfig,
-        store: Store,
-        mailbox: Mailbox,
-        shown: ShownMail,
-    ) -> None:
-        self.config = config
-        self.account = account
-        self.store = store
-        self.mailbox = mailbox
-        self.shown = shown
-        self.precedents = Precedents(store, SystemClock())
-        self.screen = screen_for(config, account, store, self.precedents)
-        self.lookup = ScreenedLookup(self.screen, mailbox)
-        self.journal = ScreenedJournal(self.screen, self.lookup, mailbox, store)
-        self.policy = policy_of(config, store, mailbox, dry_run=False)
+@dataclass
+class View(ABC):
+    config: Config
+    account: AccountConfig
+    store: Store
+    mailbox: Mailbox
+    precedents: Precedents
+    screen: Screen
+    policy: Callable[[], Policy]
+    shown: ShownMail
+
+    decided_by: ClassVar[str]  # this and the next are what the journal says of its moves
+    reason: ClassVar[str]
+
+    def __post_init__(self) -> None:
+        self.lookup = ScreenedLookup(self.screen, self.mailbox)
+        self.journal = ScreenedJournal(self.screen, self.lookup, self.mailbox, self.store)
+
+    def note_moves(self, ids: list[int], cancelled: int = 0) -> None:  # noqa: B027
+        """It is called within the transaction that stores them, which a `Refusal` takes back."""
+
+    @abstractmethod
+    async def see_done(self, ids: list[int], what: str) -> list[Job]:
+        """Have the stored moves made, and return their jobs as they then are."""
 
     async def handle_of(self, message_id: str) -> str:
         """A Message-ID is looked for afresh, since its mail may have been moved."""
@@ -67,16 +71,3 @@ class View:
 def as_handle(message_id: str) -> str | None:
     written = message_id.strip().strip("[]").lower()
     return written if written[:1] == "m" and written[1:].isdecimal() else None
-
-
-@asynccontextmanager
-async def viewing(
-    config: Config, account: AccountConfig, shown: ShownMail, *, with_precedent: bool = False
-) -> AsyncIterator[View]:
-    """It holds no lock, and between calls no connection, so the daemon can run beside it."""
-    with Store.open(config.state_dir, account.name) as store:
-        privacy = config.privacy_of(account)
-        if with_precedent or privacy.folders or privacy.senders:  # the survey tells what is private
-            await ensure_survey(config, account, store)
-        async with connected(config, account, store) as mailbox:
-            yield View(config, account, store, mailbox, shown)

@@ -1,0 +1,1 @@
+"""The owner's replies to Envoy's own mail, in plain words."""
