@@ -14,7 +14,7 @@ from envoy_daemon.core.errors import ConfigError
 
 
 def go_live(context: typer.Context) -> None:
-    """End the dry run. Only `dry_run` changes in the config."""
+    """End the dry run. Only `dry_run` changes in the config, and INBOX gets a welcome."""
     given = globals_of(context)
     if given.dry_run:
         raise ConfigError("go-live edits the config; leave out --dry-run.")

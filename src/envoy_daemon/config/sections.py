@@ -7,6 +7,7 @@ from pydantic import BaseModel, ConfigDict, Field, field_validator, model_valida
 from envoy_daemon.config import moves, spellings
 from envoy_daemon.config.values import (
     Address,
+    Command,
     Duration,
     FolderName,
     Line,
@@ -141,6 +142,10 @@ class RequestsConfig(Section):
         None, description="An owner's mail whose subject starts with this is a request."
     )
     folder: Line = Field("Requests", description="Where a request is filed once it is answered.")
+    send_command: Command | None = Field(
+        None,
+        description='Gets each answer on stdin, as a mail to the owner who asked: `["msmtp", "-t"]`.',
+    )
 
     @model_validator(mode="after")
     def _check(self) -> Self:

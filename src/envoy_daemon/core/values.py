@@ -163,6 +163,7 @@ class Mail:
     sender_name: str = ""
     to: tuple[str, ...] = ()
     cc: tuple[str, ...] = ()
+    bcc: tuple[str, ...] = ()  # they are among `others` too
     others: tuple[str, ...] = ()  # further From, Sender, Reply-To, Bcc, Delivered-To, Resent-*
     subject: str = ""
     date: str = ""  # the Date header as written; a mail's age is `stub.arrived`

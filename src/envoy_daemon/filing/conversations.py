@@ -69,6 +69,9 @@ class Conversations(Chore):
         if sent.isdisjoint(self.cursor.to_read):
             if self._sent_due_in():
                 return False
+            if not sent:  # a client makes it when the user first sends mail
+                await self.folders_with_replies()
+                sent = self.sent_folders()
             await self.cursor.find(sorted(sent))
         for folder in sorted(sent.intersection(self.cursor.to_read))[:1]:
             await self.cursor.read_some(folder)

@@ -57,6 +57,7 @@ def hold_moves(store: Store, jobs: list[Job], now: float) -> list[Job]:
         if not paused_until(store, now):
             return jobs
         unasked = (job for job in jobs if not job.kind.has(Trait.ASKED_FOR))
+        unasked = (job for job in unasked if job.decided_by != "request")  # such as "pause" itself
         held = {job for job in unasked if job.source == INBOX and job.state is State.DECIDED}
         store.jobs.hold_for_pause(held)
     return [job for job in jobs if job not in held]

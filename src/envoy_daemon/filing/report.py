@@ -7,9 +7,12 @@ from envoy_daemon.filing.decide.budget import DailyBudget
 from envoy_daemon.filing.decide.workers import Workers
 from envoy_daemon.outbox.deliver import deliver
 from envoy_daemon.outbox.notices import Notices
+from envoy_daemon.outbox.requests import SEND
 from envoy_daemon.store import Store
 from envoy_daemon.store.job import Wait
 from envoy_daemon.store.kinds import Kind
+
+_MANY_FAILURES = 10
 
 
 class Reporter:
@@ -41,6 +44,7 @@ class Reporter:
                 troubles.clear(scope)
         troubles.clear("server")
         self._tell_of_budget()
+        self._tell_of_unsent_answers()
         await self._notices.tell_of_troubles()
         try:
             if not self._dry_run:
@@ -49,6 +53,14 @@ class Reporter:
             troubles.report("outbox", error)
         else:
             troubles.clear("outbox")
+
+    def _tell_of_unsent_answers(self) -> None:
+        if (event := self._store.hook_events.next(SEND)) and event.failures >= _MANY_FAILURES:
+            self._notices.tell(
+                f"unsent {local_day(self._clock.now())}",
+                "Envoy cannot send its answers",
+                "send_command keeps failing, so answers wait to be sent; try the command by hand.",
+            )
 
     def _tell_of_budget(self) -> None:
         in_hand, budget = self._workers.in_hand, self._budget

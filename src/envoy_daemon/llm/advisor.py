@@ -14,8 +14,9 @@ from envoy_daemon.llm import answering, briefing, context_window, filing, follow
 from envoy_daemon.llm.conversation import Conversation, DeadEnd
 from envoy_daemon.llm.gateway import Gateway, Meter
 from envoy_daemon.llm.prompts import system_prompt
-from envoy_daemon.llm.schemas import FILING_TOOLS, FOLLOW_UP_TOOLS, READING_TOOLS, MoveEmails
-from envoy_daemon.llm.tools import Toolbox
+from envoy_daemon.llm.schemas import FILING_TOOLS, FOLLOW_UP_TOOLS, READING_TOOLS, MoveEmails, Tool
+from envoy_daemon.llm.shown_mail import ShownMail
+from envoy_daemon.llm.tools import RunTool, Toolbox
 from envoy_daemon.llm.wire import Prompt, Request
 from envoy_daemon.notes import START, Notes
 
@@ -91,12 +92,39 @@ class ClaudeAdvisor:
     async def answer(self, question: str, *, lookup: Lookup, budget: Budget) -> Answer:
         meter = self._new_meter(budget)
         toolbox = Toolbox(lookup, self._notes, meter, may_summarize=limits.SUMMARIZED_PER_QUESTION)
+        opening = answering.opening(question, self._clock.now())
+        return await self._answer("answering", opening, READING_TOOLS, toolbox, meter, lookup)
+
+    async def follow(
+        self,
+        words: str,
+        done: Sequence[str],
+        *,
+        tools: Sequence[type[Tool]],
+        run: RunTool,
+        shown: ShownMail,
+        lookup: Lookup,
+        budget: Budget,
+    ) -> Answer:
+        """Follow an instruction. `done` is what an interrupted try has changed."""
+        meter, most = self._new_meter(budget), limits.SUMMARIZED_PER_QUESTION
+        toolbox = Toolbox(lookup, self._notes, meter, may_summarize=most, shown=shown)
+        opening = answering.opening(words, self._clock.now(), done)
+        offered = toolbox.borrow(tools, run)
+        return await self._answer("instruction", opening, offered, toolbox, meter, lookup)
+
+    async def _answer(
+        self,
+        task: str,
+        opening: str,
+        tools: tuple[type[Tool], ...],
+        toolbox: Toolbox,
+        meter: Meter,
+        lookup: Lookup,
+    ) -> Answer:
         folders = [folder.name for folder, _ in await lookup.folders()]
         conversation = Conversation(
-            meter,
-            system_prompt("answering", self._notes, folders),
-            answering.opening(question, self._clock.now()),
-            READING_TOOLS,
+            meter, system_prompt(task, self._notes, folders), opening, tools
         )
         try:
             written = await answering.converse(conversation, toolbox)

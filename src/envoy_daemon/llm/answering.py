@@ -1,6 +1,7 @@
 """The conversation about a question, from the question to an answer with its sources."""
 
 import re
+from collections.abc import Sequence
 
 from envoy_daemon.core import text
 from envoy_daemon.core.clock import local_time
@@ -19,12 +20,13 @@ _CITATION = re.compile(
 )
 
 
-def opening(question: str, now: float) -> str:
+def opening(question: str, now: float, done: Sequence[str] = ()) -> str:
     question = text.block(question).strip()
     if limits.size(question) > limits.QUESTION_BYTES:
         raise MailFailed(f"The question is over {limits.QUESTION_BYTES:,} bytes; shorten it.")
     time = local_time(now).strftime("%A, %Y-%m-%d, %H:%M, in the time zone %Z (UTC%z)")
-    return f"It is now {time}. The owner asks:\n\n{question}"
+    begun = "\n".join(["You were interrupted. Do not do again what you have done:", *done, ""])
+    return f"{begun * bool(done)}It is now {time}. The owner asks:\n\n{question}"
 
 
 async def converse(conversation: Conversation, toolbox: Toolbox) -> str:

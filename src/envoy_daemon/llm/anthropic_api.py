@@ -138,5 +138,5 @@ def _definition(tool: type[Tool]) -> ToolParam:
         "name": tool.tool_name,
         "description": inspect.getdoc(tool) or "",
         "input_schema": anthropic.transform_schema(tool.input_schema()),
-        "strict": True,
+        "strict": tool.is_strict,
     }

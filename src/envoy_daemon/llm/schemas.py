@@ -50,6 +50,7 @@ class EmailSearch(_Input):
 
 class Tool(_Input):
     tool_name: ClassVar[str]
+    is_strict: ClassVar[bool] = True  # the API allows strict tools few optional fields in all
 
     @classmethod
     def input_schema(cls) -> dict[str, Any]:

@@ -1,6 +1,6 @@
 """The tools that only read. The model has them both while filing and while answering."""
 
-from collections.abc import Sequence
+from collections.abc import Awaitable, Callable, Sequence
 from contextlib import suppress
 
 import structlog
@@ -20,6 +20,7 @@ from envoy_daemon.llm.schemas import (
     ReadNote,
     SearchEmails,
     SummarizeEmails,
+    Tool,
 )
 from envoy_daemon.llm.shown_mail import ShownMail, field
 from envoy_daemon.llm.summaries import Summarizer
@@ -30,18 +31,34 @@ log = structlog.get_logger()
 
 NOTE_FIRST = "Nothing is decided yet. Read the note that you asked for, and then call again."
 
+RunTool = Callable[[Tool, MailTools], Awaitable[str]]
+
 _TOOLS = {tool.tool_name: tool for tool in READING_TOOLS}
 
 
 class Toolbox(MailTools):
     """One conversation's tools. Only a `Refusal` goes back to the model; other errors pass."""
 
-    def __init__(self, lookup: Lookup, notes: Notes, meter: Meter, *, may_summarize: int) -> None:
-        super().__init__(lookup, ShownMail())
+    def __init__(
+        self,
+        lookup: Lookup,
+        notes: Notes,
+        meter: Meter,
+        *,
+        may_summarize: int,
+        shown: ShownMail | None = None,
+    ) -> None:
+        super().__init__(lookup, shown or ShownMail())
+        self._lent: dict[str, tuple[type[Tool], RunTool]] = {}
         self._notes = notes
         self._meter = meter
         self._may_summarize = may_summarize
         self._notes_given = {START}
+
+    def borrow(self, tools: Sequence[type[Tool]], run: RunTool) -> tuple[type[Tool], ...]:
+        """Have the caller run these tools. Returns all that can now be called."""
+        self._lent = {tool.tool_name: (tool, run) for tool in tools}
+        return tuple((_TOOLS | {tool.tool_name: tool for tool in tools}).values())
 
     def asks_for_new_note(self, calls: Sequence[Call]) -> bool:
         """If so, a decision in the same turn was made without that note, and must not stand.
@@ -74,9 +91,12 @@ class Toolbox(MailTools):
         return results
 
     async def _run(self, call: Call) -> str:
-        if call.name not in _TOOLS:
+        if call.name not in _TOOLS and call.name not in self._lent:
             raise Refusal(f'There is no tool "{field(call.name)}"; use those you were given.')
         self._meter.used_tool(call.name)
+        if call.name in self._lent:
+            tool, run = self._lent[call.name]
+            return await run(tool.parse(call.input), self)
         match _TOOLS[call.name].parse(call.input):
             case ListFolders():
                 return await self.list_folders()

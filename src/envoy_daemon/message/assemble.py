@@ -45,6 +45,7 @@ def assemble(raw: RawMail) -> Mail:
         sender_name=sender_name,
         to=to,
         cc=cc,
+        bcc=_recipients(headers, "bcc"),
         others=tuple(others),
         subject=headers.decoded("subject"),
         date=headers.decoded("date"),

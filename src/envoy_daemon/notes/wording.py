@@ -71,13 +71,13 @@ def names_folder(words: str, folder: str) -> bool:
     level = path.rpartition("/")[2]
     name = level if any(char.isalpha() for char in level) else path
     return bool(name) and any(
-        not _one_word(words[: found.start()][-1:], name[0])
-        and not _one_word(name[-1], words[found.end() :][:1])
+        not is_one_word(words[: found.start()][-1:], name[0])
+        and not is_one_word(name[-1], words[found.end() :][:1])
         for found in re.finditer(re.escape(name), words)
     )
 
 
-def _one_word(left: str, right: str) -> bool:
+def is_one_word(left: str, right: str) -> bool:
     # Scripts without letter case, such as Chinese, may put no space between words.
     return all(char.isdigit() or char.lower() != char.upper() for char in (left, right))
 

@@ -1,1 +1,1 @@
-"""Mail that Envoy writes to the user. It is appended to INBOX: nothing is ever sent."""
+"""Mail that Envoy writes to the user. It is appended to INBOX; only `send_command` sends any."""

@@ -20,7 +20,8 @@ _KILLED = {status for number in _STOPPING for status in (-number, 128 + number)}
 
 
 class Outcome(Enum):
-    ENDED = auto()  # by itself, with whatever status
+    SUCCEEDED = auto()
+    FAILED = auto()  # it ended by itself, with another status than 0
     NOT_STARTED = auto()
     KILLED = auto()  # at its deadline, or as systemd stops all of a service's processes
 
@@ -50,6 +51,7 @@ async def run_hook(key: str, command: Command, stdin: bytes, variables: dict[str
             with suppress(OSError):
                 os.killpg(process.pid, signal.SIGKILL)
                 await process.wait()
-    if process.returncode:
-        log.warning(f"{key} failed with status {process.returncode}; try the command by hand.")
-    return Outcome.KILLED if process.returncode in _KILLED else Outcome.ENDED
+    if not process.returncode:
+        return Outcome.SUCCEEDED
+    log.warning(f"{key} failed with status {process.returncode}; try the command by hand.")
+    return Outcome.KILLED if process.returncode in _KILLED else Outcome.FAILED

@@ -1,5 +1,8 @@
 """Requests: an owner's mail that is answered like `envoyd ask`, in the same thread."""
 
+import re
+from collections.abc import Sequence
+
 from envoy_daemon.config import RequestsConfig
 from envoy_daemon.core.clock import local_day
 from envoy_daemon.core.values import Answer, Mail
@@ -7,6 +10,7 @@ from envoy_daemon.outbox.compose import compose, reply_subject
 from envoy_daemon.store.outbox import OwnMail
 
 MAX_QUESTION_LENGTH = 8000
+SEND = "send_command"  # the hook
 
 
 def is_request(mail: Mail, config: RequestsConfig) -> bool:
@@ -17,7 +21,10 @@ def is_request(mail: Mail, config: RequestsConfig) -> bool:
 
 
 def question_in(mail: Mail, config: RequestsConfig) -> str:
-    return f"{_subject_without_prefix(mail, config)}\n\n{mail.text}".strip()[:MAX_QUESTION_LENGTH]
+    """A prefix such as "Summarize" is part of the question, and one such as "Envoy:" is not."""
+    is_word = (config.subject_prefix or "").strip()[-1:].isalnum()
+    subject = mail.subject if is_word else _subject_without_prefix(mail, config)
+    return f"{subject}\n\n{mail.text}".strip()[:MAX_QUESTION_LENGTH]
 
 
 def occasion_of(mail: Mail) -> str:
@@ -29,6 +36,16 @@ def reply(mail: Mail, answer: Answer, now: float) -> OwnMail:
     return compose(
         occasion_of(mail), subject, with_sources(answer), now, answering=mail, id_start="<"
     )
+
+
+def for_sendmail(answer: OwnMail, addresses: Sequence[str]) -> bytes:
+    """Its only recipient is the request's sender, whom `is_request` has found among the owners."""
+    data = answer.data.replace(b"\r\n", b"\n")
+    if addresses:  # no server relays mail from Envoy's own domain
+        sender = f"From: Envoy <{addresses[0]}>\nReply-To: {addresses[0]}".encode()
+        data = re.sub(rb"(?m)^From: .*", lambda _: sender, data, count=1)
+    # A lone dot would end the mail for sendmail. The text is quoted-printable.
+    return re.sub(rb"(?m)^\.$", b"=2E", data)
 
 
 def with_sources(answer: Answer) -> str:

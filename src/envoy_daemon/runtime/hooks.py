@@ -20,6 +20,7 @@ from envoy_daemon.core.tasks import task_group
 from envoy_daemon.filing.log_line import log_line
 from envoy_daemon.outbox import hook
 from envoy_daemon.outbox.hook import Outcome
+from envoy_daemon.outbox.requests import SEND
 from envoy_daemon.store import Store
 from envoy_daemon.store.job import Job
 from envoy_daemon.store.kinds import Kind, Trait
@@ -129,14 +130,17 @@ class _Runner:
             return True  # another process has been first
         variables = {"ENVOYD_ACCOUNT": self._account}
         outcome = await hook.run_hook(self._key, self._command, event.stdin, variables)
-        if outcome is Outcome.ENDED:
+        if self._key == SEND and outcome is not Outcome.SUCCEEDED:
+            store.hook_events.try_later(event)  # an answer is never given up
+            return False
+        if has_ended := outcome in (Outcome.SUCCEEDED, Outcome.FAILED):
             store.hook_events.remove(event)
-        elif outcome is Outcome.KILLED and event.kills + 1 < _MOST_KILLS:
+        elif outcome is Outcome.KILLED and event.failures + 1 < _MOST_KILLS:
             store.hook_events.note_kill(event)
         elif outcome is Outcome.KILLED:
             store.hook_events.remove(event)
             log.warning(f"{self._key} was killed {_MOST_KILLS} times for one mail, and skips it")
-        return outcome is Outcome.ENDED
+        return has_ended
 
     def _has_time(self, store: Store) -> bool:
         if self._ending.is_set() and self._deadline == math.inf:

@@ -36,6 +36,8 @@ from envoy_daemon.filing.pipeline import Pipeline
 from envoy_daemon.filing.report import Reporter
 from envoy_daemon.filing.survey_schedule import CHECK_SECONDS, SurveySchedule
 from envoy_daemon.imap import ImapMailbox
+from envoy_daemon.instructions.changes import Changes
+from envoy_daemon.instructions.decider import Instructions
 from envoy_daemon.later.ageing import Ageing
 from envoy_daemon.later.digest import Digests
 from envoy_daemon.later.follow_ups import FollowUps, SentMail
@@ -43,6 +45,7 @@ from envoy_daemon.later.needs_you import NeedsYou
 from envoy_daemon.later.snooze import Snooze, WokenMail
 from envoy_daemon.later.stages import Stages
 from envoy_daemon.later.waiting import Waiting
+from envoy_daemon.llm.shown_mail import ShownMail
 from envoy_daemon.notes import Notes
 from envoy_daemon.outbox.notices import Notices
 from envoy_daemon.precedent.consult import Precedents
@@ -54,7 +57,7 @@ from envoy_daemon.runtime.hooks import queue_filings
 from envoy_daemon.runtime.screening import screen_for
 from envoy_daemon.runtime.shared import Shared
 from envoy_daemon.store import Store
-from envoy_daemon.store.kinds import EVERY_KIND, Kind
+from envoy_daemon.store.kinds import EVERY_KIND, IN_SENT, Kind
 
 
 @asynccontextmanager
@@ -111,7 +114,9 @@ def _wire(
 ) -> Pipeline:
     config, clock, watching = shared.config, shared.clock, shared.daemon
     filing = config.filing
-    if filing.dry_run or not config.follow_up.after:
+    if filing.dry_run:
+        kinds = set(kinds).difference(IN_SENT)
+    elif not config.follow_up.after:
         kinds = set(kinds) - {Kind.SENT}
 
     policy = partial(policy_of, config, store, mailbox, dry_run=filing.dry_run)
@@ -154,13 +159,21 @@ def _wire(
         config, addresses, mailbox, store, survey, conversations, screen, targets, notices
     )
     pause = Pause(store, clock)
+
+    def changes_for(occasion: str, words: str) -> Changes:
+        view = config, account, store, mailbox, precedents, screen, policy, ShownMail()
+        return Changes(*view, clock, wakeup.set, occasion, words)
+
     first_deciders = [
+        Instructions(
+            config, account, store, conversations, decisions, access, advisor, changes_for, clock
+        ),
         mute_and_block,
         pause,
         SentMail(store, decisions, screen, lookup, advisor),
         WokenMail(),
         ForgedMail(),
-        Requests(config, store, decisions, policy, screen, lookup, advisor, clock),
+        Requests(config, addresses, store, decisions, policy, screen, lookup, advisor, clock),
     ]
     settling = Settling(filing, store, screen, access)
     filer = PrecedentOrModel(

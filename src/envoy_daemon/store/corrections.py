@@ -36,6 +36,11 @@ class CorrectionTimes:
         rows = ((digest, now - age) for digest, age in ages.items())
         self._db.run_many("INSERT OR IGNORE INTO wordings VALUES (?, ?)", rows)
 
+    def renew_wordings(self, digests: Collection[str]) -> None:
+        """The user has said this again."""
+        rows = ((digest, self._clock.now()) for digest in digests)
+        self._db.run_many("INSERT OR REPLACE INTO wordings VALUES (?, ?)", rows)
+
     def is_worded_before(self, digest: str, moment: float) -> bool:
         sql = "SELECT 1 FROM wordings WHERE digest = ? AND since < ?"
         return bool(self._db.value(sql, digest, moment))

@@ -74,6 +74,7 @@ class ScanFacts(Facts):
     takes_read_mail = Fact(False)  # whether the last scan did, as `filing.when` may say
     newest = Fact(Newest(0.0, []), Newest._make)
     last_check = Fact[float | None](None)
+    set_back = Fact(0.0)  # when the state was last found to be older than Envoy's last run
 
 
 class SurveyFacts(Facts):

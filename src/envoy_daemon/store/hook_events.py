@@ -12,7 +12,7 @@ MOST_WAITING = 10_000  # for each hook; and as many again of the mail that moves
 class HookEvent:
     id: int
     stdin: bytes
-    kills: int
+    failures: int
 
 
 class HookEvents:
@@ -39,6 +39,12 @@ class HookEvents:
 
     def note_kill(self, event: HookEvent) -> None:
         self._db.run("UPDATE hook_events SET kills = kills + 1 WHERE id = ?", event.id)
+
+    def try_later(self, event: HookEvent) -> None:
+        """After the others, which may fare better."""
+        sql = """UPDATE hook_events SET kills = kills + 1, id = (SELECT max(id) + 1 FROM hook_events)
+                 WHERE id = ?"""
+        self._db.run(sql, event.id)
 
     def remove(self, event: HookEvent) -> None:
         self._db.run("DELETE FROM hook_events WHERE id = ?", event.id)

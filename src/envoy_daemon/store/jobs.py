@@ -20,7 +20,7 @@ from envoy_daemon.store.job import (
     Wait,
     grounds_of,
 )
-from envoy_daemon.store.kinds import EVERY_KIND, ONWARD, Kind
+from envoy_daemon.store.kinds import EVERY_KIND, IN_SENT, ONWARD, Kind
 from envoy_daemon.store.transitions import Step, Transitions
 
 
@@ -86,8 +86,8 @@ class Jobs:
     def about(self, fingerprints: Iterable[str]) -> dict[str, list[Job]]:
         """Each mail's jobs, newest first."""
         found: dict[str, list[Job]] = {}
-        condition = f"fingerprint IN {EACH} AND +kind != 'sent' ORDER BY id DESC"
-        for job in select(self._db, condition, each(fingerprints)):
+        condition = f"fingerprint IN {EACH} AND +kind NOT IN {EACH} ORDER BY id DESC"
+        for job in select(self._db, condition, each(fingerprints), each(IN_SENT)):
             found.setdefault(job.fingerprint, []).append(job)
         return found
 

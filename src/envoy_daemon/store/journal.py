@@ -5,7 +5,7 @@ from collections.abc import Collection
 from envoy_daemon.store.database import EACH, Database, each
 from envoy_daemon.store.job import OPEN, UNDER_WAY, Job
 from envoy_daemon.store.jobs import select
-from envoy_daemon.store.kinds import FILINGS, LISTED, Kind
+from envoy_daemon.store.kinds import FILINGS, IN_SENT, LISTED, Kind
 
 RETENTION_DAYS = 400
 
@@ -45,10 +45,11 @@ class Journal:
         """Parked mail that the user has not dealt with. Reading does not file a decided mail."""
         return select(
             self._db,
-            """state = 'parked' AND kind != 'sent' AND (kind != 'new' OR uid IN unread
+            f"""state = 'parked' AND kind NOT IN {EACH} AND (kind != 'new' OR uid IN unread
                OR (condition NOT NULL AND folder NOT NULL)) AND NOT EXISTS (
                SELECT 1 FROM jobs AS later WHERE later.fingerprint = jobs.fingerprint
                AND later.uid = jobs.uid AND later.id > jobs.id) ORDER BY id""",
+            each(IN_SENT),
         )
 
     def reasons_for_waiting(self) -> list[str]:

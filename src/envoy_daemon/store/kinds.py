@@ -14,6 +14,7 @@ class Trait(Flag):
     QUIET = auto()  # it gives way to mail that is being decided, and is logged by the batch
     IN_BACKGROUND = IN_BULK | QUIET
     MOVES_NOTHING = auto()
+    ANSWERED = auto()  # a worker takes it even when the model cannot be asked
     UNLISTED = auto()  # it is no part of the journal
 
 
@@ -22,6 +23,10 @@ class Kind(StrEnum):
 
     UNDO = "undo", Trait.ASKED_FOR | Trait.UNLISTED
     HAND = "hand", Trait.ASKED_FOR  # the survey learns from it as from a drag
+    INSTRUCTION = (
+        "instruction",
+        Trait.ASKED_FOR | Trait.ANSWERED | Trait.MOVES_NOTHING | Trait.UNLISTED,
+    )
     NEW = "new", Trait.TEACHES
     SNOOZE = "snooze", Trait.ASKED_FOR, "your snooze"
     STAGES = "stages", Trait.ONWARD, "its conversation's stage"
@@ -49,4 +54,5 @@ def kinds_with(trait: Trait) -> tuple[Kind, ...]:
 EVERY_KIND = frozenset(Kind)
 FILINGS = kinds_with(Trait.TEACHES)
 ONWARD = kinds_with(Trait.ONWARD)
+IN_SENT = kinds_with(Trait.MOVES_NOTHING)
 LISTED = EVERY_KIND.difference(kinds_with(Trait.UNLISTED))

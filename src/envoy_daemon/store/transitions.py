@@ -99,8 +99,8 @@ class Transitions:
 def _announce(change: Change) -> None:
     step = change.step
     for job in change.jobs:
-        if step is Step.PARK and job.kind is Kind.SENT:
-            log.warning("A sent mail is not followed up", subject=job.subject, cause=job.remark)
+        if step is Step.PARK and job.kind.has(Trait.MOVES_NOTHING):
+            log.warning("A sent mail is left alone", subject=job.subject, cause=job.remark)
         elif step is Step.PARK:
             log.warning(
                 "A mail is parked and stays where it is; mark it read, then unread, to try again",

@@ -21,6 +21,7 @@ JobId = Annotated[int, Field(ge=1, lt=2**63)]
 class Input(schemas.Tool):
     # A misspelt filter or account must not pass for none.
     model_config = ConfigDict(extra="forbid")
+    is_strict = False
 
     account: Name = Field(
         "", description="Empty for every account, or for the one that a handle is from."

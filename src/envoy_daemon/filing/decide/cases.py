@@ -12,7 +12,7 @@ from envoy_daemon.precedent.consult import Precedents
 from envoy_daemon.privacy.screen import evidence
 from envoy_daemon.store import Store
 from envoy_daemon.store.job import Job
-from envoy_daemon.store.kinds import FILINGS, Kind
+from envoy_daemon.store.kinds import FILINGS, IN_SENT, Kind
 from envoy_daemon.store.sightings import Caption
 from envoy_daemon.store.transitions import Step
 
@@ -55,7 +55,7 @@ class Cases:
         try:
             read = await self._read(jobs)
         except FolderMissing:
-            if jobs[0].kind is not Kind.SENT:
+            if jobs[0].kind not in IN_SENT:
                 raise
             self._store.jobs.take(Step.LOSE, jobs, MOVED_AWAY)
             return []

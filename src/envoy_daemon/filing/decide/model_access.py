@@ -10,7 +10,7 @@ from envoy_daemon.filing.decide.outage import Outage
 from envoy_daemon.privacy.screen import Screen
 from envoy_daemon.store import Store
 from envoy_daemon.store.job import Job
-from envoy_daemon.store.kinds import Kind
+from envoy_daemon.store.kinds import Kind, Trait
 
 
 class ModelAccess:
@@ -51,17 +51,33 @@ class ModelAccess:
 
     def open_to(self, kinds: Collection[Kind]) -> list[Kind]:
         """The kinds of job that may go to the model now, at least if they are fresh."""
-        if not self._in_use or self.privacy_fails or not self._screen.is_ready:
-            return []
-        if self.outage.seconds_left(fresh=True):
-            return []
-        return [kind for kind in kinds if self.budget_for(kind).left()]
+        is_open = not self.obstacle()
+        return [
+            kind
+            for kind in kinds
+            if kind.has(Trait.ANSWERED) or (is_open and self.budget_for(kind).left())
+        ]
+
+    def obstacle(self) -> str:
+        """What keeps all mail from the model, other than a budget, or ""."""
+        if not self._in_use:
+            return 'It is set up to use no model (mode = "local").'
+        if self.privacy_fails or not self._screen.is_ready:
+            return "It cannot tell just now which of your mail is private."
+        return "The model is not answering just now." * bool(self.outage.seconds_left(fresh=True))
+
+    def admits(self, job: Job) -> bool:
+        """Whether a worker may begin on it."""
+        return job.kind.has(Trait.ANSWERED) or (
+            not self.privacy_fails and self.outage.admits(fresh=self.is_fresh(job))
+        )
 
     def is_fresh(self, job: Job) -> bool:
         return not self._blame.record(job.ref).failures
 
     def is_held(self, job: Job) -> bool:
-        return bool(self.outage.seconds_left(fresh=self.is_fresh(job)))
+        waits = not job.kind.has(Trait.ANSWERED)
+        return waits and bool(self.outage.seconds_left(fresh=self.is_fresh(job)))
 
     def budget_for(self, kind: Kind) -> DailyBudget | Allowance:
         if kind is Kind.BACKLOG:

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable
 
-from envoy_daemon.config import Config
+from envoy_daemon.config import Config, RequestsConfig
 from envoy_daemon.core.errors import Refusal
 from envoy_daemon.core.ports import Advisor, Budget, Clock, Lookup
 from envoy_daemon.core.values import INBOX
@@ -16,10 +16,18 @@ from envoy_daemon.store.job import Decision, Wait
 from envoy_daemon.store.kinds import Kind
 
 
+def folder_of_requests(config: RequestsConfig, policy: Policy) -> str:
+    try:
+        return policy.review(config.folder)
+    except Refusal:
+        return INBOX
+
+
 class Requests(Decider):
     def __init__(
         self,
         config: Config,
+        addresses: list[str],
         store: Store,
         decisions: Decisions,
         policy: Callable[[], Policy],
@@ -30,6 +38,7 @@ class Requests(Decider):
     ) -> None:
         self._filing = config.filing
         self._requests = config.requests
+        self._addresses = addresses
         self._store = store
         self._decisions = decisions
         self._policy = policy
@@ -52,10 +61,7 @@ class Requests(Decider):
         return self._screen.withholds(case.mail, case.precedent)
 
     async def _answer(self, case: Case, budget: Budget) -> None:
-        try:
-            folder = self._policy().review(self._requests.folder)
-        except Refusal:
-            folder = INBOX
+        folder = folder_of_requests(self._requests, self._policy())
         if self._filing.dry_run or self._store.outbox.has_told(requests.occasion_of(case.mail)):
             self._decisions.record(
                 case, Decision(folder, "request", "A request, which is answered once.")
@@ -64,6 +70,9 @@ class Requests(Decider):
         question = requests.question_in(self._screen.masked_mail(case.mail), self._requests)
         answer = await self._advisor.answer(question, lookup=self._lookup, budget=budget)
         with self._store.transaction(durable=True):
-            self._store.outbox.add(requests.reply(case.mail, answer, self._clock.now()))
+            self._store.outbox.add(reply := requests.reply(case.mail, answer, self._clock.now()))
+            if self._requests.send_command:
+                stdin = requests.for_sendmail(reply, self._addresses)
+                self._store.hook_events.add(requests.SEND, [stdin], in_bulk=False)
             reason = "A request; the answer is in INBOX."
             self._decisions.record(case, Decision(folder, "request", reason, effort=answer.effort))

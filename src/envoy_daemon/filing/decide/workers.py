@@ -112,7 +112,7 @@ class Workers:
         fresh = access.is_fresh(job)
         if job.kind is Kind.NEW and paused_until(self._store, began):
             return
-        if self.is_closing or access.privacy_fails or not access.outage.admits(fresh=fresh):
+        if self.is_closing or not access.admits(job):
             return
         budget: Budget = access.budget_for(job.kind)
         if self._blame.record(job.ref).unfinished:

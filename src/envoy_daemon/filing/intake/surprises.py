@@ -132,6 +132,7 @@ class Surprises:
         if stored and stored.uidvalidity == uidvalidity and stored.uid >= mark.uid:
             return []
         log.warning("The state is older than Envoy's last run; no mail is harmed")
+        self._store.scan.set_back = self._clock.now() // 1
         met = [
             it
             for it in stubs

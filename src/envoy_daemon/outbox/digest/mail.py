@@ -32,7 +32,10 @@ def digest_mail(digest: Digest, account: str) -> OwnMail:
     counts, parts = summary(digest), sections(digest)
     headline = ", ".join(counts)
     period = f"Envoy's digest since {day(digest.since)}"
-    plain = [f"{headline}\n{period}", *(f"{it.title}\n{as_text(it)}" for it in parts)]
+    plain = [
+        f"{headline}\n{period}",
+        *(f"{it.title}\n{as_text(it, with_ids=True)}" for it in parts),
+    ]
     html = _PAGE.format(
         summary=", ".join(count.replace(" ", "&nbsp;") for count in counts),
         period=escape(period),
@@ -67,4 +70,5 @@ def _group(group: LineGroup) -> str:
 
 def _line(line: Line) -> str:
     detail = f'<div style="{_QUIET}">{escape(line.detail)}</div>' if line.detail else ""
-    return f'<div style="margin-top:8px"><bdi>{escape(line.words)}</bdi>{detail}</div>'
+    number = f'<span style="{_QUIET}">[{line.job_id}]</span> ' if line.job_id else ""
+    return f'<div style="margin-top:8px">{number}<bdi>{escape(line.words)}</bdi>{detail}</div>'

@@ -19,7 +19,7 @@ from envoy_daemon.filing.pause import paused_until
 from envoy_daemon.runtime.health import Health
 from envoy_daemon.store import Store
 from envoy_daemon.store.job import UNDER_WAY, State
-from envoy_daemon.store.kinds import Kind
+from envoy_daemon.store.kinds import IN_SENT, Kind
 from envoy_daemon.store.lock import account_digest
 from envoy_daemon.store.transitions import Change, Step
 
@@ -61,7 +61,7 @@ class Figures:
                 continue
             self._tokens.labels(label, "input").inc(job.effort.input_tokens)
             self._tokens.labels(label, "output").inc(job.effort.output_tokens)
-            if job.kind is not Kind.SENT:
+            if job.kind not in IN_SENT:
                 self._decisions.labels(label, job.decided_by).inc()
             if job.kind is Kind.NEW and change.is_first_decision:
                 self._latency.labels(label).observe(max(0, job.time - job.created))
@@ -99,7 +99,7 @@ class Figures:
         self._latency.labels(label)
         for counter, values in (
             (self._decisions, ("llm", "precedent")),
-            (self._moves, [kind.value for kind in Kind if kind is not Kind.SENT]),
+            (self._moves, [kind.value for kind in Kind if kind not in IN_SENT]),
             (self._tokens, ("input", "output")),
         ):
             for value in values:
