@@ -17,6 +17,12 @@ def flags(server):
     return [word for key, value in keys for word in (f"--{key.replace('_', '-')}", value)]
 
 
+def test_the_address_is_kept_though_the_login_is_another(server, password):
+    given = "--address", "Ann@Example.com", "--password-file", password
+    assert envoyd("init", *flags(server), *given, "--yes")[0] == 0
+    assert load_config().accounts[0].addresses == ["ann@example.com"]
+
+
 @pytest.mark.variant("starttls")
 def test_flags_write_a_working_config_that_starts_in_a_dry_run(server, password):
     status, output = envoyd("init", *flags(server), "--password-file", password, "--yes")

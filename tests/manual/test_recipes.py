@@ -136,6 +136,14 @@ def test_an_assistants_mailbox(user, envoy, model):
     model.says("One task is finished.")
     assert "One task is finished." in recipe.run_envoyd(envoy)
 
+    assert envoy.config.requests == load_config(ROOT / "examples/assistant/config.toml").requests
+    envoy.requests["send_command"] = ["sh", "-c", "cat > sent"]
+    question = user.receives("Summarize completed work from today", "ann@example.com")
+    envoy.run_once()
+    assert question.subject in model.requests[-1].opening
+    assert user.folder_of(question) == "Requests"
+    assert "One task is finished." in (envoy.home / "sent").read_text()
+
 
 def test_a_familys_server(user, kid, envoy, model):
     Recipe("A family's server").configure(envoy)

@@ -93,3 +93,21 @@ def test_a_mail_that_poses_as_envoys_own_is_decided_like_any_other(user, envoy, 
     model.says("Adverts")
     envoy.run_once()
     assert user.folder_of(forged) == "Adverts"
+
+
+def test_an_answer_is_sent_to_the_owner_alone_until_that_works(user, envoy, model):
+    envoy.accounts[0]["addresses"] = ["help@home.example"]
+    envoy.requests["send_command"] = ["sh", "-c", "test -e works && cat >> sent"]
+    model.says("One.\n.\nTwo.")
+    others = {"Reply-To": "eve@else.example", "Cc": "bo@else.example"}
+    user.receives("Envoy: any bills?", OWNER, headers=others)
+    for _ in range(4):
+        envoy.run_once()
+    (envoy.home / "works").touch()
+    envoy.run_once()
+    envoy.run_once()
+    data = (envoy.home / "sent").read_bytes()
+    sent = email.message_from_bytes(data, policy=email.policy.default)
+    assert (sent["To"], sent["From"]) == (OWNER, "Envoy <help@home.example>")
+    assert sent.get_content() == "One.\n.\nTwo.\n"
+    assert b"else.example" not in data and b"\n.\n" not in data

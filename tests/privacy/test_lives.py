@@ -32,6 +32,7 @@ class Life:
         envoy.top["on_needs_you"] = ["true"]
         envoy.requests = {"owners": ["me@home.example"], "subject_prefix": "Envoy:"}
         envoy.ageing = [{"folder": "INBOX", "after": "10d", "to": "Old"}]
+        envoy.accounts[0]["addresses"] = ["me@home.example"]
         envoy.llm["daily_budget_usd"] = 1000
         model.says(self.reply)
         self.changes_mode()
@@ -41,6 +42,8 @@ class Life:
         if "search_emails" in request.tools and request.turn == 1:
             searches = [{"folder": "*"}, {}, {"folder": "*", "text": "words"}]
             return call("search_emails", searches=searches)
+        if "save_wish" in request.tools:
+            return call("list_decisions") if request.turn == 2 else "Nothing."
         if "move_emails" not in request.tools:
             return "INBOX"
         chance = random.Random(request.subject)
@@ -118,6 +121,22 @@ class Life:
     def asks_by_mail(self):
         self.arrives("me@home.example", private=False, subject="Envoy: news?", folder="INBOX")
 
+    def replies_to_envoy(self):
+        """With a quote that is marked, or with the bare HTML of a digest."""
+        if own_mails := self.user.notices():
+            own_mail, now = self.random.choice(own_mails), self.envoy.clock.now()
+            if self.random.random() < 0.5 and (html := own_mail.get_body(["html"])):
+                thread = {"In-Reply-To": own_mail["Message-ID"]}
+                self.user.sends(
+                    "Re",
+                    "me@home.example",
+                    f"{html.get_content()}Why?",
+                    headers=thread,
+                    arrived=now,
+                )
+            else:
+                self.user.replies(own_mail, "Why?", arrived=now)
+
     def drags(self):
         """Mail that Envoy has never met, it cannot know to be private."""
         if met := [mail for mail in self.mails if mail not in self.unmet]:
@@ -165,7 +184,7 @@ class Life:
         steps += [self.files_a_strangers_mail, self.talks_about_it, self.drags, self.runs] * 2
         steps += [self.forwards_it, self.gets_plain_mail, self.gets_a_code, self.asks_by_mail]
         steps += [self.reads, self.renames, self.changes_mode, self.waits]
-        steps += [self.gives_a_command, self.pauses, self.uses_an_assistant]
+        steps += [self.gives_a_command, self.pauses, self.uses_an_assistant, self.replies_to_envoy]
         steps += [self.gets_private_and_plain_mail_from_one_sender]
         step = self.random.choice(steps)
         print(step.__name__, self.envoy.filing)
@@ -180,9 +199,11 @@ def test_nothing_marked_ever_leaves(user, envoy, model, seed):
     envoy.filing["mode"] = "llm"
     user.receives("Open to all", "new@else.example", arrived=envoy.clock.now())
     life.runs()
+    life.replies_to_envoy()
+    life.runs()
     life.uses_an_assistant()
     sent = "\n".join(request.raw.decode() for request in model.requests)
-    assert "Open to all" in sent and "Open to all" in life.heard
+    assert "Why?" in sent and "Open to all" in sent and "Open to all" in life.heard
     for words in (sent, life.heard):
         leaks = [words[max(0, at - 80) : at + 40] for at in map(words.find, MARKED) if at >= 0]
         assert leaks == []

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from envoy_daemon.filing import pause as pauses
 from envoy_daemon.outbox.digest.wording import day
 from tests.support.envoy import DAY
-from tests.support.model_replies import move
+from tests.support.model_replies import call, move
 from tests.support.user import Letter, compose
 
 _BYSTANDER = ("Bystander", "INBOX", "\\Deleted")
@@ -152,6 +152,25 @@ def request(stage):
     return Scene(("--once",), ending, ["Envoy: any bills?"])
 
 
+def instruction(stage):
+    """A reply to the welcome moves a mail, saves a wish, and is answered."""
+    user, envoy = stage.user, stage.envoy
+    envoy.accounts[0]["addresses"] = ["me@home.example"]
+    trip = user.receives("Trip", folder="Bills", seen=True)
+    envoy.command("go-live")
+    user.replies(user.notices()[0], "Move the trip. Trips go to Travel.")
+    steps = [
+        call("move_emails", moves=[{"message_id": trip.message_id, "folder": "Travel"}]),
+        call("save_wish", text="Trips go to Travel."),
+        "Done.",
+    ]
+    stage.model.says(lambda request: steps[request.turn - 1])
+    reply = "Re: Welcome to Envoy"
+    ending = [("Trip", "Travel", "\\Seen"), ("Welcome to Envoy", "INBOX"), (reply, "INBOX")]
+    ending += [(reply, "Sent", "\\Seen"), (reply, "Requests")]
+    return Scene(("--once",), ending, [reply], filed=2)
+
+
 def follow_up(stage):
     """Of two questions that the user has sent, one has had a reply."""
     user, envoy = stage.user, stage.envoy
@@ -218,6 +237,7 @@ SCENES = {
         undo,
         backlog,
         request,
+        instruction,
         follow_up,
         digest,
     )

@@ -14,7 +14,7 @@ from pathlib import Path
 from envoy_daemon.core.errors import StateError
 from envoy_daemon.store import Store
 from envoy_daemon.store.job import OPEN, State
-from envoy_daemon.store.kinds import Kind
+from envoy_daemon.store.kinds import IN_SENT
 from tests.support.consistency import check_store, mailbox_of
 from tests.support.envoy import Envoy, eventually
 from tests.support.model import ModelServer
@@ -101,11 +101,15 @@ class Stage:
         if self.envoy.state_dir.exists():
             shutil.copytree(self.envoy.state_dir, copy)
         with Store.open(copy, "main") as store:
-            sent = store.jobs.in_state(State.KEPT, kinds=[Kind.SENT])
-            return Counter(job.subject for job in (*store.journal.latest(1000), *sent))
+            sent = store.jobs.in_state(State.KEPT, kinds=IN_SENT)
+            listed = (
+                job for job in store.journal.latest(1000) if not job.reason.startswith("A reply to")
+            )
+            return Counter(job.subject for job in (*listed, *sent))
 
     def asked(self, model=None):
-        requests = self.model.requests
+        """The conversations."""
+        requests = (request for request in self.model.requests if request.turn == 1)
         return Counter(it.subject for it in requests if model in (None, it.body["model"]))
 
 

@@ -91,6 +91,21 @@ class User:
         more = {"folder": "Sent", "seen": True} | more
         return self.receives(subject, "me@home.example", body, to=to, **more)
 
+    def replies(self, own_mail, words, *, copies=("Sent", "INBOX"), headers=None, **more):
+        """To a mail of Envoy's, which it quotes below."""
+        written = own_mail.get_body(["plain"]).get_content()
+        quote = "".join(f"> {line}\n" for line in written.splitlines())
+        body = f"{words}\n\nOn Monday, Envoy <envoy@envoyd.invalid> wrote:\n{quote}"
+        subject, to = f"Re: {own_mail['Subject']}", more.pop("to", own_mail["Reply-To"])
+        headers = {"In-Reply-To": own_mail["Message-ID"]} | (headers or {})
+        message_id = more.pop("message_id", None)
+        raw = compose(
+            subject, "me@home.example", body, to=to, message_id=message_id, headers=headers
+        )
+        for folder in copies:
+            letter = self.receives(subject, raw=raw, folder=folder, seen=folder == "Sent", **more)
+        return letter
+
     def drags(self, letter, to, *, source=None):
         if to not in self.folders():
             self.creates(to)

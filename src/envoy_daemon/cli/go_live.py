@@ -1,5 +1,6 @@
 """`envoyd go-live`."""
 
+import asyncio
 import shlex
 
 import typer
@@ -7,10 +8,11 @@ import typer
 from envoy_daemon.cli.options import globals_of, program
 from envoy_daemon.cli.output import say
 from envoy_daemon.commands.handoff import is_held_in_dry_run
+from envoy_daemon.commands.welcome import welcome
 from envoy_daemon.config import load_config
 from envoy_daemon.config.go_live import end_dry_run
 from envoy_daemon.config.load import find_config
-from envoy_daemon.core.errors import ConfigError
+from envoy_daemon.core.errors import ConfigError, EnvoyError
 
 
 def go_live(context: typer.Context) -> None:
@@ -30,6 +32,12 @@ def go_live(context: typer.Context) -> None:
     for account in () if given.accounts else dry:
         command = f"{envoyd} --account {shlex.quote(account.name)} go-live"
         say(f"{account.name} stays in a dry run of its own, which `{command}` ends.", "yellow")
+    for account in (config.only(given.accounts) if given.accounts else config).accounts:
+        try:
+            if account not in dry:
+                asyncio.run(welcome(config.of(account), account))
+        except EnvoyError as error:
+            say(f"The welcome is not in {account.name}'s INBOX yet: {error}", "yellow")
     if any(
         is_held_in_dry_run(config, account) for account in config.accounts if account not in dry
     ):

@@ -144,7 +144,8 @@ class RequestsConfig(Section):
     folder: Line = Field("Requests", description="Where a request is filed once it is answered.")
     send_command: Command | None = Field(
         None,
-        description='Gets each answer on stdin, as a mail to the owner who asked: `["msmtp", "-t"]`.',
+        description="A program like `sendmail -t`. It gets each answer on stdin, as a mail to "
+        "the owner who asked.",
     )
 
     @model_validator(mode="after")

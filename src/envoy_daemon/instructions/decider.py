@@ -130,7 +130,7 @@ class Instructions(Decider):
                 self._decisions.record(case, decision)
                 self._decide_copies_again(mail)
         log.info("Answered an instruction", changes=len(made))
-        return bool(answer.effort.input_tokens)
+        return bool(answer.effort.input_tokens)  # only the model's answer ends an outage
 
     def _is_suspect(self, case: Case) -> bool:
         """Forged mail can land in Sent. A restored state does not know what has been done since."""

@@ -20,37 +20,32 @@ _LONGEST_HEADER = 250  # the library's patterns take cubic time
 
 
 def own_words(reply: str, written: str, is_command: Callable[[str], bool]) -> str:
-    lines = [line.strip() for line in reply.splitlines() if line.strip()]
-    keys, original = list(map(_letters, lines)), _letters(written)
+    lines = [line.strip() for line in reply.splitlines() if _letters(line) or line.strip() == "--"]
+    keys, original = list(map(_letters, lines)), " ".join(map(_letters, written.split("\f")))
     copied = _copied_letters(keys, original)
     # The owner may type what Envoy has suggested in quotation marks, and a command.
     suggested = set(map(_letters, re.findall(r'(?=["“]([^"“”]+)["”])', written)))
 
     marked = {at for at, line in enumerate(lines) if line.startswith((">", "|"))}
-    quoted = _headers_among(lines, marked)
-    typed = set()
+    quoted, typed = _headers_among(lines, marked), set()
     for at, key in enumerate(keys):
-        before, after = (
-            "".join(keys[:at])[-_RUN // 2 :],
-            "".join(keys[at + 1 : at + 9])[: _RUN // 2],
-        )
-        goes_on = (before and before + key in original) or (after and key + after in original)
-        ends_a_sentence = at and len(lines[at - 1]) >= _WRAPPED_FROM and not copied[at - 1]
         if at in marked or not key:
             continue
+        goes_on = _goes_on(keys, at, original)
+        follows_own_line = at > 0 and at - 1 not in marked and at - 1 not in quoted
+        is_wrapped = follows_own_line and len(lines[at - 1]) >= _WRAPPED_FROM
         if not goes_on and (key in suggested or is_command(lines[at])):
             typed.add(at)
         elif (
             OWN_DOMAIN in lines[at]
-            or (key in original and (goes_on or not ends_a_sentence))
+            or (key in original and (goes_on or not is_wrapped))
             or copied[at] >= min(0.8 * len(key), _MOST_COPIED)
         ):
             quoted.add(at)
     # Within a quote, a client may have changed a line, or have put words before it.
     inside = range(min(quoted, default=0), max(quoted, default=0))
     quoted.update(at for at in inside if at not in typed and copied[at] >= len(keys[at]) / 3)
-    left_out = marked | quoted
-    return "\n".join(line for at, line in enumerate(lines) if keys[at] and at not in left_out)
+    return "\n".join(line for at, line in enumerate(lines) if not (at in marked or at in quoted))
 
 
 def without_signature(words: str) -> str:
@@ -59,6 +54,15 @@ def without_signature(words: str) -> str:
 
 def _letters(text: str) -> str:
     return "".join(filter(str.isalnum, unicodedata.normalize("NFKD", text).casefold()))
+
+
+def _goes_on(keys: list[str], at: int, original: str) -> bool:
+    """Whether the original has this line, together with a bit of the line before or after it."""
+    before = "".join(keys[max(0, at - _RUN) : at])[-_RUN // 2 :]
+    after = "".join(keys[at + 1 : at + _RUN])[: _RUN // 2]
+    return bool(before and before + keys[at] in original) or bool(
+        after and keys[at] + after in original
+    )
 
 
 def _copied_letters(keys: list[str], original: str) -> list[int]:

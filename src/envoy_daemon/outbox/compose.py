@@ -51,7 +51,7 @@ def compose(
     mail.set_content(text.block(body), cte="quoted-printable")
     if html:
         mail.add_alternative(html, subtype="html", cte="quoted-printable")
-    words = text.block("\n".join([subject, body, to_text(html)]))
+    words = "\f".join(text.block(f"{subject}\n{part}") for part in (body, to_text(html)))
     data = head.encode() + mail.as_bytes()
     return OwnMail(message_id, data, occasion=occasion, words=words, written=now)
 

@@ -57,7 +57,11 @@ async def running_hooks(config: Config, account: str, *, daemon: bool) -> AsyncI
 
     A dry run runs none, and leaves the events of earlier runs where they are.
     """
-    commands = {"on_filed": config.on_filed, "on_needs_you": config.on_needs_you}
+    commands = {
+        "on_filed": config.on_filed,
+        "on_needs_you": config.on_needs_you,
+        SEND: config.requests.send_command,
+    }
     ending = asyncio.Event()
     failure: Exception | None = None
     async with task_group() as group:

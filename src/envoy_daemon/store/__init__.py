@@ -1,4 +1,4 @@
-"""An account's state: one SQLite file. It holds headers, features and decisions, never a mail."""
+"""An account's state: one SQLite file. It holds no mail's text but that of Envoy's own."""
 
 from pathlib import Path
 from typing import Self, TypeVar, get_args

@@ -42,8 +42,8 @@ class HookEvents:
 
     def try_later(self, event: HookEvent) -> None:
         """After the others, which may fare better."""
-        sql = """UPDATE hook_events SET kills = kills + 1, id = (SELECT max(id) + 1 FROM hook_events)
-                 WHERE id = ?"""
+        sql = """UPDATE hook_events SET kills = kills + 1,
+                 id = (SELECT max(id) + 1 FROM hook_events) WHERE id = ?"""
         self._db.run(sql, event.id)
 
     def remove(self, event: HookEvent) -> None:
