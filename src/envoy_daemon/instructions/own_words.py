@@ -17,14 +17,15 @@ _RUN = 10  # so many letters in a row are no coincidence
 _MOST_COPIED = 100  # letters in a line of the owner's, who may name a subject
 _WRAPPED_FROM = 60  # a line this long may go on in the next
 _LONGEST_HEADER = 250  # the library's patterns take cubic time
+_SUGGESTION = re.compile(r'["“]([^"“”\n]+)["”]')
 
 
 def own_words(reply: str, written: str, is_command: Callable[[str], bool]) -> str:
     lines = [line.strip() for line in reply.splitlines() if _letters(line) or line.strip() == "--"]
-    keys, original = list(map(_letters, lines)), " ".join(map(_letters, written.split("\f")))
-    copied = _copied_letters(keys, original)
+    keys, original = list(map(_letters, lines)), _letters(written)
     # The owner may type what Envoy has suggested in quotation marks, and a command.
-    suggested = set(map(_letters, re.findall(r'(?=["“]([^"“”]+)["”])', written)))
+    suggested = _letters("\f".join(_SUGGESTION.findall(written)))
+    copied = _copied_letters(keys, _letters(_SUGGESTION.sub("\f", written)))
 
     marked = {at for at, line in enumerate(lines) if line.startswith((">", "|"))}
     quoted, typed = _headers_among(lines, marked), set()
@@ -53,7 +54,8 @@ def without_signature(words: str) -> str:
 
 
 def _letters(text: str) -> str:
-    return "".join(filter(str.isalnum, unicodedata.normalize("NFKD", text).casefold()))
+    """A form feed stays, so that no run goes across it."""
+    return re.sub(r"[^\w\f]|_", "", unicodedata.normalize("NFKD", text).casefold())
 
 
 def _goes_on(keys: list[str], at: int, original: str) -> bool:

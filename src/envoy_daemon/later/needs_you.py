@@ -127,4 +127,4 @@ class NeedsYou(Chore):
 def _stays(job: Job) -> bool:
     if job.decided_by in SILENCERS.values() and job.state in UNDER_WAY:  # as in a pause
         return False
-    return job.state in (*OPEN, State.KEPT, State.PARKED)
+    return job.state in (*OPEN, State.KEPT, State.PARKED) and job.decided_by != "request"

@@ -2,6 +2,7 @@
 
 import inspect
 import os
+from functools import cache
 from typing import Annotated, Any, Literal, Self, cast
 
 import anthropic
@@ -35,14 +36,15 @@ class MessagesApi:
         self._sdk = _sdk_for(self.url)
         # The SDK and pydantic build these on first use, which would hold up the event loop.
         self._messages = self._sdk.messages.with_raw_response
-        self._tools = {tool: _definition(tool) for tool in FILING_TOOLS + FOLLOW_UP_TOOLS}
+        for tool in FILING_TOOLS + FOLLOW_UP_TOOLS:
+            _definition(tool)
 
     async def post(self, request: Request, key: str) -> httpx2.Response:
         try:
             response = await self._messages.create(
                 model=self._config.model,
                 max_tokens=request.max_tokens,
-                tools=[self._tools[tool] for tool in request.tools] or anthropic.omit,
+                tools=list(map(_definition, request.tools)) or anthropic.omit,
                 system=[
                     {"type": "text", "text": request.system, "cache_control": {"type": "ephemeral"}}
                 ],
@@ -133,6 +135,7 @@ def _sdk_for(url: httpx2.URL) -> anthropic.AsyncAnthropic:
     )
 
 
+@cache
 def _definition(tool: type[Tool]) -> ToolParam:
     return {
         "name": tool.tool_name,

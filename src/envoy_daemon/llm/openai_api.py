@@ -4,6 +4,7 @@ import inspect
 import json
 import re
 import secrets
+from functools import cache
 from typing import Any
 
 import httpx2
@@ -34,7 +35,8 @@ class ChatCompletionsApi:
         base = httpx2.URL(config.url)
         self.url = base.copy_with(path=base.path.rstrip("/").removesuffix(_PATH) + _PATH)
         self._http = httpx2.AsyncClient(**http.options_for(self.url))
-        self._tools = {tool: _definition(tool) for tool in FILING_TOOLS + FOLLOW_UP_TOOLS}
+        for tool in FILING_TOOLS + FOLLOW_UP_TOOLS:
+            _definition(tool)
         # Ollama ignores the newer name, and OpenAI's reasoning models refuse this one.
         self._limit_name = "max_tokens"
 
@@ -45,7 +47,7 @@ class ChatCompletionsApi:
             self._limit_name: request.max_tokens,
         }
         if request.tools:
-            body["tools"] = [self._tools[tool] for tool in request.tools]
+            body["tools"] = list(map(_definition, request.tools))
         headers = {"Authorization": f"Bearer {key}"} if key else {}
         response = await self._http.post(self.url, json=body, headers=headers)
         if response.status_code == 400 and "max_tokens" in body:
@@ -169,6 +171,7 @@ def _messages(request: Request) -> list[Json]:
     return messages
 
 
+@cache
 def _definition(tool: type[Tool]) -> Json:
     # Not strict, which here would make the model write out every optional field.
     return {
