@@ -155,10 +155,18 @@ def test_the_demo_tells_its_stories_on_precedent_alone(tmp_path):
 
 
 def test_with_a_key_the_demo_asks_the_model(tmp_path, model):
-    model.says("Travel")
+    wish = "Put school mail in Family."
+
+    def reply(request):
+        if "save_wish" in request.tools:
+            return call("save_wish", text=wish) if request.turn == 1 else "I will."
+        return "Family" if wish in request.system else "Travel"
+
+    model.says(reply)
     model.queue(*["Travel"] * 5, "Renovation")
     shown = demo(tmp_path, ANTHROPIC_API_KEY="key", ANTHROPIC_BASE_URL=model.url)
     shown, flat = shown.split("A second mailbox")
     assert "Travel (new)" in flat and "--edit" not in flat
     assert shown.count("filed in Travel") == 5
     assert "filed in Renovation" in shown
+    assert "filed in Family" in shown.partition(f'Saved your wish "{wish}"')[2]

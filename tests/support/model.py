@@ -5,7 +5,7 @@
     model.says(move("Bills", when="read"))    # or "answered", or a date
     model.queue(OVERLOADED, call("list_folders"))   # these first, one a request
 
-The replies are in `model_replies`. Where `move_emails` is not offered, a string is the answer's
+The replies are in `model_replies`. For a question or an instruction, a string is the answer's
 text, and a sent mail expects a reply if its subject has a question mark.
 Outside pytest, use `with ModelServer() as model`.
 """
@@ -171,7 +171,7 @@ class ModelServer(Served):
         if isinstance(reply, str):
             if "judge_reply" in request.tools:
                 reply = expects_reply("?" in request.subject)
-            elif "move_emails" not in request.tools:
+            elif "move_emails" not in request.tools or "save_wish" in request.tools:
                 reply = text(reply)
             else:
                 reply = keep() if reply == "INBOX" else move(reply)

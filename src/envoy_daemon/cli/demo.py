@@ -15,11 +15,12 @@ import typer
 from envoy_daemon.auth.keys import KEY_VARIABLE
 from envoy_daemon.cli import output, plan_table, signals
 from envoy_daemon.commands.backlog import Backlog
+from envoy_daemon.commands.welcome import welcome
 from envoy_daemon.config import Config, load_config
 from envoy_daemon.core.tasks import running
 from envoy_daemon.core.values import INBOX
 from envoy_daemon.demo import server
-from envoy_daemon.demo.owner import Owner
+from envoy_daemon.demo.owner import ADDRESS, Owner
 from envoy_daemon.demo.server import HOST, PASSWORD, USER
 from envoy_daemon.demo.story import CLUTTER, MAILBOX, Story, tidy_up
 from envoy_daemon.runtime.shared import Shared
@@ -41,6 +42,7 @@ port = {port}
 security = "none"
 user = "{user}"
 password_file = "password"
+addresses = ["{address}"]
 """
 
 
@@ -66,6 +68,9 @@ async def _demo(scratch: Path, stay: bool) -> None:
         await first.story.tell()
         if first.config.filing.mode == "local":
             await first.story.mute()
+        else:
+            await welcome(first.config, first.config.accounts[0])
+            await first.story.wish()
         await _show_folders(first.owner)
 
         output.say("\nA second mailbox, whose owner has never made a folder.", "bold")
@@ -118,6 +123,7 @@ def _configure(scratch: Path, port: int) -> Config:
             host=HOST,
             port=port,
             user=USER,
+            address=ADDRESS,
         )
     )
     return load_config(scratch / "config.toml")

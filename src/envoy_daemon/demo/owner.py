@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping
 from datetime import UTC, datetime, timedelta
+from email import message_from_bytes
 from email.message import EmailMessage
 from email.policy import SMTP
 from email.utils import make_msgid
@@ -9,8 +10,10 @@ from typing import Any
 
 from imapclient import IMAPClient
 
-from envoy_daemon.core.values import INBOX
+from envoy_daemon.core.values import INBOX, OWN_DOMAIN
 from envoy_daemon.demo.server import HOST, PASSWORD, USER
+
+ADDRESS = "you@home.example"
 
 
 class Owner:
@@ -38,6 +41,22 @@ class Owner:
         self._client.append(INBOX, mail.as_bytes(), msg_time=arrived)
         return str(mail["Message-ID"])
 
+    def replies(self, asked: EmailMessage, words: str) -> None:
+        """As a client would, it keeps a copy in Sent."""
+        written = {"sender": ADDRESS, "subject": f"Re: {asked['Subject']}", "text": words}
+        mail = _compose(written | {"answers": asked["Message-ID"]}, datetime.now(UTC))
+        self._client.create_folder("Sent")
+        self._client.append("Sent", mail.as_bytes(), ["\\Seen"])
+        self._client.append(INBOX, mail.as_bytes())
+
+    def finds(self, subject: str) -> EmailMessage | None:
+        """Envoy's mail in INBOX with this subject."""
+        self._client.select_folder(INBOX)
+        found = self._client.search(["FROM", OWN_DOMAIN, "SUBJECT", subject])
+        for parts in self._client.fetch(found, ["BODY[]"]).values():
+            return message_from_bytes(parts[b"BODY[]"], policy=SMTP)
+        return None
+
     def drags(self, message_id: str, source: str, target: str) -> None:
         self._client.select_folder(source)
         self._client.move(self._client.search(["HEADER", "Message-ID", message_id]), target)
@@ -61,7 +80,7 @@ class Owner:
 
 def _compose(written: Mapping[str, Any], sent: datetime) -> EmailMessage:
     mail = EmailMessage(SMTP)
-    mail["From"], mail["To"] = written["sender"], "you@home.example"
+    mail["From"], mail["To"] = written["sender"], ADDRESS
     mail["Subject"], mail["Date"] = written["subject"], sent
     mail["Message-ID"] = make_msgid(domain="demo.example")
     if "answers" in written:

@@ -1,10 +1,12 @@
 """Play the owner's part, and tell what the daemon makes of it by reading its journal."""
 
 import asyncio
+import textwrap
 import time
 import tomllib
 from collections.abc import Callable, Collection, Mapping
 from dataclasses import replace
+from email.message import EmailMessage
 from email.utils import parseaddr
 from pathlib import Path
 from typing import Any, NoReturn
@@ -67,6 +69,22 @@ class Story:
         self._say("\nThe next one arrives", "bold")
         await self.arrive(change["next"])
 
+    async def wish(self) -> None:
+        """Envoy has written its welcome."""
+        wish, welcome = MAILBOX["wish"], await self._mail_from_envoy("Welcome")
+        await self.says(f'\nYou reply to Envoy\'s welcome: "{wish["words"]}" It answers')
+        await asyncio.to_thread(self._owner.replies, welcome, wish["words"])
+        answer = await self._mail_from_envoy("Re: Welcome")
+        await self.says(textwrap.indent(text.block(answer.get_content()).strip(), "  "), "green")
+        await self.says("\nMail from the school arrives")
+        await self.arrive(wish["next"])
+
+    async def _mail_from_envoy(self, subject: str) -> EmailMessage:
+        self._deadline = time.monotonic() + _PATIENCE_SECONDS
+        while not (mail := await asyncio.to_thread(self._owner.finds, subject)):
+            await self._wait()
+        return mail
+
     async def mute(self) -> None:
         first, reply = MAILBOX["chatter"]
         self._say("\nA conversation begins that you can do without", "bold")
@@ -114,11 +132,14 @@ class Story:
             for job in self._store.journal.latest(20):
                 if job.message_id == message_id and job.state not in unfinished:
                     return job
-            for trouble in self._store.troubles.current().values():
-                raise EnvoyError(f"{trouble.message} Without a key the demo needs no model.")
-            if time.monotonic() > self._deadline:
-                raise EnvoyError("The demo ran out of time; run it again, or without a key.")
-            await asyncio.sleep(0.05)
+            await self._wait()
+
+    async def _wait(self) -> None:
+        for trouble in self._store.troubles.current().values():
+            raise EnvoyError(f"{trouble.message} Without a key the demo needs no model.")
+        if time.monotonic() > self._deadline:
+            raise EnvoyError("The demo ran out of time; run it again, or without a key.")
+        await asyncio.sleep(0.05)
 
     def _show(self, job: Job, *, reason: bool = True) -> None:
         self._told.add((job.id, job.state))

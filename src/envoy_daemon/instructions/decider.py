@@ -36,7 +36,7 @@ _OLDEST_SECONDS = 7 * 86400
 
 _NO_WORDS = "Envoy found no words of yours in this reply; write them above the quoted mail."
 _NO_MODEL = """\
-Envoy could not ask the model what you mean. {cause}
+This needs the model, and Envoy has no answer from it. {cause}
 
 A reply of "pause", "resume", or "undo" with a mail's number still works."""
 _NOT_IN_SENT = "A reply to Envoy. It counts once its copy lies in Sent."
