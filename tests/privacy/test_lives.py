@@ -36,6 +36,7 @@ class Life:
         envoy.llm["daily_budget_usd"] = 1000
         model.says(self.reply)
         self.changes_mode()
+        envoy.command("go-live")
 
     def reply(self, request):
         """It looks around first, and repeats what it has seen in its reason."""

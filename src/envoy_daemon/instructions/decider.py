@@ -16,7 +16,6 @@ from envoy_daemon.filing.decide.decider import Decider, Decisions
 from envoy_daemon.filing.decide.model_access import ModelAccess
 from envoy_daemon.filing.decide.policy import Policy
 from envoy_daemon.filing.decide.requests import folder_of_requests
-from envoy_daemon.filing.server_time import ServerTime
 from envoy_daemon.instructions.changes import Changes, is_command
 from envoy_daemon.instructions.own_words import own_words, without_signature
 from envoy_daemon.instructions.schemas import TOOLS
@@ -134,8 +133,9 @@ class Instructions(Decider):
 
     def _is_suspect(self, case: Case) -> bool:
         """Forged mail can land in Sent. A restored state does not know what has been done since."""
-        oldest = ServerTime(self._store, self._clock).now() - _OLDEST_SECONDS
-        is_old = case.mail.stub.arrived < max(oldest, self._store.scan.set_back)
+        scan = self._store.scan
+        oldest = max(scan.newest.arrived, scan.first_run or 0) - _OLDEST_SECONDS  # not by the clock
+        is_old = case.mail.stub.arrived < max(oldest, scan.set_back)
         if cause := "it looks forged" if case.mail.passed is False else "it is old" * is_old:
             log.warning("A reply to Envoy is not carried out", cause=cause)
         return bool(cause)
