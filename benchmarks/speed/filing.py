@@ -145,6 +145,6 @@ def tokens(rig):
         f"{sent:,.0f} in",
         "warm cache",
         f"${cost:.2f}/1,000",
-        "$0.50",
-        cost < 0.5,
+        "$0.20",
+        cost < 0.2,
     )

@@ -41,6 +41,7 @@ def history(user, envoy, model):
         user.receives(subject, ANN, folder="Friends", headers=PASS, **old)
         user.receives(subject, "Support <support@tools.test>", folder="Tools", **old)
         user.receives("Your bill 7", "City Water <billing@cwsc.test>", folder="Home", **old)
+        user.receives(subject, "Cy Moss <postbox@moss.test>", folder="Friends", **old)
         user.receives(subject, "scanner@office.test", folder="Home", headers=FAIL, **old)
 
 
@@ -112,6 +113,7 @@ def test_honest_mail_is_not_called_forged(user, envoy):
         ("Examplebank <examplebank@mailservice.test>", PASS, OTHER),
         ("Support <support@other.test>", PASS, "Lunch"),
         ("City Water <hello@othertown.test>", PASS, OTHER),
+        ("Cy Moss <cy@newjob.test>", PASS, OTHER),
         ("bo@leaworks.test", PASS, OTHER),
         ("scanner@office.test", FAIL, "Lunch"),
         ("stranger@new.test", FAIL, OTHER),

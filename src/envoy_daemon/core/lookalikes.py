@@ -24,6 +24,7 @@ _COMMON = frozenset(
     )
 )
 _SHORTEST_BRAND = 3
+_INITIALS = 3  # characters
 
 
 @lru_cache(maxsize=8192)
@@ -31,7 +32,7 @@ def skeleton(word: str) -> str:
     """The same for words that look the same, such as "Examp1e" and "exarnple"."""
     if word.startswith("xn--"):
         with suppress(UnicodeError):
-            word = word[4:].encode().decode("punycode")
+            word = word[4:63].encode().decode("punycode")
     letters = "".join(filter(str.isalnum, unicodedata.normalize("NFKD", word).casefold()))
     return letters.translate(_TWINS).replace("rn", "m").replace("vv", "w")
 
@@ -58,10 +59,12 @@ def is_from_firm(mail: Mail) -> bool:
     if mail.references:
         return False
     local, domain = mail.sender.rpartition("@")[0], organisation(mail.sender)
-    is_brand = is_named_after(name_key(mail.sender_name), domain)
+    key = name_key(mail.sender_name)
+    is_brand = is_named_after(key, domain)
     names = (skeleton(word) for word in _telling_words(mail.sender_name) if len(word) > 1)
     if any(name in skeleton(local) for name in names):
         return is_brand and (mail.by_program or skeleton(local) == brand(domain))
+    is_brand |= len(local) > _INITIALS and key.endswith(brand(domain))  # as "Banca Valdorna" does
     return is_brand or mail.automatic or not _telling_words(local)
 
 

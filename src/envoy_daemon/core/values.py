@@ -11,6 +11,7 @@ OWN_DOMAIN = "envoyd.invalid"  # of Envoy's own mail; no real mail comes from it
 DIGEST_ID_START = "<envoy-digest."  # of its Message-ID
 PRIVATE_ID_START = "<envoy-private."  # likewise, for other own mail that may name private mail
 MIN_SUPPORT = 3  # precedent never acts alone for a folder with fewer mails
+DOUBTFUL_BELOW = 0.9  # of precedent's best probability; the model then gets more evidence
 
 Time = Literal["now", "read", "answered", "done"] | date  # when a mail leaves INBOX
 Expiry = timedelta | date  # after its arrival, or from the start of that day
@@ -274,6 +275,7 @@ class Precedent:
     put_back: int = 0  # the drags back to INBOX of like mail that still stand
     put_back_after_reading: int = 0  # those of them whose mail had left after it was read
     put_back_in_conversation: bool = False  # they speak only of this mail's conversation
+    nearest: tuple[int, ...] = ()  # for a doubtful mail, the ids of the most similar filed ones
     # The corrections behind `ruled_out` and `put_back`.
     drags: tuple[Example, ...] = field(default=(), compare=False, repr=False)
 
@@ -297,6 +299,24 @@ class Evidence:
     total: int | None = None  # mails in the folder
     last_used: float | None = None  # when its latest mail arrived
     series: tuple[str, ...] = ()  # as in `Candidate`
+    contents: "Contents | None" = None  # only for a doubtful mail
+
+
+@dataclass(frozen=True, slots=True)
+class Contents:
+    """What a folder holds."""
+
+    recent: int  # mails of the last 30 days
+    senders: tuple[str, ...]  # the main ones
+    subjects: tuple[str, ...]  # the newest
+
+
+@dataclass(frozen=True, slots=True)
+class FiledMail:
+    folder: str
+    sender: str
+    subject: str
+    arrived: float
 
 
 @dataclass(frozen=True, slots=True)
@@ -312,6 +332,8 @@ class Brief:
     thrown_away: tuple[str | None, ...] = ()  # of the sender's last mails: "junk", "trash" or None
     can_wait: bool = True  # False: mail whose time is not now is kept in INBOX for good
     owner: tuple[str, ...] = ()  # the user's addresses, each with or without a name
+    is_sender_new: bool = False
+    nearest: tuple[FiledMail, ...] = ()  # similar mails that `evidence` does not show
     conversation: tuple[str, ...] = ()  # folders that hold other mail of its conversation
     waiting: tuple[Mail, ...] = ()  # the earlier mail that it may settle, without its text
 

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from itertools import zip_longest
 
 from envoy_daemon.core import text
-from envoy_daemon.core.values import INBOX, Brief, Evidence, Mail
+from envoy_daemon.core.values import INBOX, Brief, Contents, Evidence, Mail
 from envoy_daemon.llm import limits
 from envoy_daemon.llm.prompts import prompt
 from envoy_daemon.llm.shown_mail import ShownMail, body_of, field, moment
@@ -19,6 +19,13 @@ def opening(brief: Brief, shown: ShownMail, now: float) -> str:
     if evidence:
         candidates = shown.fenced("\n".join(map(_candidate, evidence)))
         parts.append(f"Precedent, with similar mails by sender and subject:\n{candidates}")
+    if brief.nearest:
+        lines = (
+            f"{field(mail.folder)} | {_example(mail.sender, mail.subject, mail.arrived)}"
+            for mail in brief.nearest
+        )
+        nearest = shown.fenced("\n".join(lines))
+        parts.append(f"Other similar mails, each after its folder:\n{nearest}")
     if any(it.folder == INBOX for it in evidence):
         parts.append(prompt("unfiled"))
     parts += _habits(brief)
@@ -51,6 +58,8 @@ def _background(brief: Brief) -> Iterator[str]:
 
 
 def _habits(brief: Brief) -> Iterator[str]:
+    if brief.is_sender_new:
+        yield "This sender is new: no earlier mail from that address is known."
     if brief.written_to:
         yield "The owner has written to this sender."
     elif brief.written_to is not None:
@@ -80,9 +89,25 @@ def _waiting(mail: Mail, shown: ShownMail) -> str:
 def _candidate(evidence: Evidence) -> str:
     lines = [_title(evidence)]
     for (who, what), arrived in zip_longest(evidence.similar, evidence.arrivals):
-        day = f" | {moment(arrived, _DAY)}" if arrived else ""
-        lines.append(f"  {field(who, 100)} | {field(what, 150)}{day}")
+        lines.append(f"  {_example(who, what, arrived)}")
+    if evidence.contents:
+        lines.append(f"  {_contents(evidence.contents)}")
     return "\n".join(lines)
+
+
+def _example(sender: str, subject: str, arrived: float | None) -> str:
+    day = f" | {moment(arrived, _DAY)}" if arrived else ""
+    return f"{field(sender, 100)} | {field(subject, 150)}{day}"
+
+
+def _contents(contents: Contents) -> str:
+    lists = {"mostly from": contents.senders, "newest": contents.subjects}
+    told = (
+        f"; {title}: {' | '.join(field(entry, 60) for entry in entries)}"
+        for title, entries in lists.items()
+        if entries
+    )
+    return f"({contents.recent:,} in the last 30 days{''.join(told)})"
 
 
 def _title(evidence: Evidence) -> str:

@@ -12,6 +12,9 @@ from envoy_daemon.core.errors import Refusal
 from envoy_daemon.core.values import Invitation, Mail, Ref
 from envoy_daemon.llm import limits
 
+# Whoever has an address such as reply+a1b2c3…@forge.example can post in the user's name.
+_TOKEN = re.compile(r"(?<=\+)[^@]{8,}|[^@.+-]{24,}(?=.*@)|(?=[a-z]*\d)[a-z\d]{12,}(?=.*@)")
+
 
 class ShownMail:
     """The mails shown in one conversation."""
@@ -51,15 +54,19 @@ class ShownMail:
     def in_full(self, mail: Mail, body: str) -> str:
         headers = {
             "From": _sender(mail),
+            "Reply-To": _some([_TOKEN.sub("…", address[-200:]) for address in mail.reply_to[:2]]),
             "To": _some(mail.to),
             "Cc": _some(mail.cc),
             "Subject": field(mail.subject, 600),
             "Arrived": moment(mail.stub.arrived),
             "Message-ID": field(mail.stub.message_id),
             "List-Id": field(mail.list_id),
-            "Automatic": "yes" if mail.automatic else "",
             "Expires": moment(mail.expires) if mail.expires else "",
             "Invitation": _invitation(mail.invitation) if mail.invitation else "",
+            "Automatic": "yes" if mail.by_program else "",
+            "Notification reason": mail.forge_reason,
+            "Sender check": "failed" if mail.passed is False else "",
+            "Marked as spam": "yes" if mail.is_spam else "",
             "Attachments": _some(mail.attachments, 20),
         }
         lines = "\n".join(f"{name}: {value}" for name, value in headers.items() if value)

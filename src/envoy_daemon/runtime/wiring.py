@@ -11,6 +11,7 @@ from envoy_daemon.core.ports import Mailbox
 from envoy_daemon.core.tasks import Wakeup, running
 from envoy_daemon.filing.chores import Chores
 from envoy_daemon.filing.conversations import Conversations
+from envoy_daemon.filing.decide.background import Background
 from envoy_daemon.filing.decide.budget import DailyBudget
 from envoy_daemon.filing.decide.cases import Cases
 from envoy_daemon.filing.decide.decider import Decisions
@@ -175,6 +176,7 @@ def _wire(
         ForgedMail(),
         Requests(config, addresses, store, decisions, policy, screen, lookup, advisor, clock),
     ]
+    background = Background(addresses, store, screen, clock)
     settling = Settling(filing, store, screen, access)
     filer = PrecedentOrModel(
         config,
@@ -184,7 +186,7 @@ def _wire(
         screen,
         lookup,
         advisor,
-        addresses,
+        background,
         conversations,
         settling,
     )

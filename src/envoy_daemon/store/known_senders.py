@@ -3,7 +3,7 @@
 from collections.abc import Iterable
 from typing import NamedTuple
 
-from envoy_daemon.core.values import Ref
+from envoy_daemon.core.values import Mail, Ref
 from envoy_daemon.store.database import EACH, Database, each
 
 # Anyone can put mail into INBOX, so only the mail that lies elsewhere, and teaches, counts.
@@ -81,6 +81,26 @@ class KnownSenders:
             *(domain, address),
         )
         return [Check(*row) for row in rows]
+
+    def is_new(self, mail: Mail) -> bool:
+        """Whether no earlier mail from its sender is known."""
+        sql = "SELECT 1 FROM known_mail WHERE author = ? AND fingerprint != ? AND arrived <= ?"
+        author, stub = mail.true_sender or mail.sender, mail.stub
+        return not self._db.value(f"{sql} LIMIT 1", author, stub.fingerprint, stub.arrived)
+
+    def name_in_sent(self, address: str) -> str:
+        sql = """SELECT name FROM known_mail WHERE author = ? AND was_sent AND name != ''
+                 ORDER BY arrived DESC LIMIT 1"""
+        return str(self._db.value(sql, address) or "")
+
+    def filed_mail(self, senders: Iterable[str], recipient: str) -> list[int]:
+        """The sightings of some. An older version did not note which addresses are recipients."""
+        sql = f"""SELECT id FROM sightings JOIN known_mail AS mail USING (fingerprint)
+                  WHERE sightings.sender IN {EACH} AND teaches NOT NULL AND +folder != 'INBOX'
+                  AND passed IS NOT 0 AND instr(
+                      char(10) || iif(recipients = '', mail.addresses, recipients) || char(10), ?)
+                  LIMIT 20"""
+        return self._db.column(sql, each(senders), f"\n{recipient}\n")
 
     def note_imitations(self, imitated: dict[str, str]) -> None:
         """For each fingerprint, the address that its mail poses as, or "" if it is honest."""

@@ -131,6 +131,21 @@ class Sightings:
         arrivals: list[float] = self._db.column(sql, folder)
         return max(arrivals, default=None)
 
+    def count_since(self, folder: str, moment: float) -> int:
+        sql = "SELECT count(*) FROM sightings WHERE folder = ? AND +left IS NULL AND arrived >= ?"
+        return int(self._db.value(sql, folder, moment))
+
+    def newest_in(self, folder: str, limit: int) -> list[int]:
+        sql = """SELECT id FROM sightings WHERE folder = ? AND +teaches NOT NULL
+                 ORDER BY arrived DESC, id DESC LIMIT ?"""
+        return self._db.column(sql, folder, limit)
+
+    def of_main_senders(self, folder: str, limit: int) -> list[int]:
+        """One mail from each of those who have the most there."""
+        sql = """SELECT max(id) FROM sightings WHERE folder = ? AND +teaches NOT NULL
+                 GROUP BY +sender ORDER BY count(*) DESC, 1 DESC LIMIT ?"""
+        return self._db.column(sql, folder, limit)
+
     def in_conversation(self, mail: Mail, folders: Iterable[str]) -> list[int]:
         """Mail in these folders that is, or refers to, the start of the thread or this parent."""
         if not mail.references:

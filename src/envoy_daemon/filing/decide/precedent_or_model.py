@@ -14,7 +14,7 @@ from envoy_daemon.core.when import When, can_wait, is_to_be_read_first, is_to_st
 from envoy_daemon.filing.conversations import Conversations
 from envoy_daemon.filing.decide import expiry
 from envoy_daemon.filing.decide.agreements import Agreements
-from envoy_daemon.filing.decide.background import with_background
+from envoy_daemon.filing.decide.background import Background
 from envoy_daemon.filing.decide.cases import Case
 from envoy_daemon.filing.decide.decider import Decider, Decisions
 from envoy_daemon.filing.decide.policy import Policy, reviewer
@@ -37,7 +37,7 @@ class PrecedentOrModel(Decider):
         screen: Screen,
         lookup: Lookup,
         advisor: Advisor,
-        addresses: list[str],
+        background: Background,
         conversations: Conversations,
         settling: Settling,
     ) -> None:
@@ -51,7 +51,7 @@ class PrecedentOrModel(Decider):
         self._screen = screen
         self._lookup = lookup
         self._advisor = advisor
-        self._addresses = addresses
+        self._background = background
         self._conversations = conversations
         self._settling = settling
 
@@ -157,7 +157,7 @@ class PrecedentOrModel(Decider):
             written_to=self._conversations.has_written_to(case.mail.sender),
         )
         advice = await self._advisor.advise(
-            with_background(brief, self._addresses, self._store, self._screen),
+            self._background.added_to(brief, case),
             review=self._reviewer(self._policy, case.precedent),
             lookup=self._lookup,
             budget=budget,

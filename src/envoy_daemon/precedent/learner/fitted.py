@@ -5,7 +5,14 @@ from functools import partial
 
 import numpy as np
 
-from envoy_daemon.core.values import MIN_SUPPORT, Candidate, Nature, Precedent
+from envoy_daemon.core.values import (
+    DOUBTFUL_BELOW,
+    INBOX,
+    MIN_SUPPORT,
+    Candidate,
+    Nature,
+    Precedent,
+)
 from envoy_daemon.precedent.learner import sketch
 from envoy_daemon.precedent.learner.arrays import Floats, Ints, ranges
 from envoy_daemon.precedent.learner.combiner import Combiner
@@ -19,6 +26,7 @@ from envoy_daemon.precedent.learner.series import Series
 from envoy_daemon.precedent.learner.table import Table
 
 CANDIDATES = 5
+_NEAREST = 8
 _THIN_CEILING = 0.85  # the most that a folder of under MIN_SUPPORT examples can get
 
 
@@ -32,6 +40,7 @@ class Fitted:
         if self._is_empty:
             return
         self._index = index = Index(table[~are_put_back] if are_put_back.any() else table)
+        self._is_filed = index.core.folder != index.number.get(INBOX, -1)
         self._combiner = combiner
         self._finder = EvidenceFinder(index)
         self._corrections = Corrections(index)
@@ -66,10 +75,22 @@ class Fitted:
                     read = sketch.read(blob)
                     nature = nature_of(read, senders.of(read, arrived))
                 drags = tuple(it for drags in ruled_out.values() for it in drags)
-                precedent = Precedent(candidates, tuple(ruled_out), nature, drags=drags)
+                is_doubtful = candidates[0].probability < DOUBTFUL_BELOW
+                nearest = self._nearest(likeness) if is_doubtful else ()
+                precedent = Precedent(
+                    candidates, tuple(ruled_out), nature, nearest=nearest, drags=drags
+                )
                 stayed = partial(corrections.stayed, kin=kin, likeness=likeness)
                 yield self._drags_back.added_to(precedent, blob, stayed)
         senders.end_batch()
+
+    def _nearest(self, likeness: Floats) -> tuple[int, ...]:
+        """The ids of the most similar examples in any folder but INBOX, the best first."""
+        filed = likeness * self._is_filed
+        least = np.partition(filed, -min(_NEAREST, len(filed)))[-_NEAREST:].min()
+        rows = np.flatnonzero((filed >= least) & (filed > 0))
+        best = rows[np.argsort(-filed[rows], kind="stable")[:_NEAREST]]
+        return tuple(self._index.core.ids[best].tolist())
 
     def _candidates(self, probabilities: Floats, findings: Findings) -> list[tuple[Candidate, ...]]:
         """For each mail, the best first."""
