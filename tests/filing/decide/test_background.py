@@ -114,7 +114,7 @@ def test_only_doubtful_mail_brings_more_evidence_and_none_that_is_private(user, 
         user.receives("Your will, ticket and bill", "ann@law.example", folder=folder, seen=True)
     user.receives("Your login code is 481516", "id@power.example", folder="Bills", seen=True)
     doubtful = told("Your ticket and bill", "bo@new.example")
-    assert re.search(r"\nTravel \| trips@rail.example \| Your train ticket \d \| \d", doubtful)
+    assert re.search(r"\nBills \| billing@power.example \| Your electricity bill 7 \| \d", doubtful)
     assert "(10 in the last 30 days; mostly from: billing@power.example | id@" in doubtful
     assert "newest: Your login code is [hidden code] | Your electricity bill 7 |" in doubtful
     assert not re.search("law.example|Your will|481516", doubtful)

@@ -88,7 +88,7 @@ class Fitted:
         """The ids of the most similar examples in any folder but INBOX, the best first."""
         filed = likeness * self._is_filed
         least = np.partition(filed, -min(_NEAREST, len(filed)))[-_NEAREST:].min()
-        rows = np.flatnonzero((filed >= least) & (filed > 0))
+        rows = np.flatnonzero((filed >= least) & (filed > 0))[::-1]  # in a tie, the newer
         best = rows[np.argsort(-filed[rows], kind="stable")[:_NEAREST]]
         return tuple(self._index.core.ids[best].tolist())
 
