@@ -146,6 +146,34 @@ def test_a_wish_goes_with_every_request_until_it_is_dropped(user, envoy, model, 
     assert WISH not in model.requests[-1].system and wishes(envoy) == []
 
 
+def test_a_wish_outranks_corrections_though_an_old_note_has_its_words(user, envoy, model, welcome):
+    wish = "Electricity goes to Bills."
+    envoy.note("envoy/start", wish)
+    wrong = [user.receives(**like("Bills", number)) for number in (20, 21)]
+    envoy.run_once()
+    envoy.clock.skip(100)
+    for mail in wrong:
+        user.drags(mail, "Family")
+    envoy.run_once()
+    follows(model, call("save_wish", text=wish))
+    user.replies(welcome, wish)
+    envoy.run_once()
+    third = user.receives(**like("Bills", 22))
+    envoy.run_once()
+    assert user.folder_of(third) == "Bills"
+
+
+def test_an_unmarked_quote_of_an_earlier_mail_in_the_thread_is_left_out(
+    user, envoy, model, welcome
+):
+    user.replies(welcome, "Any news?")
+    envoy.run_once()
+    thread = {"References": welcome["Message-ID"]}
+    user.replies(user.notices()[-1], f"And now?\n{welcome.get_content()}", headers=thread)
+    envoy.run_once()
+    assert model.requests[-1].opening.endswith("\n\nAnd now?")
+
+
 def test_a_wish_holds_in_hybrid(user, envoy, model, welcome):
     envoy.filing["mode"] = "hybrid"
     has_filed(user, "Bills", "Travel")

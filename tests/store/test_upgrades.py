@@ -1,5 +1,6 @@
 """What a released version has stored opens whole."""
 
+import hashlib
 import json
 import resource
 import shutil
@@ -65,6 +66,14 @@ def assert_whole(home):
 
 def test_released_state_config_and_notes_open_whole(home):
     assert_whole(home)
+
+
+def test_what_a_release_has_told_stays_told_and_cannot_be_replied_to(home):
+    told = f"<{hashlib.sha256(b'budget False').hexdigest()[:32]}@envoyd.invalid>"
+    with closing(sqlite3.connect(next(home.glob("state/main-*.db")))) as released, released:
+        released.execute("INSERT INTO outbox (message_id) VALUES (?)", [told])
+    with Store.open(home / "state", "main") as store:
+        assert store.outbox.has_told("budget False") and store.outbox.words_of(told) is None
 
 
 @pytest.fixture

@@ -109,8 +109,8 @@ class Instructions(Decider):
     async def ask_model(self, case: Case, budget: Budget) -> bool:
         store, mail, occasion = self._store, case.mail, _occasion_of(case.mail)
         async with self._in_turn:
-            written = store.outbox.words_of(mail.references[-1]) if mail.references else None
-            if store.outbox.has_told(occasion) or written is None or self._is_suspect(case):
+            written = "\f".join(filter(None, map(store.outbox.words_of, mail.references)))
+            if store.outbox.has_told(occasion) or not written or self._is_suspect(case):
                 self._decisions.record(case, Decision(case.job.source, "request", "Left alone."))
                 return False
             words = own_words(mail.text, written, is_command)[:MAX_QUESTION_LENGTH]
@@ -170,7 +170,7 @@ class Instructions(Decider):
     def _decide_copies_again(self, sent: Mail) -> None:
         replies = self._store.mails.replies_to(sent.references[-1:])
         histories = self._store.jobs.about(reply.fingerprint for reply in replies).values()
-        kept = (job for job, *_ in histories if job.state is State.KEPT)
+        kept = (job for job, *_ in histories if job.state in (State.KEPT, State.DECIDED))
         self._store.jobs.take(
             Step.DECIDE_AGAIN, (job for job in kept if job.reason == _NOT_IN_SENT)
         )
