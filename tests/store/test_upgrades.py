@@ -76,6 +76,15 @@ def test_what_a_release_has_told_stays_told_and_cannot_be_replied_to(home):
         assert store.outbox.has_told("budget False") and store.outbox.words_of(told) is None
 
 
+def test_released_state_opens_whole_on_a_sqlite_that_cannot_drop_a_column(home, monkeypatch):
+    with monkeypatch.context() as patch:
+        patch.setattr(sqlite3, "sqlite_version_info", (3, 34, 1))
+        assert_whole(home)
+    (path,) = home.glob("state/main-*.db")
+    assert "unused_013_account_due" in str(dump(path))
+    assert_whole(home)
+
+
 @pytest.fixture
 def next_migration(tmp_path, monkeypatch):
     scripts = shutil.copytree(database._MIGRATIONS, tmp_path / "migrations")
@@ -209,13 +218,15 @@ def test_work_goes_on_where_a_release_left_it(home, account_on, model):
 def test_mail_whose_filing_was_cancelled_or_whose_ageing_was_undone_is_pinned(home):
     (path,) = home.glob("state/main-*.db")
     with closing(sqlite3.connect(path)) as db, db:
-        cancelled = db.execute(
+        db.executescript(
             """UPDATE jobs SET state = 'skipped', remark = 'You cancelled it with `envoyd undo`.'
-               WHERE subject = 'A question' RETURNING fingerprint, arrived"""
-        ).fetchone()
-        undone = db.execute(
-            "UPDATE jobs SET state = 'undone' WHERE kind = 'ageing' RETURNING fingerprint, arrived"
-        ).fetchone()
+               WHERE subject = 'A question';
+               UPDATE jobs SET state = 'undone' WHERE kind = 'ageing'"""
+        )
+        cancelled, undone = (
+            db.execute(f"SELECT fingerprint, arrived FROM jobs WHERE {which}").fetchone()
+            for which in ("subject = 'A question'", "kind = 'ageing'")
+        )
     with Store.open(home / "state", "main") as store:
         assert store.inbox.pins([cancelled[0], undone[0]]) == {cancelled}
         assert store.inbox.pins([cancelled[0], undone[0]], "News") == {undone}

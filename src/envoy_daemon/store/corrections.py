@@ -20,7 +20,7 @@ class CorrectionTimes:
         self._db.run(f"DELETE FROM corrections WHERE fingerprint IN {EACH}", each(plain))
         now = self._clock.now()
         self._db.run_many(
-            """INSERT INTO corrections VALUES (?, ?, ?) ON CONFLICT DO UPDATE
+            """INSERT INTO corrections VALUES (?, ?, ?) ON CONFLICT (fingerprint) DO UPDATE
                SET put_back = excluded.put_back, noticed = excluded.noticed
                WHERE put_back != excluded.put_back""",
             (

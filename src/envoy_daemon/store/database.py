@@ -2,6 +2,7 @@
 
 import json
 import os
+import re
 import sqlite3
 import time
 from collections.abc import Callable, Iterable, Iterator, Sequence
@@ -18,7 +19,8 @@ log = structlog.get_logger()
 _MIGRATIONS = Path(__file__).with_name("migrations")
 _WAIT_SECONDS = 5  # for another process's write
 _CONVERSION_SECONDS = 120  # for another process that copies and converts the file
-_DAMAGED = (sqlite3.SQLITE_CORRUPT, sqlite3.SQLITE_NOTADB, sqlite3.SQLITE_ERROR)
+_DAMAGED = (sqlite3.SQLITE_CORRUPT, sqlite3.SQLITE_NOTADB)
+_OLDEST_SQLITE = (3, 32)  # for iif(). RHEL 9 has 3.34, so no statement may need a newer one
 
 # A list of any length as one parameter: `WHERE id IN {EACH}`, bound to `each(ids)`.
 EACH = "(SELECT value FROM json_each(?))"
@@ -68,9 +70,24 @@ def _keep_copy(path: Path, version: int) -> Path:
         ) from None
 
 
+def _statements(script: Path) -> list[str]:
+    sql = script.read_text(encoding="utf-8")
+    # DROP COLUMN came with 3.35.0, and could corrupt the file until 3.35.5. Each dropped column
+    # has a default, so under another name it is in nobody's way.
+    if sqlite3.sqlite_version_info < (3, 35, 5):
+        sql = re.sub(r"DROP COLUMN (\w+)", rf"RENAME COLUMN \1 TO unused_{script.stem}_\1", sql)
+    return sql.split(";\n")
+
+
 class Database:
     def __init__(self, path: Path, schema: str) -> None:
         """Open `path` and apply the migrations named `NNN_{schema}.sql` that it lacks."""
+        if sqlite3.sqlite_version_info < _OLDEST_SQLITE:
+            raise StateError(
+                f"Envoy needs SQLite {'.'.join(map(str, _OLDEST_SQLITE))} or later, and this "
+                f"Python has {sqlite3.sqlite_version}; install Envoy with a Python that has a "
+                "newer one, as `uv tool install --managed-python .` does."
+            )
         self._path = path
         self._committed: list[Callable[[], None]] = []
         # Closing a descriptor drops this process's SQLite locks on the file, so only a file
@@ -111,7 +128,7 @@ class Database:
                 copy = _keep_copy(self._path, version)
                 log.warning(f"Converting an older state. To go back, use the copy {copy}")
             for script in scripts[version:]:
-                for statement in script.read_text(encoding="utf-8").split(";\n"):
+                for statement in _statements(script):
                     self.run(statement)
             self.run(f"PRAGMA user_version = {len(scripts)}")
 
@@ -192,6 +209,11 @@ class Database:
         with self._explained():
             return self._connection.execute(sql, parameters).rowcount
 
+    def insert(self, sql: str, *parameters: object) -> int:
+        """Returns the new row's id."""
+        with self._explained():
+            return self._connection.execute(sql, parameters).lastrowid or 0
+
     def run_many(self, sql: str, parameters: Iterable[Sequence[object]]) -> None:
         if rows := list(parameters):
             with self.transaction(), self._explained():
@@ -214,6 +236,11 @@ class Database:
                 raise StateError(
                     f"The state file {self._path} is damaged ({error}); no mail is harmed, so "
                     "move the file away or delete it, and Envoy will learn your folders again."
+                ) from None
+            if code == sqlite3.SQLITE_ERROR:
+                raise StateError(
+                    f"SQLite {sqlite3.sqlite_version} refuses a statement on {self._path} "
+                    f"({error}); no mail is harmed, so keep the file, and please report that."
                 ) from None
             raise StateError(
                 f"Cannot use the state file {self._path} ({error}); no mail is harmed, so check "

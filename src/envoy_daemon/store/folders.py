@@ -66,8 +66,8 @@ class KnownFolders:
     def appear(self, folders: Iterable[Folder], now: float) -> None:
         for folder in folders:
             self._write(
-                """INSERT INTO folders (name, role, appeared) VALUES (?, ?, ?)
-                   ON CONFLICT DO UPDATE SET role = excluded.role, appeared = excluded.appeared,
+                """INSERT INTO folders (name, role, appeared) VALUES (?, ?, ?) ON CONFLICT (name)
+                   DO UPDATE SET role = excluded.role, appeared = excluded.appeared,
                    vanished = NULL, renamed_to = NULL, traced = 0, surveyed = NULL,
                    created = iif(vanished IS NULL, created, NULL)""",
                 *(folder.name, folder.role, now),

@@ -149,14 +149,14 @@ class Jobs:
         condition: Condition | None = None,
     ) -> Job:
         now = self._clock.now()
-        (row,) = self._db.rows(
-            f"""INSERT INTO jobs (kind, state, waits_for, created, updated, source, uidvalidity,
+        job_id = self._db.insert(
+            """INSERT INTO jobs (kind, state, waits_for, created, updated, source, uidvalidity,
                 uid, fingerprint, message_id, arrived, entered, sender, subject, condition)
-                VALUES (?, 'queued', ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?) RETURNING {COLUMNS}""",
+                VALUES (?, 'queued', ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)""",
             *(kind, wait, now, now, *_place(stub.ref), stub.fingerprint, stub.message_id),
             *(stub.arrived, entered, sender, subject, condition and condition.as_text()),
         )
-        return Job.of(row)
+        return select(self._db, "id = ?", job_id)[0]
 
     def add_decided(self, mail: Mail, kind: Kind, state: State, **columns: object) -> int:
         """A job whose `folder` is given, so that there is nothing to decide. Returns its id."""
@@ -172,12 +172,11 @@ class Jobs:
             "subject": masked_subject(mail),
             **columns,
         }
-        (row,) = self._db.rows(
+        return self._db.insert(
             f"""INSERT INTO jobs ({", ".join(columns)})
-                VALUES ({", ".join("?" * len(columns))}) RETURNING id""",
+                VALUES ({", ".join("?" * len(columns))})""",
             *columns.values(),
         )
-        return int(row[0])
 
     def add_undo(self, filed: Job, *, afresh: bool = False) -> int:
         """The job that takes `filed` back: a new one, unless one is under way.

@@ -38,7 +38,8 @@ class KnownMails:
                sender, author, arrived, was_sent, by_person, is_called_forward,
                name, name_key, domain, is_firm, passed, via)
                VALUES (?1, ?2, ?3, ?4, ?5, ?6, ?7, ?8, ?9, ?10, ?11, ?12, ?13, ?14, ?15, ?16, ?17)
-               ON CONFLICT DO UPDATE SET message_id = ?2, refers_to = ?3, recipients = ?5,
+               ON CONFLICT (fingerprint)
+               DO UPDATE SET message_id = ?2, refers_to = ?3, recipients = ?5,
                author = ?7, arrived = ?8, was_sent = max(was_sent, ?9), by_person = ?10,
                is_called_forward = ?11, name = iif(?9, ?12, name), name_key = ?13, domain = ?14,
                is_firm = ?15, passed = ?16, via = ?17,

@@ -158,7 +158,8 @@ class Sightings:
         """Record only where these lie; the survey fetches the rest if it comes to matter."""
         self._db.run_many(
             """INSERT INTO sightings (folder, uidvalidity, uid, fingerprint, arrived, seen)
-               VALUES (?, ?, ?, ?, ?, ?) ON CONFLICT DO UPDATE SET settled = 0, left = NULL,
+               VALUES (?, ?, ?, ?, ?, ?) ON CONFLICT (folder, uidvalidity, uid)
+               DO UPDATE SET settled = 0, left = NULL,
                features = iif(left IS NULL, features, NULL)""",
             (
                 (
@@ -217,7 +218,8 @@ class Sightings:
         self._db.run_many(
             """INSERT INTO sightings (folder, uidvalidity, uid, fingerprint, arrived, seen, sender,
                subject, addresses, thread, features) VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)
-               ON CONFLICT DO UPDATE SET left = NULL, settled = 0, seen = excluded.seen,
+               ON CONFLICT (folder, uidvalidity, uid)
+               DO UPDATE SET left = NULL, settled = 0, seen = excluded.seen,
                fingerprint = excluded.fingerprint, arrived = excluded.arrived,
                sender = excluded.sender, subject = excluded.subject,
                addresses = excluded.addresses, thread = excluded.thread,

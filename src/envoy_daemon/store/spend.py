@@ -32,7 +32,7 @@ class Spend:
 
     def add(self, day: date, account: str, usd: float, *, agreed: bool = False) -> None:
         self._db.run(
-            """INSERT INTO spend VALUES (?, ?, ?, ?) ON CONFLICT
+            """INSERT INTO spend VALUES (?, ?, ?, ?) ON CONFLICT (day, account)
                DO UPDATE SET usd = usd + excluded.usd, agreed = agreed + excluded.agreed""",
             *(day.isoformat(), account, usd, usd * agreed),
         )

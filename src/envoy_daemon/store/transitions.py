@@ -82,11 +82,12 @@ class Transitions:
         if step is not Step.BEGIN_MOVE:  # that is only another try, so the trouble may last
             columns |= {"not_before": 0, "goes_last": False, "waits_for": "", "held_by": ""}
         with self._db.transaction():
-            rows = self._db.rows(
-                f"""UPDATE jobs SET {", ".join(f"{name} = ?" for name in columns)}
-                    WHERE id IN {EACH} AND +state IN {EACH} RETURNING {COLUMNS}""",
-                *(*columns.values(), each(ids), each(step.sources)),
-            )
+            sql = f"SELECT id FROM jobs WHERE id IN {EACH} AND +state IN {EACH}"
+            taking = each(self._db.column(sql, each(ids), each(step.sources)))
+            assignments = ", ".join(f"{name} = ?" for name in columns)
+            sql = f"UPDATE jobs SET {assignments} WHERE id IN {EACH}"
+            self._db.run(sql, *columns.values(), taking)
+            rows = self._db.rows(f"SELECT {COLUMNS} FROM jobs WHERE id IN {EACH}", taking)
             moved_on = sorted(map(Job.of, rows), key=lambda job: job.id)
             for listener in self.listeners:
                 listener(step, moved_on)

@@ -128,11 +128,11 @@ class WaitingJobs:
     def bring_forward(self, job: Job, mail: Mail, party: str) -> bool:
         """Give their turn to the strangers' mails that would be `before` it, were they read."""
         return not job.stranger and bool(
-            self._db.rows(
+            self._db.run(
                 f"""UPDATE jobs SET stranger = 0 WHERE state = 'queued' AND kind = '{Kind.NEW}'
                     AND waits_for = '' AND goes_last = 0 AND not_before = 0 AND stranger = 1
                     AND id < ?1 AND (substr(sender, -length(?2)) = ?2
-                        OR message_id IN (SELECT value FROM json_each(?3))) RETURNING id""",
+                        OR message_id IN (SELECT value FROM json_each(?3)))""",
                 *(job.id, party, each(mail.references)),
             )
         )
