@@ -8,6 +8,7 @@ from structlog.testing import capture_logs
 
 import envoy_daemon
 from envoy_daemon.core.values import Ref, Stub
+from envoy_daemon.filing.log_line import announce
 from envoy_daemon.store import Store
 from envoy_daemon.store.job import State, Wait
 from envoy_daemon.store.kinds import EVERY_KIND, Kind
@@ -49,6 +50,7 @@ def test_no_other_module_changes_a_state():
 
 
 def test_a_step_that_is_rolled_back_is_not_logged(store):
+    store.jobs.observers.append(announce)
     job = add(store)
     with capture_logs() as logged:
         with pytest.raises(ZeroDivisionError), store.transaction():

@@ -112,7 +112,7 @@ def _show(report: Report, threshold: float) -> None:
         rows = (
             (confusion.mails, confusion.folder, confusion.guess) for confusion in report.confused
         )
-        output.table(["Mails", "You chose", "Guess"], rows, elastic=("You chose", "Guess"))
+        output.table(["Mails", "You chose", "Guess"], rows)
     output.say()
     if current := next((level for level in report.levels if level.threshold == threshold), None):
         output.say(_outcome(current))

@@ -44,7 +44,7 @@ async def _show(config: Config, account: AccountConfig, name: str | None) -> boo
         counted.sort(key=lambda counts: (counts[0].name != INBOX, counts[0].name.casefold()))
         heading(config, account)
         rows = ((folder.name, status.total, status.unread) for folder, status in counted)
-        output.table(["Folder", "Total", "Unread"], rows, elastic=["Folder"])
+        output.table(["Folder", "Total", "Unread"], rows)
         if name is not None:
             await _preview(mailbox, name)
     return True

@@ -10,8 +10,8 @@ from envoy_daemon.cli.accounts import stores
 from envoy_daemon.cli.options import Before, Json, Since, config_of, moment_of
 from envoy_daemon.core.clock import local_time
 from envoy_daemon.core.values import INBOX
-from envoy_daemon.filing.log_line import log_line, reason_in_words, until_in_words
-from envoy_daemon.store.job import State
+from envoy_daemon.filing.log_line import expiry_in_words, log_line, reason_in_words, until_in_words
+from envoy_daemon.store.job import Job, State
 
 _SHOWN = 20
 
@@ -55,28 +55,28 @@ def log(
         for account, job in entries:
             output.emit(log_line(account, job))
     elif entries:
-        entries = [(account, job.masked()) for account, job in entries]
-        several = len(config.accounts) > 1
-        output.table(
-            ["ID", *["Account"] * several, "Time", "State", "Folder", "From", "Subject", "Reason"],
-            (
-                [
-                    job.id,
-                    *[account] * several,
-                    f"{local_time(job.time):%b %d %H:%M}",
-                    *(
-                        f"{job.state} {until_in_words(job)}".strip(),
-                        job.folder or INBOX,
-                        job.sender,
-                        job.subject,
-                        reason_in_words(job),
-                    ),
-                ]
-                for account, job in entries
-            ),
-            elastic=("Account", "Folder", "From", "Reason", "Subject"),
-        )
+        rows = [_cells(account, job.masked()) for account, job in entries]
+        needed = {
+            "Account": len(config.accounts) > 1,
+            "Expires": any(row["Expires"] for row in rows),
+        }
+        headings = [heading for heading in rows[0] if needed.get(heading, True)]
+        output.table(headings, ([row[heading] for heading in headings] for row in rows))
     elif most:
         output.say(
             "Nothing has been decided yet." if wanted == LogFilter() else "No decision matches."
         )
+
+
+def _cells(account: str, job: Job) -> dict[str, object]:
+    return {
+        "ID": job.id,
+        "Account": account,
+        "Time": f"{local_time(job.time):%b %d %H:%M}",
+        "State": f"{job.state} {until_in_words(job)}".strip(),
+        "Folder": job.folder or INBOX,
+        "From": job.sender,
+        "Subject": job.subject,
+        "Expires": expiry_in_words(job),
+        "Reason": reason_in_words(job),
+    }

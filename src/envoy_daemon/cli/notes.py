@@ -71,7 +71,6 @@ def _notes(config: Config, account: AccountConfig, name: str | None, *, write: b
             (note.name, "yours" if note.own else "packaged", ", ".join(note.links))
             for note in listed
         ),
-        elastic=("Links to",),
     )
     output.say()
     if wishes := files.wishes():

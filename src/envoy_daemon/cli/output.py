@@ -6,7 +6,7 @@ import sys
 from collections.abc import Iterable, Mapping, Sequence
 
 import typer
-from rich.cells import cell_len, set_cell_size
+from rich.cells import cell_len
 from rich.console import Console
 from rich.table import Table
 from rich.text import Text
@@ -14,10 +14,9 @@ from rich.text import Text
 from envoy_daemon.core import text
 from envoy_daemon.core.clock import local_time
 from envoy_daemon.core.errors import ConfigError
+from envoy_daemon.core.layout import GAP, flowed
 
-_UNWRAPPED = 10_000
-_GAP = "  "
-_NARROWEST = 4
+_UNWRAPPED = 1_000_000
 _NUMBER = re.compile(r"[0-9.,%-]*")
 
 
@@ -31,35 +30,26 @@ def say(message: str = "", style: str = "") -> None:
     console().print(Text(text.block(message), style), soft_wrap=not sys.stdout.isatty())
 
 
-def table(
-    headings: Sequence[str], rows: Iterable[Sequence[object]], *, elastic: Sequence[str] = ()
-) -> None:
-    """One line a row. On a narrow terminal the `elastic` columns are cut short.
-
-    The last of them gets twice the room of the others.
-    """
+def table(headings: Sequence[str], rows: Iterable[Sequence[object]]) -> None:
+    """One line a row. The columns that a terminal has no room for follow below it, by name."""
     cells = [[text.line(str(cell)) for cell in row] for row in (headings, *rows)]
     columns = list(zip(*cells, strict=True))
     widths = [max(map(cell_len, column)) for column in columns]
     numeric = [all(_NUMBER.fullmatch(cell) for cell in column[1:]) for column in columns]
     screen = console()
-    yielding = [headings.index(heading) for heading in elastic if heading in headings]
-    for _ in range(sum(widths) + len(_GAP) * (len(widths) - 1) - screen.width if yielding else 0):
-        widest = max(
-            yielding, key=lambda column: widths[column] / (2 if column == yielding[-1] else 1)
-        )
-        widths[widest] = max(_NARROWEST, widths[widest] - 1)
-    lines = [_GAP.join(map(_fit, row, widths, numeric)).rstrip() for row in cells]
+    while len(widths) > 1 and sum(widths) + len(GAP) * (len(widths) - 1) > screen.width:
+        widths.pop()
+    lines = [GAP.join(map(_padded, row, widths, numeric)).rstrip() for row in cells]
     screen.print(Text(lines[0], "bold"), soft_wrap=True)
-    for line in lines[1:]:
-        print(line)
+    for line, row in zip(lines[1:], cells[1:], strict=True):
+        rest = list(zip(headings, row, strict=True))[len(widths) :]
+        below = (f"{heading}: {cell}" for heading, cell in rest if cell)
+        print(line, *flowed(below, screen.width, indented=True), sep="\n")
 
 
-def _fit(cell: str, width: int, right: bool) -> str:
-    spare = width - cell_len(cell)
-    if spare < 0:
-        return set_cell_size(cell, width - 1) + "…"
-    return " " * spare + cell if right else cell + " " * spare
+def _padded(cell: str, width: int, right: bool) -> str:
+    spare = " " * (width - cell_len(cell))
+    return spare + cell if right else cell + spare
 
 
 def fields(values: Mapping[str, object]) -> None:

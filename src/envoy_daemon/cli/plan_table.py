@@ -27,7 +27,6 @@ def show(groups: list[Group], existing: Collection[str]) -> None:
             for folder in in_order
             for row in _rows(folder, folders[folder], is_new=folder not in existing)
         ),
-        elastic=("Folder and group", "Such as"),
     )
     jobs = [job for group in groups for job in group.jobs]
     if followers := sum(job.decided_by == "group" for job in jobs):

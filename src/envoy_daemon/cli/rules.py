@@ -41,7 +41,7 @@ def show(found: list[Rule]) -> None:
         (rule.id, _effect(rule), len(rule.mails), ", ".join(rule.senders), rule.mails[0].subject)
         for rule in found
     )
-    output.table(["ID", "Rule", "Drags", "From", "Subject"], rows, elastic=["From", "Subject"])
+    output.table(["ID", "Rule", "Drags", "From", "Subject"], rows)
 
 
 def _as_json(account: str, rule: Rule) -> dict[str, Any]:

@@ -85,7 +85,6 @@ def _show(hits: Hits, query: Query) -> None:
             )
             for mail in hits.mails
         ),
-        elastic=("Folder", "State", "From", "To", "Subject"),
     )
 
 

@@ -46,7 +46,9 @@ def status(
 def _show(account: dict[str, Any], budget: float) -> None:
     verdict, colour = ("healthy", "green") if account["healthy"] else ("unhealthy", "red")
     if account["healthy"] and not account["running"]:
-        verdict += " at its last check"
+        verdict, colour = (
+            ("stopped", "yellow") if account["daemon"] else ("healthy at its last check", colour)
+        )
     if account["paused"]:
         until = account["paused_until"]
         verdict += f", {pause_in_words(parse_moment(until, 0) if until else math.inf)}"

@@ -12,6 +12,8 @@ from envoy_daemon.core.secrets import masked
 
 # Not a message or its cause, which are Envoy's own words, with links that the user needs whole.
 _MAY_QUOTE_MAIL = ("subject", "reason", "exception")
+_HEADLINE = "headline"  # what a terminal shows in place of the event, whose name scripts rely on
+_COLOURS = {"warning": "yellow", "error": "red"}
 
 
 class _Stderr:
@@ -25,10 +27,40 @@ class _Stderr:
     debug = info = warning = error = critical = msg
 
 
-def _as_text(_logger: WrappedLogger, _method: str, event: EventDict) -> EventDict:
-    return {
-        key: text.line(value) if isinstance(value, str) else value for key, value in event.items()
-    }
+class _ForPeople:
+    """Renders an event as a sentence and its named values, fitted to the terminal."""
+
+    def __init__(self) -> None:
+        self._accounts: set[str] = set()
+
+    def __call__(self, _logger: WrappedLogger, _method: str, event: EventDict) -> str:
+        from rich.console import Console
+        from rich.text import Text
+
+        from envoy_daemon.core.layout import flowed
+
+        level, sentence = event.pop("level"), event.pop("event")
+        alarm = f"{level.capitalize()}: " if level in _COLOURS else ""
+        opening = f"{event.pop('timestamp')} {alarm}{event.pop(_HEADLINE, sentence)}"
+        traceback = text.block(event.pop("exception", "")).splitlines()
+        if account := event.get("account"):
+            if self._accounts == {account}:  # an only account is named once
+                del event["account"]
+            self._accounts.add(account)
+        values = [
+            f"{'ID' if key == 'id' else key.capitalize()}: {value}"
+            for key, value in event.items()
+            if value not in (None, "")
+        ]
+        screen = Console(stderr=True)
+        lines = flowed(map(text.line, [opening, *values]), screen.width) + traceback
+        with screen.capture() as captured:
+            screen.print(Text("\n".join(lines), _COLOURS.get(level, "")), soft_wrap=True, end="")
+        return captured.get()
+
+
+def _without_headline(_logger: WrappedLogger, _method: str, event: EventDict) -> EventDict:
+    return {key: value for key, value in event.items() if key != _HEADLINE}
 
 
 def _masked(_logger: WrappedLogger, _method: str, event: EventDict) -> EventDict:
@@ -53,12 +85,12 @@ def configure(level: int = logging.INFO, *, errors: bool = True) -> None:
     if sys.stderr.isatty():
         processors += [
             structlog.processors.TimeStamper(fmt="%H:%M:%S", utc=False),
-            _as_text,
-            structlog.dev.ConsoleRenderer(pad_event_to=0, pad_level=False, sort_keys=False),
+            _ForPeople(),
         ]
     else:
         processors += [
             structlog.processors.TimeStamper(fmt="iso"),
+            _without_headline,
             structlog.processors.JSONRenderer(),
         ]
     structlog.configure(

@@ -1,11 +1,18 @@
-"""What a mail waits for, as scripts and as people are told."""
+"""What became of a mail, and what it waits for, as scripts and as people are told."""
 
 import time
+
+import structlog
 
 from envoy_daemon.core.clock import local_time, start_of, utc
 from envoy_daemon.core.values import INBOX
 from envoy_daemon.store.job import Job, State
-from envoy_daemon.store.kinds import Kind
+from envoy_daemon.store.kinds import Kind, Trait
+from envoy_daemon.store.transitions import Change, Step
+
+log = structlog.get_logger()
+
+_DECISIONS = (Step.WAIT, Step.KEEP, Step.PLAN)
 
 
 def until_as_json(job: Job) -> str | None:
@@ -26,12 +33,17 @@ def until_in_words(job: Job) -> str:
     return f"until {moment:%Y-%m-%d}" if is_day else f"until {moment:%b %d %H:%M}"
 
 
+def expiry_in_words(job: Job) -> str:
+    """Such as "Jan 04 09:30". Empty unless that would end its wait."""
+    if until_in_words(job) and job.expires and job.expires > time.time() and not job.must_be_read:
+        return f"{local_time(job.expires):%b %d %H:%M}"
+    return ""
+
+
 def wait_in_words(job: Job) -> str:
     """Such as "until read, or until it expires on Jan 04 09:30"."""
-    words = until_in_words(job)
-    if words and job.expires and job.expires > time.time() and not job.must_be_read:
-        return f"{words}, or until it expires on {local_time(job.expires):%b %d %H:%M}"
-    return words
+    words, expiry = until_in_words(job), expiry_in_words(job)
+    return f"{words}, or until it expires on {expiry}" if expiry else words
 
 
 def reason_in_words(job: Job) -> str:
@@ -67,3 +79,31 @@ def log_line(account: str, job: Job) -> dict[str, object]:
         "remark": job.remark,
         "corrected_to": job.corrected_to,
     }
+
+
+def announce(change: Change) -> None:
+    step = change.step
+    for job in change.jobs:
+        if step is Step.PARK and job.kind.has(Trait.MOVES_NOTHING):
+            log.warning("A sent mail is left alone", subject=job.subject, cause=job.remark)
+        elif step is Step.PARK:
+            log.warning(
+                "A mail is parked and stays where it is; mark it read, then unread, to try again",
+                id=job.id,
+                cause=job.remark,
+            )
+        elif step is Step.FILE and job.kind is Kind.SNOOZE:
+            log.info("Woke", id=job.id, subject=job.subject, reason=job.reason)
+        elif job.kind.has(Trait.QUIET):
+            continue
+        elif step is Step.FILE or (step in _DECISIONS and job.kind is Kind.NEW):
+            event = "Put back" if job.undoes else job.state.capitalize()
+            log.info(
+                event,
+                headline=f"{event} {wait_in_words(job)}".strip(),
+                id=job.undoes or job.id,
+                subject=job.subject,
+                folder=job.folder,
+                reason=job.reason,
+                **({"cause": cause} if (cause := job.cause(job.updated)) else {}),
+            )

@@ -29,6 +29,7 @@ from envoy_daemon.filing.forgery import Forgeries
 from envoy_daemon.filing.intake.scan import Scanner
 from envoy_daemon.filing.intake.surprises import Surprises
 from envoy_daemon.filing.intake.wakes import Intake
+from envoy_daemon.filing.log_line import announce
 from envoy_daemon.filing.move.mover import Mover
 from envoy_daemon.filing.move.targets import Targets
 from envoy_daemon.filing.mute_and_block import MuteAndBlock
@@ -79,7 +80,7 @@ async def pipeline_for(
             recall=store.old_fingerprints.recall,
             own_folders=config.own_folders,
         )
-        store.jobs.observers.append(partial(shared.metrics.notice, account.name))
+        store.jobs.observers.extend([announce, partial(shared.metrics.notice, account.name)])
         if config.on_filed:
             store.jobs.listeners.append(partial(queue_filings, account.name, store))
         health = Health(store, shared.clock)

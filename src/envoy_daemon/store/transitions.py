@@ -5,14 +5,9 @@ from dataclasses import dataclass
 from enum import Enum, unique
 from functools import partial
 
-import structlog
-
 from envoy_daemon.core.ports import Clock
 from envoy_daemon.store.database import EACH, Database, each
 from envoy_daemon.store.job import COLUMNS, OPEN, Job, State
-from envoy_daemon.store.kinds import Kind, Trait
-
-log = structlog.get_logger()
 
 
 @unique
@@ -48,9 +43,6 @@ class Step(Enum):
         self.target = target
 
 
-_DECISIONS = (Step.WAIT, Step.KEEP, Step.PLAN)
-
-
 @dataclass(frozen=True, slots=True)
 class Change:
     step: Step
@@ -66,7 +58,7 @@ class Transitions:
         # Each is told of a step and its jobs, within the step's transaction.
         self.listeners: list[Callable[[Step, list[Job]], None]] = []
         # Each is told once that transaction is committed, and must not wait for anything.
-        self.observers: list[Callable[[Change], None]] = [_announce]
+        self.observers: list[Callable[[Change], None]] = []
 
     def take(
         self, step: Step, jobs: Iterable[Job], remark: str = "", **columns: object
@@ -95,29 +87,3 @@ class Transitions:
             for observer in self.observers:
                 self._db.after_commit(partial(observer, change))
         return moved_on
-
-
-def _announce(change: Change) -> None:
-    step = change.step
-    for job in change.jobs:
-        if step is Step.PARK and job.kind.has(Trait.MOVES_NOTHING):
-            log.warning("A sent mail is left alone", subject=job.subject, cause=job.remark)
-        elif step is Step.PARK:
-            log.warning(
-                "A mail is parked and stays where it is; mark it read, then unread, to try again",
-                id=job.id,
-                cause=job.remark,
-            )
-        elif step is Step.FILE and job.kind is Kind.SNOOZE:
-            log.info("Woke", id=job.id, subject=job.subject, reason=job.reason)
-        elif job.kind.has(Trait.QUIET):
-            continue
-        elif step is Step.FILE or (step in _DECISIONS and job.kind is Kind.NEW):
-            log.info(
-                "Put back" if job.undoes else job.state.capitalize(),
-                id=job.undoes or job.id,
-                subject=job.subject,
-                folder=job.folder,
-                reason=job.reason,
-                **({"cause": cause} if (cause := job.cause(job.updated)) else {}),
-            )
