@@ -15,7 +15,7 @@ from envoy_daemon.core import logs
 # Each is the function of that name in the module of that name, but `resume` lies with `pause`.
 COMMANDS = (
     *("demo", "init", "login", "doctor", "status", "log", "why", "undo", "move", "digest"),
-    *("rules", "forget", "go-live", "pause", "resume"),
+    *("rules", "forget", "go-live", "service", "pause", "resume"),
     *("backlog", "senders", "backtest", "folders", "search", "ask", "notes", "mcp"),
 )
 _STYLE: dict[str, Any] = {

@@ -5,6 +5,7 @@ import shlex
 
 import typer
 
+from envoy_daemon.cli import service
 from envoy_daemon.cli.options import globals_of, program
 from envoy_daemon.cli.output import say
 from envoy_daemon.commands.handoff import is_held_in_dry_run
@@ -46,6 +47,7 @@ def go_live(context: typer.Context) -> None:
             "restart it if it has --dry-run or runs in a container.",
             "yellow",
         )
-    else:
-        print(f"\n  {envoyd} --once  # file your new mail now")
-        print(f"  {envoyd}         # keep filing it as it comes")
+    elif not service.offer(config, envoyd):
+        print(f"\n  {envoyd} --once           # file your new mail now")
+        print(f"  {envoyd}                  # keep filing it as it comes")
+        print(f"  {envoyd} service install  # do that in the background, from now on")

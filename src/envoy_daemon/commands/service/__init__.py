@@ -1,0 +1,1 @@
+"""Run Envoy as a service of the user's own: `managers` installs it, once `unattended` agrees."""
