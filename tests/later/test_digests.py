@@ -1,6 +1,7 @@
 """The digest by mail."""
 
 import re
+import textwrap
 import time
 from email import message_from_bytes
 from email.policy import default
@@ -8,12 +9,15 @@ from email.policy import default
 import pytest
 
 from envoy_daemon.core.clock import local_day, start_of
+from envoy_daemon.message.html import to_text
 from tests.support.envoy import DAY, eventually
 from tests.support.histories import has_filed, like
 from tests.support.model_replies import NO_CREDIT, call, move
 from tests.support.user import Letter, compose
 
 HOUR = 3600
+ME = "me@home.example"
+PASS, FAIL = ({"Authentication-Results": f"mx; dmarc={word}"} for word in ("pass", "fail"))
 FOLDER = "Envoy digests"
 
 
@@ -33,6 +37,20 @@ def digests(user, folder="INBOX"):
 
 def part(mail, kind="plain"):
     return mail.get_body([kind]).get_content()
+
+
+def section(mail, title):
+    """Its rows in the text part. The HTML part must have the same words."""
+    blocks = (block.splitlines() for block in re.split(r"\r?\n\r?\n", part(mail)))
+    rows = next(([row.strip() for row in rest] for first, *rest in blocks if title in first), [])
+    assert re.sub(r"\W", "", "".join(rows)) in re.sub(r"\W", "", to_text(part(mail, "html")))
+    return rows
+
+
+def tomorrows(user, envoy):
+    envoy.clock.skip(DAY)
+    envoy.run_once()
+    return digests(user)[-1]
 
 
 def letter(mail):
@@ -91,9 +109,10 @@ def test_it_says_what_needs_the_user_first_and_the_command_agrees(user, envoy, m
     assert envoy.try_once()
 
     (digest,) = digests(user)
-    expected = ["Can you come", "Lunch?", "Power", "bill 99", "gave Bills", "New folders", "credit"]
+    expected = ["Can you come", "Lunch?", "Power", "bill 99", "in Bills", "New folders", "credit"]
     for shown in (part(digest), part(digest, "html"), envoy.command("digest").out):
-        assert re.search(".*".join(map(re.escape, [*expected, "$0.00"])), shown, re.DOTALL), shown
+        assert re.search(".*".join(map(re.escape, expected)), shown, re.DOTALL), shown
+        assert "$" not in shown and "precedent" not in shown
     assert seen.subject not in part(digest)
     (held,) = envoy.command("digest", "--json").lines
     lists = ["to_answer", "unanswered", "unread", "doubtful", "new_folders", "troubles"]
@@ -211,6 +230,242 @@ def test_it_stays_short_and_others_text_stays_text(user, envoy, model):
     assert "&lt;img src=&quot;//x.example&quot;&gt; {x} &amp;amp;" in html
     assert not re.search("<(img|i|a|link|script)[ >]|url\\(", html)
     assert len(envoy.command("digest").out.splitlines()) < 60
+
+
+def test_what_needs_the_user_comes_oldest_first_and_the_rest_is_counted(user, envoy, model):
+    envoy.filing["when"] = "judged"
+    waits = {"Question": "answered", "Bill": "done", "News": "read"}
+    model.says(lambda request: move("Home", when=waits[request.subject.split()[0]]))
+    hours_old = {"Question": (1, 2), "Bill": range(3, 9), "News": [0] * 7}
+    for kind, ages in hours_old.items():
+        for age in ages:
+            user.receives(
+                f"{kind} {age}", "Ann Lee <ann@lee.test>", arrived=time.time() - age * HOUR
+            )
+    envoy.run_once()
+    (digest,) = digests(user)
+    *rows, more = section(digest, "Waiting for your answer")
+    subjects = [re.search(r"] (\w+ \d) \(Ann Lee, to", row)[1] for row in rows]
+    assert subjects == [*(f"Bill {age}" for age in (8, 7, 6, 5, 4)), "Question 2"]
+    assert more == "and 2 more" and "@" not in part(digest)
+    assert section(digest, "Unread") == ["INBOX: 7 to be filed once read"]
+    assert digest["Subject"].endswith("2 to answer, 6 to do, 7 unread")
+
+
+def test_the_same_unread_mail_is_no_cause_for_another(user, envoy):
+    envoy.filing["when"] = "read"
+    assert later(user, envoy, 0) == 1
+    first = digests(user)[0]["Message-ID"]
+    assert tomorrows(user, envoy)["Message-ID"] == first
+
+
+def test_mail_that_expired_or_was_settled_is_listed_once_and_can_be_undone(user, envoy, model):
+    envoy.filing["when"], envoy.digest["at"] = "judged", "10:00"
+    advice = {"Offer": move("Shop", when="read", expires="10m"), "Bill": move("Shop", when="done")}
+    model.says(lambda request: advice[request.subject])
+    bill, _ = user.receives("Bill"), user.receives("Offer", "sale@other.example")
+    envoy.run_once()
+    advice["Receipt"] = move("Shop", settles=[bill.message_id])
+    later(user, envoy, HOUR, "Receipt")
+    (digest,) = digests(user)
+    number = envoy.entry(bill)["id"]
+    settled, expired = section(digest, "Expired or settled")
+    assert settled == f"- [{number}] Bill (ann@shop.example, settled by a later mail, now in Shop)"
+    assert expired.endswith("Offer (sale@other.example, expired, now in Shop)")
+    assert section(digest, "Unread")[0] == "Shop: 1 unread"
+    stale = envoy.command("digest", "--json").lines[0]["stale"]["mails"]
+    assert [mail["cause"] for mail in stale] == ["settled", "expired"]
+
+
+def test_a_forgery_is_shown_by_its_address_and_never_by_its_name(user, envoy):
+    bank = "Examplebank <statements@examplebank.test>"
+    for number in range(3):
+        user.receives(f"Statement {number}", bank, folder="Bank", seen=True, headers=PASS)
+    user.receives("Statement 7", "Examplebank <x9@evil3.test>")
+    spoof = user.receives("Statement 8", bank, headers=FAIL)
+    user.receives("Hello", '"boss@work.example" <x@stranger.test>')
+    envoy.run_once()
+    (digest,) = digests(user)
+    spoofed, lookalike = section(digest, "May be forged")
+    assert "could not confirm" in spoofed and "is from x9@evil3.test" in lookalike
+    assert "(x@stranger.test)" in part(digest) and "boss@" not in part(digest)
+    assert "Examplebank" not in part(digest)
+    user.drags(spoof, "Bank")
+    digest = tomorrows(user, envoy)
+    assert "Statement 8 (statements@" in section(digest, "Learnt")[0]
+    assert not section(digest, "May be forged")
+
+
+@pytest.mark.variant("dovecot", "cyrus", "courier")
+def test_mail_in_junk_from_someone_written_to_is_told_once(user, envoy):
+    envoy.filing["mode"], envoy.block["folder"] = "local", "Blocked"
+    bob, pest = "Bob Roof <bob@work.example>", "pest@work.example"
+    user.sends(to=f"{bob}, {pest}, {ME}")
+    user.receives("Go away", pest, folder="Blocked")
+    thrown_out = user.receives("Thrown out", bob)
+    envoy.run_once()
+    user.drags(thrown_out, "Junk")
+    user.receives("Old", bob, folder="Junk", arrived=time.time() - 30 * DAY)
+    user.receives("Seen", bob, folder="Junk", seen=True)
+    user.receives("Spoofed", bob, folder="Junk", headers=FAIL)
+    wanted = user.receives("The quote", bob, folder="Junk")
+    for sender in (pest, ME, "Bob Roof <bob@spam.example>"):
+        user.receives("Unwanted", sender, folder="Junk")
+    (row,) = section(tomorrows(user, envoy), "In Junk")
+    assert row.startswith("- The quote (Bob Roof, ")
+    (listed,) = envoy.command("digest", "--json").lines[0]["in_junk"]["mails"]
+    assert listed["message_id"] == wanted.message_id and user.flags_of(wanted) == set()
+    user.receives("Did you get it?", bob, folder="Junk")
+    (row,) = section(tomorrows(user, envoy), "In Junk")
+    assert "Did you get it?" in row
+
+
+def test_only_the_newest_mail_in_junk_is_searched(user, envoy, monkeypatch):
+    monkeypatch.setattr("envoy_daemon.later.junk._NEWEST", 2)
+    user.sends()
+    for number in range(3):
+        user.receives(f"Try {number}", "bob@work.example", folder="Junk")
+    assert len(section(tomorrows(user, envoy), "In Junk")) == 2
+
+
+def test_a_junk_folder_that_cannot_be_read_holds_up_nothing(user, envoy, relay):
+    envoy.through(relay)
+    user.sends()
+    user.creates("Junk")
+    later(user, envoy, -2 * HOUR)
+    user.receives("The quote", "bob@work.example", folder="Junk")
+    relay.before("*", lambda command: b"Junk" in command.line and command.answer(b"NO Not now"))
+    envoy.clock.skip(2 * HOUR)
+    envoy.try_once()
+    assert "Junk could not be searched" in part(digests(user)[0])
+    relay.heal()
+    assert "The quote" in part(tomorrows(user, envoy))
+
+
+def test_a_flat_inbox_casts_no_doubt_but_the_model_can(user, envoy, model):
+    envoy.filing["when"] = "judged"
+    has_filed(user, "Bills", "Travel", into="INBOX")
+    unsure = move("Trips", "It may be for work.", sure=False)
+    model.says(lambda request: unsure if "ticket" in request.subject else "Bills")
+    user.receives(**like("Bills")), user.receives(**like("Travel"))
+    envoy.run_once()
+    (row,) = section(digests(user)[0], "Doubtful")
+    assert row.endswith("ticket 99 (trips@rail.example, will go to Trips. It may be for work.)")
+
+
+def test_blocked_mail_is_not_brought_up(user, envoy):
+    envoy.block["folder"] = "Blocked"
+    user.receives("Go away", "pest@work.example", folder="Blocked")
+    blocked = user.receives("Me again", "pest@work.example")
+    later(user, envoy, 0)
+    assert user.folder_of(blocked) == "Blocked"
+    assert "pest" not in part(digests(user)[0])
+
+
+def test_each_new_lesson_is_told_once_and_as_far_as_it_reaches(user, envoy, model):
+    envoy.filing["when"] = "judged"
+    model.says(lambda request: move("Misc", when="read" if "results" in request.subject else "now"))
+    bills = [user.receives(**like("Bills", number)) for number in range(2)]
+    ticket, results = user.receives(**like("Travel")), user.receives(**like("Health"))
+    envoy.run_once()
+
+    def lessons():
+        rows = section(tomorrows(user, envoy), "Learnt from your drags")
+        return sorted(row.split(".example. ")[1].rstrip(")") for row in rows)
+
+    user.drags(bills[0], "Power"), user.drags(ticket, "INBOX"), user.drags(results, "Doctor")
+    assert lessons() == [
+        "Such mail belongs in Doctor rather than Misc.",
+        "Such mail belongs in Power rather than Misc.",
+        "Such mail now waits in INBOX until you have read it.",
+    ]
+    user.drags(bills[1], "Power")
+    assert lessons() == ["Such mail belongs in Power, and no longer goes to Misc."]
+
+
+def test_spend_shows_only_near_the_budget(user, envoy):
+    envoy.llm["daily_budget_usd"] = 2
+    shown = []
+    for usd in (1.5, 1.7):
+        with envoy.store() as store:
+            store.spend.add(local_day(envoy.clock.now()), "another", usd)
+        later(user, envoy, 0)
+        shown += section(digests(user)[-1], "Spend")
+        envoy.clock.skip(DAY)
+    (row,) = shown
+    assert "cost $1.70 of its daily budget of $2.00" in row
+
+
+def test_no_link_in_a_mail_can_be_tapped(user, envoy):
+    user.receives(
+        "See https://evil.example/a or www.evil.example, not plan.pdf", "Evil.com <a@b.de>"
+    )
+    envoy.run_once()
+    for shown in (part(digests(user)[0]), part(digests(user)[0], "html")):
+        assert "See [link] or www" in shown and "plan.pdf" in shown
+        assert not re.search(r"://|www\.|Evil\.com", shown)
+        assert "Evil.com" in shown.replace("\N{ZERO WIDTH NON-JOINER}", "")
+
+
+@pytest.mark.parametrize(
+    ("addresses", "mode", "offered"),
+    [([ME], "llm", ["own words", "undo"]), ([ME], "local", ["undo"]), ([], "llm", [])],
+)
+def test_it_offers_the_replies_that_would_work(user, envoy, addresses, mode, offered):
+    has_filed(user, "Bills", "Travel")
+    envoy.filing["mode"] = mode
+    envoy.accounts[0] |= {"addresses": addresses} if addresses else {}
+    user.receives(**like("Bills"))
+    envoy.run_once()
+    for kind in ("plain", "html"):
+        assert re.findall("own words|undo", part(digests(user)[0], kind)) == offered
+
+
+@pytest.fixture
+def busy_day(user, envoy, model):
+    """A digest with something in each section."""
+    envoy.accounts[0]["addresses"] = [ME]
+    envoy.filing |= {"when": "judged", "max_new_folders_per_day": 20}
+    envoy.follow_up["after"], envoy.digest["at"] = "0s", "10:00"
+    bank = "Examplebank <statements@examplebank.test>"
+    for number in range(3):
+        user.receives(f"Statement {number}", bank, folder="Bank", seen=True)
+    envoy.run_once()
+    advice = {
+        "Lunch on Sunday?": ("Maya Lind", move("Friends", when="answered")),
+        "Your water bill": ("City Water", move("Bills", when="done")),
+        "Long read": ("The Courier", move("News", when="read")),
+        "Your parcel is on its way": ("Parcelway", move("Shop", when="read", expires="10m")),
+        "Seat booking": ("Northrail", move("Travel", "It may be a trip for work.", sure=False)),
+        **{f"{name} weekly": (f"{name} Post", move(name)) for name in ("Books", "Films", "Walks")},
+    }
+    model.says(lambda request: advice.get(request.subject, ("", "Bills"))[1])
+    for subject, (name, _) in [*advice.items()] * 4:
+        last = user.receives(subject, f"{name} <post@{name.split()[0].lower()}.test>")
+    user.receives("Your statement is ready", "Examplebank <x9@evil3.test>")
+    user.sends("Can you mend the roof?")
+    user.receives("About the roof", "Bob Roof <bob@work.example>", folder="Junk")
+    envoy.run_once()
+    user.drags(last, "Hobbies")
+    envoy.clock.skip(HOUR)
+    envoy.run_once()
+    return digests(user)[0]
+
+
+def test_a_busy_day_stays_short_and_no_quote_of_it_reaches_the_model(user, envoy, model, busy_day):
+    plain, html = part(busy_day).replace("\r", ""), part(busy_day, "html")
+    assert html.count("<h2") == 9 and len(plain.splitlines()) < 55
+    linked = re.sub(r"[\w.]+@[\w.]+\w", r"\g<0><mailto:\g<0>>", plain)
+    quotes = [plain, linked, textwrap.fill(plain, 30), to_text(html)]
+    model.says("Very well.")
+    model.requests.clear()
+    for quote in quotes:
+        thread = {"In-Reply-To": busy_day["Message-ID"]}
+        user.sends("Re", ME, f"How come?\n\n{quote}", headers=thread)
+    envoy.run_once()
+    asked = [request.raw.decode() for request in model.requests if "save_wish" in request.tools]
+    assert len(asked) == len(quotes) and len(set(asked)) == 1 and "How come?" in asked[0]
+    assert not re.search("Maya|roof|evil3|weekly|Northrail", asked[0])
 
 
 def test_it_needs_no_model(user, envoy, model):

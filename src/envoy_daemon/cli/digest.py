@@ -37,6 +37,6 @@ def digest(
         )
         for section in sections(contents, with_read=True):
             output.say(f"\n{section.title}", "bold")
-            output.say(as_text(section, with_ids=True))
+            output.say(as_text(section))
 
     for_each_account(config, show)

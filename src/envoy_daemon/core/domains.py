@@ -42,6 +42,11 @@ def organisation(address: str) -> str:
     return _suffixes(with_punycode="xn--" in host.lower()).privatesuffix(host) or host
 
 
+def is_public(host: str) -> bool:
+    """Whether it could be reached on the internet, unlike "report.pdf"."""
+    return bool(_suffixes(with_punycode=True).privatesuffix(host, accept_unknown=False))
+
+
 @cache
 def _suffixes(*, with_punycode: bool) -> "PublicSuffixList":
     """Encoding each suffix takes most of the time to load the list, and few hosts need it."""

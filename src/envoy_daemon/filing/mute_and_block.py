@@ -99,7 +99,7 @@ class MuteAndBlock(Decider, Chore):
             key = self._conversations.start_of(mail)
         else:
             is_own = mail.sender in self._owner or mail.sender.endswith(f"@{OWN_DOMAIN}")
-            key = "" if is_own else _author_of(mail)
+            key = "" if is_own else author_of(mail)
         return f"forged {key}" if key and forgery else key
 
     # What the user drags
@@ -184,7 +184,7 @@ class MuteAndBlock(Decider, Chore):
         )
 
 
-def _author_of(mail: Mail) -> str:
+def author_of(mail: Mail) -> str:
     """Where many share an address, as when a list rewrites From, the name tells them apart."""
     is_lists = mail.sender in mail.recipients or mail.sender.replace("@", ".") == mail.list_id
     is_shared = " via " in mail.sender_name or (mail.list_id and is_lists)

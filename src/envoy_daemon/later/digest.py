@@ -2,33 +2,41 @@
 
 import math
 from datetime import date, timedelta
+from functools import partial
 
 import structlog
 
-from envoy_daemon.config import Config
+from envoy_daemon.config import AccountConfig, Config
 from envoy_daemon.core.clock import local_day
 from envoy_daemon.core.errors import CommandRefused, Throttled
 from envoy_daemon.core.ports import Clock, Mailbox
 from envoy_daemon.core.times_of_day import moment_on, parse_time_of_day, parse_weekday
 from envoy_daemon.filing.chores import Chore
+from envoy_daemon.filing.conversations import Conversations
+from envoy_daemon.filing.folder_cursor import next_headers
+from envoy_daemon.later.junk import search_junk
 from envoy_daemon.lookup.read import read_mails
 from envoy_daemon.outbox.deliver import find_in_inbox
-from envoy_daemon.outbox.digest.contents import gather, unread_among
+from envoy_daemon.outbox.digest.contents import OnServer, gather, unread_among
 from envoy_daemon.outbox.digest.mail import digest_mail
+from envoy_daemon.precedent.consult import Precedents
 from envoy_daemon.store import Store
-from envoy_daemon.store.facts import Fact, Facts
+from envoy_daemon.store.facts import Fact, Facts, Passed, passed_by_folder
 from envoy_daemon.store.job import State
 from envoy_daemon.store.kinds import Kind
 
 log = structlog.get_logger()
 
 _DAY = 86400
+_JUNK_SECONDS = 7 * _DAY  # mail that was never told of is no news once it is older
+_SENT_SECONDS = 600  # between looks at Sent, for whom the user has written to
 
 
 class _Facts(Facts):
     chore = "digest"
     last = Fact[tuple[float, str] | None](None)  # when one was last due, and that local day
     message_ids = Fact[list[str]]([])  # of the outdated ones that may lie in INBOX, and the latest
+    junk = Fact[dict[str, Passed]]({}, passed_by_folder)
 
 
 class Digests(Chore):
@@ -36,15 +44,25 @@ class Digests(Chore):
     patience = 600.0  # so that it tells of the filing that is under way
 
     def __init__(
-        self, config: Config, account: str, mailbox: Mailbox, store: Store, clock: Clock
+        self,
+        config: Config,
+        account: AccountConfig,
+        mailbox: Mailbox,
+        store: Store,
+        precedents: Precedents,
+        conversations: Conversations,
+        clock: Clock,
     ) -> None:
         self.is_on = bool(config.digest.at) and not config.filing.dry_run
-        self._config = config.digest
+        self._config = config
         self._account = account
         self._mailbox = mailbox
         self._store = store
         self._facts = store.facts(_Facts)
+        self._precedents = precedents
         self._clock = clock
+        if self.is_on:
+            conversations.pauses.append(lambda: _SENT_SECONDS)
 
     def due_in(self) -> float:
         """A day that was missed is not made up for: the next digest covers it."""
@@ -54,24 +72,28 @@ class Digests(Chore):
             return 0.0
         now = self._clock.now()
         day = max(local_day(now), self._last()[1] + timedelta(days=1))
-        weekdays = set(map(parse_weekday, self._config.days or ()))
+        weekdays = set(map(parse_weekday, self._config.digest.days or ()))
         while weekdays and day.weekday() not in weekdays:
             day += timedelta(days=1)
-        return max(0.0, moment_on(day, parse_time_of_day(self._config.at or "")) - now)
+        return max(0.0, moment_on(day, parse_time_of_day(self._config.digest.at or "")) - now)
 
     async def step(self) -> None:
         await (self._retire_outdated() if len(self._facts.message_ids) > 1 else self._write())
 
     async def _write(self) -> None:
-        store, now = self._store, self._clock.now()
+        config, account, mailbox, store = self._config, self._account, self._mailbox, self._store
+        now = self._clock.now()
         since = self._last()[0] or now - _DAY
         filed = store.journal.filed_since(since)
-        unread = await unread_among(filed, self._mailbox)
-        digest = gather(store, self._account, filed, unread, since, now)
+        oldest, read_next = min(since, now - _JUNK_SECONDS), partial(next_headers, mailbox, store)
+        junk = await search_junk(account, mailbox, store, read_next, oldest, self._facts.junk)
+        server = OnServer(await unread_among(filed, mailbox), junk.mails, junk.troubles)
+        digest = gather(config, account.name, store, self._precedents, filed, server, since, now)
         with store.transaction():
             self._facts.last = now, local_day(now).isoformat()
+            self._facts.junk |= junk.passed
             if digest.has_news:
-                store.outbox.add(mail := digest_mail(digest, self._account))
+                store.outbox.add(mail := digest_mail(digest, config, account))
                 self._facts.message_ids += [mail.message_id]
         log.info("Wrote the digest" if digest.has_news else "The digest has nothing to say today")
 
@@ -87,7 +109,7 @@ class Digests(Chore):
         except CommandRefused as error:
             log.warning("An outdated digest stays in INBOX", cause=str(error))
             mails = []
-        folder, reason = self._config.folder, "The next digest has come."
+        folder, reason = self._config.digest.folder, "The next digest has come."
         with store.transaction():
             for mail in mails:
                 store.jobs.add_decided(

@@ -1,5 +1,7 @@
 """The reminder that a sent mail has had no reply. It lies in that mail's thread."""
 
+from collections.abc import Sequence
+
 from envoy_daemon.core import text
 from envoy_daemon.core.clock import local_time
 from envoy_daemon.core.values import Mail, Ref, Stub
@@ -19,7 +21,7 @@ To ask again, write from your own mail in this thread. This reminder is not repe
 
 def reminder(it: FollowUp, now: float) -> OwnMail:
     body = _BODY.format(
-        who=recipients_of(it), sent=local_time(it.sent), subject=it.subject, reason=it.reason
+        who=listed(it.recipients), sent=local_time(it.sent), subject=it.subject, reason=it.reason
     )
     stub = Stub(Ref.whole(""), "", it.message_id, it.sent, size=0)
     sent = Mail(stub, sender=it.sender, references=it.references)
@@ -27,6 +29,6 @@ def reminder(it: FollowUp, now: float) -> OwnMail:
     return compose(occasion, reply_subject(it.subject), body, now, answering=sent)
 
 
-def recipients_of(it: FollowUp) -> str:
-    named, more = ", ".join(it.recipients[:_NAMED]), len(it.recipients) - _NAMED
+def listed(recipients: Sequence[str]) -> str:
+    named, more = ", ".join(recipients[:_NAMED]), len(recipients) - _NAMED
     return f"{named} and {text.count(more, 'other')}" if more > 0 else named or "anyone"

@@ -211,7 +211,7 @@ def _wire(
             config, mailbox, store, survey, forgeries, policy, private, clock, watching=watching
         ),
         FollowUps(config, store, conversations, clock),
-        Digests(config, account.name, mailbox, store, clock),
+        Digests(config, account, mailbox, store, precedents, conversations, clock),
     ]
     chores = Chores(in_order, store, clock, run=Kind.NEW in kinds)
     return Pipeline(

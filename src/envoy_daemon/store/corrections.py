@@ -1,12 +1,25 @@
 """When the user corrected Envoy, when their notes changed, and what they had it forget."""
 
 from collections.abc import Collection, Mapping
+from typing import NamedTuple
 
 from envoy_daemon.core.ports import Clock
 from envoy_daemon.core.values import INBOX
 from envoy_daemon.store.database import EACH, Database, each
 from envoy_daemon.store.job import OPEN
 from envoy_daemon.store.sightings import Lesson
+
+
+class Drag(NamedTuple):
+    """A mail that the user has put elsewhere than Envoy did, or was going to."""
+
+    sighting: int
+    fingerprint: str
+    sender: str
+    subject: str
+    arrived: float
+    folder: str
+    instead_of: str
 
 
 class CorrectionTimes:
@@ -29,6 +42,21 @@ class CorrectionTimes:
                 if lesson.corrected_from
             ),
         )
+
+    def drags_since(self, moment: float) -> list[Drag]:
+        """Those that still teach, the latest first."""
+        rows = self._db.rows(
+            """SELECT id, fingerprint, sender, subject, arrived, teaches,
+               coalesce(corrected_from, intended) FROM (
+                   SELECT fingerprint, noticed, NULL AS intended FROM corrections
+                   WHERE noticed >= ?1 UNION ALL SELECT fingerprint, updated, folder FROM jobs
+                   WHERE state = 'gone' AND kind = 'new' AND updated >= ?1
+               ) CROSS JOIN sightings USING (fingerprint) WHERE NOT forgotten AND +teaches NOT NULL
+               AND (corrected_from NOT NULL OR teaches NOT IN (intended, 'INBOX'))
+               ORDER BY noticed DESC, id DESC""",
+            moment,
+        )
+        return [Drag(*row) for row in rows]
 
     def add_wordings(self, ages: Mapping[str, float]) -> None:
         """By digest, each with its age in seconds. One that is known keeps its time."""

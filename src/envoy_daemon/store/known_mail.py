@@ -9,6 +9,7 @@ from envoy_daemon.core.values import Mail, Ref
 from envoy_daemon.store.database import EACH, Database, each
 
 _MOST = 1000  # rows that an open question looks at
+_LONGEST_NAME = 120
 
 
 class KnownMail(NamedTuple):
@@ -41,7 +42,7 @@ class KnownMails:
                ON CONFLICT (fingerprint)
                DO UPDATE SET message_id = ?2, refers_to = ?3, recipients = ?5,
                author = ?7, arrived = ?8, was_sent = max(was_sent, ?9), by_person = ?10,
-               is_called_forward = ?11, name = iif(?9, ?12, name), name_key = ?13, domain = ?14,
+               is_called_forward = ?11, name = ?12, name_key = ?13, domain = ?14,
                is_firm = ?15, passed = ?16, via = ?17,
                addresses = iif(length(?4) > length(addresses), ?4, addresses)
                WHERE ?9 > was_sent OR length(?4) > length(addresses) OR by_person IS NULL
@@ -52,7 +53,7 @@ class KnownMails:
                     *("\n".join(dict.fromkeys(mail.addresses)), "\n".join(mail.recipients)),
                     *(mail.sender, mail.true_sender or mail.sender, mail.stub.arrived, were_sent),
                     *(not mail.generated, mail.is_called_forward),
-                    mail.sender_name if were_sent else "",
+                    mail.sender_name[:_LONGEST_NAME],
                     *(name_key(mail.sender_name), organisation(mail.sender)),
                     *(is_from_firm(mail), mail.passed, mail.via),
                 )

@@ -93,6 +93,14 @@ class KnownSenders:
                  ORDER BY arrived DESC LIMIT 1"""
         return str(self._db.value(sql, address) or "")
 
+    def name_of(self, address: str, fingerprint: str = "") -> str:
+        """The name on this mail, or else on the address's latest. A forgery has none."""
+        sql = """SELECT iif(imitates = '', name, '') FROM known_mail WHERE fingerprint = ?2
+                 AND (name != '' OR imitates != '') UNION ALL SELECT * FROM (
+                     SELECT name FROM known_mail WHERE author = ?1 AND name != ''
+                     AND imitates = '' AND passed IS NOT 0 ORDER BY arrived DESC LIMIT 1)"""
+        return str(self._db.value(sql, address, fingerprint) or "")
+
     def filed_mail(self, senders: Iterable[str], recipient: str) -> list[int]:
         """The sightings of some. An older version did not note which addresses are recipients."""
         sql = f"""SELECT id FROM sightings JOIN known_mail AS mail USING (fingerprint)

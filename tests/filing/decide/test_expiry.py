@@ -146,7 +146,7 @@ def test_unsure_mail_never_leaves_unread_and_is_doubtful(user, envoy, model, whe
     if when == "judged":
         doubtful = envoy.command("digest", "--json").lines[0]["doubtful"]["mails"]
         assert [mail["subject"] for mail in doubtful] == ["Unsure"]
-        assert "the model is not sure of Bills" in envoy.command("digest").out
+        assert "will go to Bills" in envoy.command("digest").out
         user.reads(unsure)
         later(envoy, HOUR)
         assert user.folder_of(unsure) == "Bills"

@@ -1,5 +1,4 @@
 -- How each mail's sender looks, and what the server's check said. See filing/forgery.py.
--- `name` is kept only for mail in Sent, where it is the user's.
 ALTER TABLE known_mail ADD COLUMN name TEXT NOT NULL DEFAULT '';
 ALTER TABLE known_mail ADD COLUMN name_key TEXT DEFAULT '';
 ALTER TABLE known_mail ADD COLUMN domain TEXT NOT NULL DEFAULT '';
