@@ -442,7 +442,9 @@ def busy_day(user, envoy, model):
     model.says(lambda request: advice.get(request.subject, ("", "Bills"))[1])
     for subject, (name, _) in [*advice.items()] * 4:
         last = user.receives(subject, f"{name} <post@{name.split()[0].lower()}.test>")
-    user.receives("Your statement is ready", "Examplebank <x9@evil3.test>")
+    user.receives(
+        '"The statement of your joint savings account is ready"', "Examplebank <x9@evil3.test>"
+    )
     user.sends("Can you mend the roof?")
     user.receives("About the roof", "Bob Roof <bob@work.example>", folder="Junk")
     envoy.run_once()
@@ -456,7 +458,8 @@ def test_a_busy_day_stays_short_and_no_quote_of_it_reaches_the_model(user, envoy
     plain, html = part(busy_day).replace("\r", ""), part(busy_day, "html")
     assert html.count("<h2") == 9 and len(plain.splitlines()) < 55
     linked = re.sub(r"[\w.]+@[\w.]+\w", r"\g<0><mailto:\g<0>>", plain)
-    quotes = [plain, linked, textwrap.fill(plain, 30), to_text(html)]
+    one_line = re.search(".*joint savings.*?@.*?>", linked)[0]
+    quotes = [plain, linked, one_line, textwrap.fill(plain, 30), to_text(html)]
     model.says("Very well.")
     model.requests.clear()
     for quote in quotes:
