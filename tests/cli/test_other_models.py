@@ -9,7 +9,7 @@ from envoy_daemon.config import load_config, ollama
 from tests.cli.in_process import envoyd
 from tests.support.home import home  # noqa: F401
 from tests.support.model import ModelServer
-from tests.support.model_replies import Http, error, text
+from tests.support.model_replies import Http, error, openai_error, sent, text
 
 
 @pytest.fixture
@@ -31,6 +31,48 @@ def test_mail_is_filed_without_anthropics_key_or_sdk(user, other, model):
     assert imported & {"anthropic", "httpx2"} == {"httpx2"}
     [request] = model.requests
     assert "hunter2" not in str(request) and b"Your results" not in request.raw
+
+
+@pytest.mark.parametrize("name", ["gpt-5.6-luna", "gpt-6-astra"])
+def test_a_models_dialect_is_found_once_for_all_runs(user, other, model, name):
+    other.llm["model"] = name
+    model.says("Bills")
+    assert re.search("ok +model.*ok +context", other.command("doctor").out, re.DOTALL)
+    for _ in range(2):
+        model.requests.clear()
+        bill = user.receives()
+        other.run_once()
+        assert user.folder_of(bill) == "Bills"
+    assert len(model.requests) == 1
+
+    [kept] = other.state_dir.glob("dialect-*")
+    kept.write_text('{"uses_resp')
+    bill = user.receives()
+    other.run_once()
+    assert user.folder_of(bill) == "Bills"
+
+
+@pytest.mark.parametrize(
+    "refusal",
+    [
+        openai_error(403, "qwen3 requires moderation on OpenRouter. Your input was flagged."),
+        sent(200, {"choices": [{"finish_reason": "content_filter: PROHIBITED_CONTENT"}]}),
+    ],
+    ids=["OpenRouter", "Gemini"],
+)
+def test_a_run_of_refused_mail_holds_up_no_other_and_is_parked(user, other, model, refusal):
+    other.filing["workers"] = 1
+    other.llm |= {"input_usd_per_mtok": 0.0, "output_usd_per_mtok": 0.0}
+    spam = [user.receives("Pills") for _ in range(4)]
+    bill = user.receives("Invoice 12")
+    spam += [user.receives("Pills") for _ in range(4)]
+    model.says(lambda request: refusal if request.subject == "Pills" else "Bills")
+    other.run_once()
+    assert (user.folder_of(bill), other.status()["healthy"]) == ("Bills", True)
+    for _ in range(3):
+        other.run_once()
+    assert [other.entry(mail)["state"] for mail in spam] == ["parked"] * 8
+    assert user.count("INBOX") == 8
 
 
 @pytest.mark.parametrize(

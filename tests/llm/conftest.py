@@ -11,7 +11,8 @@ def pytest_generate_tests(metafunc):
 
 @pytest.fixture
 async def stage(model, api, tmp_path):
-    stage = Stage(f"{model.url}/v1" if api == "openai" else model.url, tmp_path / "notes")
-    stage.settings["api"] = api
+    path = {"anthropic": "", "openai": "/v1", "responses": "/v1/responses"}[api]
+    stage = Stage(model.url + path, tmp_path / "notes")
+    stage.settings["api"] = "openai" if path else api
     yield stage
     await stage.advisor.close()

@@ -6,7 +6,7 @@ from envoy_daemon.core.errors import MailFailed
 from tests.llm.stage import NOW, mail
 from tests.support.model_replies import call, move, stop
 
-pytestmark = pytest.mark.api("anthropic", "openai")
+pytestmark = pytest.mark.api("anthropic", "openai", "responses")
 
 SEARCH = call("search_emails", searches=[{"folder": "*"}])
 

@@ -10,7 +10,7 @@ from envoy_daemon.llm import limits
 from tests.llm.stage import mail
 from tests.support.model_replies import Http, Message, call, keep, move, stop, text, thinking
 
-pytestmark = pytest.mark.api("anthropic", "openai")
+pytestmark = pytest.mark.api("anthropic", "openai", "responses")
 
 
 async def test_a_usual_mail_takes_one_request(stage, model):
@@ -114,7 +114,7 @@ async def test_a_model_that_loops_is_stopped_and_paid_for(stage, model):
         (stop("end_turn"), 2, "in words"),
         (move("Bills").stopping("max_tokens"), 2, "cut off"),
         (move("Bills").stopping("refusal"), 1, "refused"),
-        (stop("model_context_window_exceeded"), 1, "context window"),
+        (stop("model_context_window_exceeded"), 1, "context.window"),
         (move("Bills").stopping("sunspots"), 1, "sunspots"),
     ],
 )

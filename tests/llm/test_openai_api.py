@@ -1,121 +1,95 @@
-"""What servers that speak Chat Completions really send. The rest of the contract is shared."""
+"""Finding the dialect that a model takes, and holding a conversation in the Responses API."""
 
 import json
 
 import pytest
 
-from envoy_daemon.core.errors import MailFailed, ModelBusy, ModelDown
+from envoy_daemon.config import LlmConfig
+from envoy_daemon.core.errors import MailFailed, ModelDown
 from tests.llm.stage import mail
-from tests.support.model_replies import Http, call, move, text, thinking
+from tests.support.model import CHAT_PATH, RESPONSES_PATH
+from tests.support.model_replies import Http, call, openai_error, text, thinking
 
 pytestmark = pytest.mark.api("openai")
 
-TO_BILLS = {"moves": [{"message_id": "m1", "folder": "Bills"}], "reason": "A bill."}
-
-
-def sent(status, body):
-    return Http(status, json.dumps(body).encode())
-
-
-def completion(*, finish="stop", usage=None, **message):
-    return sent(200, {"choices": [{"message": message, "finish_reason": finish}], "usage": usage})
-
-
-def calling(name, arguments, **fields):
-    return {"function": {"name": name, "arguments": arguments}, **fields}
-
-
-@pytest.mark.parametrize("path", ["/v1", "/v1/", "/v1/chat/completions"])
-async def test_a_request_has_its_own_key_and_nothing_of_anthropics(stage, model, path):
-    stage.settings |= {"base_url": model.url + path, "workspace_id": "wrkspc_1"}
-    stage.key = model.key = "sk-other"
-    await stage.advise()
-    [request] = model.requests
-    assert request.path == "/v1/chat/completions"
-    assert "anthropic" not in str(request.headers).lower()
-
-
-@pytest.mark.parametrize("arguments", [TO_BILLS, json.dumps(TO_BILLS)])
-@pytest.mark.parametrize("finish", ["stop", None])
-async def test_a_loosely_formed_call_is_a_decision(stage, model, arguments, finish):
-    model.says(completion(tool_calls=[calling("move_emails", arguments)], finish=finish))
-    assert (await stage.advise()).folder == "Bills"
-
-
-@pytest.mark.parametrize("call_id", [None, "", "call_0"])
-async def test_calls_without_ids_of_their_own_are_each_answered(stage, model, call_id):
-    calls = [calling("list_folders", it, id=call_id, type="function") for it in ("", None, "{}")]
-    model.queue(completion(tool_calls=calls), "Bills")
-    await stage.advise()
-    assert [it["content"][:5] for it in model.requests[1].results] == ["INBOX"] * 3
-
-
-@pytest.mark.parametrize("arguments", ['{"moves": [{"folder": "Do', "[]", '"Done"', "[" * 9_999])
-async def test_broken_arguments_are_refused_and_do_not_keep_the_mail(stage, model, arguments):
-    model.queue(completion(tool_calls=[calling("move_emails", arguments, id="c")]), "Bills")
-    assert (await stage.advise()).folder == "Bills"
-    assert model.requests[1].results[0]["is_error"]
-
-
-async def test_thoughts_and_their_signature_go_back(stage, model):
-    model.queue(thinking("Which folders?") + call("list_folders"), "Bills")
-    await stage.advise()
-    assert b"Which folders?" in model.requests[1].raw
-    assert b"thought_signature" in model.requests[1].raw
+LOOKS = thinking("Which folders?") + call("list_folders")
 
 
 @pytest.mark.parametrize(
-    "reply",
+    ("name", "path", "rejected"),
     [
-        text("<think>\nSecretly…\n</think>\n\nNothing."),
-        completion(
-            content=[{"type": "thinking", "thinking": []}, {"type": "text", "text": "Nothing."}]
-        ),
+        ("gpt-5.6-luna", CHAT_PATH, 2),
+        ("gpt-6-astra", RESPONSES_PATH, 3),
+        ("gpt-5.4-pro", RESPONSES_PATH, 1),
     ],
 )
-async def test_thoughts_are_no_part_of_an_answer(stage, model, reply):
-    model.says(reply)
-    assert (await stage.ask()).text == "Nothing."
-
-
-async def test_a_refusal_fails_the_mail(stage, model):
-    model.says(completion(content=None, refusal="I cannot help."))
-    with pytest.raises(MailFailed, match="refused"):
-        await stage.advise()
-
-
-async def test_a_model_that_refuses_max_tokens_gets_the_newer_name_from_then_on(stage, model):
-    refusal = sent(400, {"error": {"param": "max_tokens", "code": "unsupported_parameter"}})
-    model.says(lambda request: refusal if b'"max_tokens"' in request.raw else "Bills")
-    assert [(await stage.advise()).folder for _ in range(2)] == ["Bills"] * 2
-    limits = [json.loads(it.raw).get("max_completion_tokens") for it in model.requests]
-    assert limits == [None, 4096, 4096]
+async def test_a_current_model_does_every_task_with_no_setting(stage, model, name, path, rejected):
+    stage.settings["model"] = name
+    model.queue(LOOKS, "Bills", call("summarize_emails", searches=[{}]), "One bill.", "A bill.")
+    assert (await stage.advise()).folder == "Bills"
+    assert (await stage.ask()).text == "A bill."
+    sent = mail("Lunch?")
+    judged = await stage.advisor.judge_reply(sent, lookup=stage.lookup, budget=stage.budget)
+    assert judged.expected
+    assert [request.path for request in model.requests[rejected:]] == [path] * 6
+    assert len(stage.budget.charges) == 6
 
 
 @pytest.mark.parametrize(
-    ("trouble", "kind", "told"),
+    "rejection",
     [
-        (sent(429, {"error": {"code": "insufficient_quota"}}), ModelBusy, "credit.*its provider"),
-        (sent(200, {"error": {"code": 502, "message": "Upstream"}}), ModelDown, "502: Upstream"),
-        (sent(200, {"error": "Unexpected endpoint"}), ModelDown, "Unexpected endpoint.*base_url"),
-        (sent(400, [{"error": {"message": "Too long"}}]), MailFailed, "Too long"),
-        (sent(400, {"object": "error", "message": "Too long"}), MailFailed, "Too long"),
-        (sent(401, {}), ModelDown, "OPENAI_API_KEY"),
-        (Http(404, b"404 page not found"), ModelDown, "no Chat Completions API.*ends in /v1"),
+        openai_error(404, "This is not a chat model and thus not supported in the v1/chat/…"),
+        openai_error(400, "The chatCompletion operation does not…", code="OperationNotSupported"),
+        openai_error(400, "The requested operation is unsupported."),
     ],
 )
-async def test_each_servers_error_reaches_the_user(stage, model, trouble, kind, told):
-    model.says(trouble)
-    with pytest.raises(kind, match=told):
+async def test_other_words_for_wanting_the_responses_api(stage, model, rejection):
+    model.says(lambda request: rejection if request.path == CHAT_PATH else "Bills")
+    assert (await stage.advise()).folder == "Bills"
+
+
+async def test_a_gateway_without_the_api_that_the_model_needs_is_named(stage, model):
+    stage.settings["model"] = "gpt-6-astra"
+    model.says(Http(404, b"404 page not found"))
+    with pytest.raises(ModelDown, match="no Responses API at /v1/responses"):
         await stage.advise()
 
 
-async def test_the_budget_counts_hidden_thinking_and_a_server_that_counts_nothing(stage, model):
-    stage.settings |= {"input_usd_per_mtok": 1.0, "output_usd_per_mtok": 10.0}
-    calls = [calling("move_emails", TO_BILLS)]
-    counts = {"prompt_tokens": 1_000, "completion_tokens": 50, "total_tokens": 1_300}
-    model.queue(completion(tool_calls=calls, usage=counts), completion(tool_calls=calls))
-    model.says(move("Bills"))
-    counted, estimated, true = [(await stage.advise(mail())).effort.cost_usd for _ in range(3)]
-    assert counted == pytest.approx(0.004)
-    assert estimated == pytest.approx(true, rel=0.5)
+async def test_a_dialect_that_the_server_has_dropped_is_given_up(stage, model):
+    model.queue(openai_error(400, "Use /v1/responses."))
+    await stage.advise()
+    model.says(lambda request: Http(404) if request.path == RESPONSES_PATH else "Bills")
+    assert (await stage.advise()).folder == "Bills"
+
+
+async def test_a_conversation_stays_in_the_api_in_which_it_began(stage, model):
+    wants_responses = openai_error(400, "Use /v1/responses.")
+    model.queue(LOOKS, wants_responses)
+    with pytest.raises(MailFailed, match="rejected the request"):
+        await stage.advise()
+    assert {request.path for request in model.requests} == {CHAT_PATH}
+
+
+@pytest.mark.parametrize("is_openai", [True, False])
+async def test_only_openai_is_told_not_to_keep_a_completion(stage, model, monkeypatch, is_openai):
+    monkeypatch.setattr(LlmConfig, "is_at_vendor", is_openai)
+    stage.key = "sk-other"
+    await stage.advise()
+    assert json.loads(model.requests[0].raw).get("store") is (False if is_openai else None)
+
+
+@pytest.mark.api("responses")
+async def test_reasoning_goes_back_with_what_followed_from_it(stage, model):
+    model.queue(LOOKS, thinking("Hm.") + text("Bills?") + thinking("Or not."), "Bills")
+    await stage.advise()
+    assert [item.get("type") for item in json.loads(model.requests[2].raw)["input"]] == [
+        None, "reasoning", "function_call", "function_call_output", "reasoning", "message", None,
+    ]  # fmt: skip
+
+
+@pytest.mark.api("responses")
+async def test_reasoning_that_cannot_be_encrypted_stays_behind(stage, model):
+    told = "Encrypted content is not supported with this model."
+    model.queue(openai_error(400, told, param="include"), LOOKS, "Bills")
+    assert (await stage.advise()).folder == "Bills"
+    assert b"reasoning" not in model.requests[2].raw

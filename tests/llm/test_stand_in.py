@@ -94,3 +94,26 @@ def test_it_refuses_what_chat_completions_refuses(model, changes, told):
     response = httpx2.post(url, json=VALID | changes, trust_env=False)
     assert (response.status_code, told in response.text) == (400, True)
     assert model.faults.pop()
+
+
+CALL = {"type": "function_call", "call_id": "t1", "name": "look", "arguments": "{}"}
+LOOK = {"name": "look", "parameters": {"type": "object", "properties": {"page": {}}}}
+
+
+@pytest.mark.parametrize(
+    ("changes", "told"),
+    [
+        ({"store": True}, "would keep"),
+        ({"max_tokens": 100}, "max_tokens: unrecognized"),
+        ({"tools": [{"type": "function", "function": LOOK}]}, "function: unrecognized"),
+        ({"tools": [{"type": "function", **LOOK}]}, "strict"),
+        ({"input": [USER, CALL, USER]}, "No tool output"),
+        ({"input": [USER, CALL | {"status": None}]}, "status: invalid type"),
+        ({"input": [USER, {"type": "reasoning", "id": "rs_1", "summary": []}]}, "not persisted"),
+    ],
+)
+def test_it_refuses_what_responses_refuses(model, changes, told):
+    valid = {"model": "gpt-6-astra", "store": False, "input": [USER]}
+    response = httpx2.post(f"{model.url}/v1/responses", json=valid | changes, trust_env=False)
+    assert (response.status_code, told in response.text) == (400, True)
+    assert model.faults.pop()

@@ -12,7 +12,7 @@ from envoy_daemon.message import parse
 from tests.llm.stage import NOW, mail
 from tests.support.model_replies import call, stop
 
-pytestmark = pytest.mark.api("anthropic", "openai")
+pytestmark = pytest.mark.api("anthropic", "openai", "responses")
 
 SUMMARIZE = call("summarize_emails", searches=[{"folder": "Done"}], focus="what got done")
 LARGEST_REQUEST = 48_000  # bytes on the wire, as the manual states

@@ -102,7 +102,7 @@ async def test_waiting_mail_is_settled_by_its_handle_or_its_message_id(stage, mo
     assert "12 euros" not in model.requests[0].opening
 
 
-@pytest.mark.parametrize("given", [["m1"], ["m2", "m3"], ["m9"], ["<1@x.example>"], [""], "m2"])
+@pytest.mark.parametrize("given", [["m1"], ["m2", "m3"], ["m9"], ["<1@x.example>"], [""], "m3"])
 async def test_no_other_mail_can_be_settled_even_if_a_search_has_shown_it(stage, model, given):
     stage.lookup.mails.append(mail("Alert", folder="Done"))
     search = call("search_emails", searches=[{"folder": "Done"}])

@@ -1,4 +1,4 @@
-"""A loopback stand-in for both model APIs: strict about requests, and scripted in its replies.
+"""A loopback stand-in for the model APIs: strict about requests, and scripted in its replies.
 
     model.says("Bills")                       # every mail; "INBOX" keeps, which is the default
     model.says(lambda request: "Bills" if "Invoice" in request.subject else keep())
@@ -23,7 +23,7 @@ from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
 import pytest
 
-from tests.support import model_chat, model_rules
+from tests.support import model_chat, model_responses, model_rules
 from tests.support.http import Served
 from tests.support.model_replies import (
     BAD_KEY,
@@ -38,6 +38,7 @@ from tests.support.model_replies import (
 from tests.support.model_rules import blocks_of
 
 CHAT_PATH = "/v1/chat/completions"
+RESPONSES_PATH = "/v1/responses"
 MODELS = ("claude-haiku-5-5", "claude-haiku-4-5", "claude-sonnet-5-6", "claude-opus-5-6")
 BYTES_PER_TOKEN = 3.5
 TOOL_USE_TOKENS = 300  # the API's own instructions for using tools
@@ -108,7 +109,7 @@ class ModelServer(Served):
         self.latency = 0.0
         self.key = None  # if set, no other is accepted
         self.workspace = None  # if set, requests must name it
-        self.models = set(MODELS)
+        self.models = {*MODELS, *model_chat.EFFORTS, model_chat.RESPONSES_ONLY}
         self.window = None  # if set, a longer prompt is cut to this many tokens, as Ollama does
         self.most_in_flight = 0
         self._in_flight = 0
@@ -117,6 +118,7 @@ class ModelServer(Served):
         self._cached = set()
         self._thinking_before = {}
         self._extras_before = {}
+        self._reasoning_before = {}
         self._ids = itertools.count(1)
         self._lock = threading.Lock()
         super().__init__(_Server(self))
@@ -138,6 +140,10 @@ class ModelServer(Served):
             if path == CHAT_PATH:
                 model_chat.check(request.body, self._extras_before)
                 request.body = model_chat.as_messages_request(request.body)
+            elif path == RESPONSES_PATH:
+                model_responses.check(request.body, self._reasoning_before)
+                as_chat = model_responses.as_chat_request(request.body)
+                request.body = model_chat.as_messages_request(as_chat)
             self._closing.wait(self.latency)
             return self._refusal(path, request) or self._scripted(request)
         except Exception as fault:
@@ -148,7 +154,7 @@ class ModelServer(Served):
                 self._in_flight -= 1
 
     def _refusal(self, path, request):
-        if path not in ("/v1/messages", CHAT_PATH):
+        if path not in ("/v1/messages", CHAT_PATH, RESPONSES_PATH):
             return error(404, "Not found")
         if self.key and request.headers.get("authorization") != f"Bearer {self.key}":
             return BAD_KEY
@@ -157,7 +163,9 @@ class ModelServer(Served):
             return error(404, f"Workspace `{named}` not found.") if named else NO_WORKSPACE
         if request.body.get("model") not in self.models:
             return error(404, f"model: {request.body.get('model')}")
-        if path != CHAT_PATH:
+        if path == CHAT_PATH:
+            return model_chat.objection(json.loads(request.raw))
+        if path != RESPONSES_PATH:
             versioned = "anthropic-version" in request.headers
             model_rules.require(versioned, "anthropic-version: required")
             model_rules.check(request.body, self._thinking_before)
@@ -195,6 +203,9 @@ class ModelServer(Served):
         }
         if request.path == CHAT_PATH:
             message = model_chat.completion(message, self._extras_before)
+        elif request.path == RESPONSES_PATH:
+            asked = json.loads(request.raw)
+            message = model_responses.response(message, asked, self._reasoning_before)
         return Http(200, json.dumps(message).encode())
 
     def _usage(self, body, content):

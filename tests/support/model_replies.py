@@ -52,6 +52,10 @@ def thinking(thought):
 
 
 def call(tool, /, **given):
+    return raw_call(tool, given)
+
+
+def raw_call(tool, given):
     return Message(({"type": "tool_use", "name": tool, "input": given},), "tool_use")
 
 
@@ -82,6 +86,19 @@ def error(status, message="Something went wrong", *, retry_after=None, code=None
         detail["details"] = {"error_code": code}
     headers = {} if retry_after is None else {"retry-after": str(retry_after)}
     return Http(status, json.dumps({"type": "error", "error": detail}).encode(), headers)
+
+
+def sent(status, body):
+    return Http(status, json.dumps(body).encode())
+
+
+def openai_error(status, message, **fields):
+    standard = {"message": message, "type": "invalid_request_error", "param": None, "code": None}
+    return sent(status, {"error": standard | fields})
+
+
+def completion(*, finish="stop", usage=None, **message):
+    return sent(200, {"choices": [{"message": message, "finish_reason": finish}], "usage": usage})
 
 
 HANG_UP = Http(0)

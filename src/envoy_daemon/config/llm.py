@@ -16,7 +16,7 @@ _VENDORS = {"anthropic": "api.anthropic.com", "openai": "api.openai.com"}
 
 class LlmConfig(Section):
     model: Line = Field("claude-haiku-5-5", description="The model that files and answers.")
-    api: Api = Field("anthropic", description="The Messages API, or OpenAI's Chat Completions.")
+    api: Api = Field("anthropic", description="Anthropic's Messages API, or either of OpenAI's.")
     base_url: Url | None = Field(
         None,
         description="Any server that speaks that API. Without it: `$ANTHROPIC_BASE_URL` or else "
@@ -115,5 +115,5 @@ def _server(url: str) -> tuple[str, str, int, str]:
         port = parts.port or (443 if parts.scheme == "https" else 80)
     except ValueError:
         return "", "", 0, url
-    path = parts.path.rstrip("/").removesuffix("/chat/completions").removesuffix("/v1")
-    return parts.scheme, parts.hostname or "", port, path
+    path = parts.path.rstrip("/").removesuffix("/chat/completions").removesuffix("/responses")
+    return parts.scheme, parts.hostname or "", port, path.removesuffix("/v1")

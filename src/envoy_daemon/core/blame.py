@@ -17,6 +17,7 @@ from envoy_daemon.core.errors import (
     FolderMissing,
     Impossible,
     MailFailed,
+    MailRefused,
     ModelBusy,
     PrecedentLost,
     Renumbered,
@@ -193,8 +194,9 @@ class Blame:
         return verdict
 
     def service_works(self, ref: Ref, error: Exception) -> Verdict:
-        """A control has succeeded, after a failure that was unclear."""
-        if self._others_fail(ref):
+        """A control has succeeded, after a failure that was unclear, or a refusal."""
+        # A run of spam can be refused mail by mail, and says nothing about the service.
+        if self._others_fail(ref) and not isinstance(error, MailRefused):
             return Verdict.SERVICE
         self._hold_against(self._records.setdefault(ref, Record()), error)
         self._save()

@@ -78,6 +78,10 @@ class MailFailed(EnvoyError):
     """The model rejected this mail or question, or gave no answer. Others may fare better."""
 
 
+class MailRefused(MailFailed):
+    """The model, or a content filter before it, objects to what the request says."""
+
+
 class ModelDown(EnvoyError):
     """The model seems unavailable for every mail: an outage, a bad key, no credit."""
 

@@ -4,6 +4,7 @@ from collections.abc import Awaitable, Callable, Sequence
 from contextlib import suppress
 from copy import copy
 from dataclasses import replace
+from pathlib import Path
 from typing import Self
 
 from envoy_daemon.config import LlmConfig
@@ -17,7 +18,7 @@ from envoy_daemon.llm.prompts import system_prompt
 from envoy_daemon.llm.schemas import FILING_TOOLS, FOLLOW_UP_TOOLS, READING_TOOLS, MoveEmails, Tool
 from envoy_daemon.llm.shown_mail import ShownMail
 from envoy_daemon.llm.tools import RunTool, Toolbox
-from envoy_daemon.llm.wire import Prompt, Request
+from envoy_daemon.llm.wire import Prompt, Request, Stop
 from envoy_daemon.notes import START, Notes
 
 _SMALL_TALK = (Prompt("Reply with OK."),)
@@ -32,8 +33,9 @@ class ClaudeAdvisor:
         api_key: Callable[[], Awaitable[str | None]],
         notes: Notes,
         clock: Clock,
+        state_dir: Path | None = None,
     ) -> None:
-        self._gateway = Gateway(config, api_key, clock)
+        self._gateway = Gateway(config, api_key, clock, state_dir)
         self._notes = notes
         self._clock = clock
         self._last_check: Callable[[], None] | None = None
@@ -84,10 +86,10 @@ class ClaudeAdvisor:
     async def answers_without_mail(self, folders: Sequence[str], budget: Budget) -> bool:
         try:
             system = system_prompt("filing", self._notes, folders)
-            await self._new_meter(budget).send(Request(system, _SMALL_TALK, FILING_TOOLS))
+            reply = await self._new_meter(budget).send(Request(system, _SMALL_TALK, FILING_TOOLS))
         except (ModelDown, MailFailed, BudgetSpent, PrivacyHold):
             return False
-        return True
+        return reply.stop is not Stop.REFUSED
 
     async def answer(self, question: str, *, lookup: Lookup, budget: Budget) -> Answer:
         meter = self._new_meter(budget)

@@ -13,7 +13,8 @@ from pydantic import BeforeValidator, model_validator
 from envoy_daemon.config import LlmConfig
 from envoy_daemon.llm import http
 from envoy_daemon.llm.schemas import FILING_TOOLS, FOLLOW_UP_TOOLS, Tool
-from envoy_daemon.llm.wire import Call, Json, Prompt, Received, Reply, Request, Stop, Usage, decoded
+from envoy_daemon.llm.unwrapping import decoded
+from envoy_daemon.llm.wire import Json, Prompt, Received, Reply, Request, Stop, Usage, calls_of
 
 _THINKING = ("thinking", "redacted_thinking")
 _STOPS = {
@@ -65,13 +66,13 @@ class MessagesApi:
         blocks = [it for it in message.content if it["type"] != "text" or it["text"].strip()]
         said_something = any(it["type"] not in _THINKING for it in blocks)
         stop = message.stop_reason or "end_turn"
+        uses = [block for block in blocks if block["type"] == "tool_use"]
+        calls = calls_of((use["id"], use["name"], use.get("input")) for use in uses)
+        for use, call in zip(uses, calls, strict=True):
+            use.update(id=call.id, name=call.name, input=call.echo)
         return Reply(
             text="\n".join(it["text"] for it in blocks if it["type"] == "text").strip(),
-            calls=[
-                Call(it["id"], it["name"], it.get("input") or {})
-                for it in blocks
-                if it["type"] == "tool_use"
-            ],
+            calls=calls,
             stop=_STOPS.get(stop, stop),
             usage=message.usage,
             echo={"role": "assistant", "content": blocks} if said_something else {},

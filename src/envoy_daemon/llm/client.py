@@ -4,6 +4,7 @@ import asyncio
 import random
 from collections.abc import Awaitable, Callable
 from contextlib import suppress
+from pathlib import Path
 from typing import Protocol
 
 import httpx2
@@ -33,14 +34,18 @@ class Api(Protocol):
 
 class Client:
     def __init__(
-        self, config: LlmConfig, api_key: Callable[[], Awaitable[str | None]], clock: Clock
+        self,
+        config: LlmConfig,
+        api_key: Callable[[], Awaitable[str | None]],
+        clock: Clock,
+        state_dir: Path | None,
     ) -> None:
         self._config = config
         self._clock = clock
         self._fetch_key = api_key
         self._key: str | None = None  # "" once it is known that there is none
         self._key_lock = asyncio.Lock()
-        self._api = _api_for(config)
+        self._api = _api_for(config, state_dir)
         self._host = self._api.url.netloc.decode()
 
     async def send(self, request: Request, last_check: Callable[[], None] | None) -> Reply:
@@ -85,6 +90,8 @@ class Client:
         if response.is_success:
             with suppress(ValueError, RecursionError):
                 return self._api.parse(response.content)
+        if reply := failures.malformed_call(response):
+            return reply
         raise failures.of_response(response, self._config, host=self._host, key=key)
 
     async def _current_key(self) -> str:
@@ -102,12 +109,12 @@ class Client:
             return self._key
 
 
-def _api_for(config: LlmConfig) -> Api:
+def _api_for(config: LlmConfig, state_dir: Path | None) -> Api:
     try:
         if config.api == "openai":
-            from envoy_daemon.llm.openai_api import ChatCompletionsApi
+            from envoy_daemon.llm.openai_api import OpenAiApi
 
-            return ChatCompletionsApi(config)
+            return OpenAiApi(config, state_dir)
         from envoy_daemon.llm.anthropic_api import MessagesApi
 
         return MessagesApi(config)

@@ -4,15 +4,12 @@ import secrets
 
 from envoy_daemon.core.errors import MailFailed, ModelDown
 from envoy_daemon.llm.gateway import Gateway
+from envoy_daemon.llm.limits import WIDEN_CONTEXT
 from envoy_daemon.llm.schemas import FILING_TOOLS
 from envoy_daemon.llm.wire import Prompt, Request
 
 # With the tools, as much as a conversation in which the model reads a note and a page of the mail.
 _WORDS = 6_500
-_REMEDY = (
-    "give the model a context window of 16,384 tokens or more (Ollama: OLLAMA_CONTEXT_LENGTH; "
-    "llama.cpp: --ctx-size)"
-)
 
 
 async def shortfall(gateway: Gateway) -> str | None:
@@ -23,14 +20,15 @@ async def shortfall(gateway: Gateway) -> str | None:
     try:
         reply = await gateway.send(Request("This is a test of length.", (prompt,), FILING_TOOLS))
     except (MailFailed, ModelDown) as error:
-        remedy = f" To mend that, {_REMEDY}." if isinstance(error, MailFailed) else ""
+        lacks_remedy = isinstance(error, MailFailed) and WIDEN_CONTEXT not in str(error)
+        remedy = f" To mend that, {WIDEN_CONTEXT}." if lacks_remedy else ""
         return f"A prompt of over {_WORDS:,} tokens failed. {error}{remedy}"
     read = reply.usage.all_input_tokens if reply.usage else 0
     if not read:
-        return f"The server counts no tokens, so a cut prompt would not show; {_REMEDY}."
+        return f"The server counts no tokens, so a cut prompt would not show; {WIDEN_CONTEXT}."
     if read < _WORDS:
         return (
             f"The server cut a prompt of over {_WORDS:,} tokens to {read:,}, so the model can "
-            f"miss your notes or the mail; {_REMEDY}."
+            f"miss your notes or the mail; {WIDEN_CONTEXT}."
         )
     return None

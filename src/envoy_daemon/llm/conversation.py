@@ -4,7 +4,8 @@ import json
 from collections.abc import Sequence
 
 from envoy_daemon.core import text
-from envoy_daemon.llm import limits
+from envoy_daemon.core.errors import MailRefused
+from envoy_daemon.llm import limits, raw_text
 from envoy_daemon.llm.gateway import Meter
 from envoy_daemon.llm.schemas import Tool
 from envoy_daemon.llm.wire import Prompt, Reply, Request, Result, Stop
@@ -15,10 +16,6 @@ _LAST_TURN = "This is your last turn. Finish now, with what you know."
 _WORTH_ANOTHER_TRY = {
     Stop.CUT_OFF: "the model's reply was cut off at its length limit",
     Stop.MALFORMED: "the model's reply did not fit the tool's schema",
-}
-_FINAL: dict[Stop | str, str] = {
-    Stop.REFUSED: "the model refused to deal with it",
-    Stop.OVERFLOWED: "the conversation overflowed the model's context window",
 }
 
 
@@ -44,7 +41,7 @@ class Conversation:
     async def reply(self) -> Reply:
         """The model's next whole reply. One that is cut off or malformed is never acted on."""
         while True:
-            reply = await self._take_turn()
+            reply = raw_text.sorted_out(await self._take_turn(), self._tools)
             stop = reply.stop
             if stop in (Stop.FINISHED, Stop.PAUSED):
                 if reply.echo:
@@ -56,10 +53,15 @@ class Conversation:
                 if self._retried:
                     raise DeadEnd(_WORTH_ANOTHER_TRY[stop])
                 self._retried = True
-                self._max_tokens *= 2
+                if stop is Stop.CUT_OFF:
+                    self._max_tokens *= 2
+            elif stop is Stop.REFUSED:
+                raise MailRefused("The model or its provider's content filter refused it.")
+            elif stop is Stop.OVERFLOWED:
+                raise DeadEnd("the conversation overflowed the model's context window")
             else:
-                unknown = f"the model stopped for an unknown reason ({text.line(str(stop))[:80]})"
-                raise DeadEnd(_FINAL.get(stop, unknown))
+                reason = text.line(str(stop))[:80]
+                raise DeadEnd(f"the model stopped for an unknown reason ({reason})")
 
     def remind(self, reminder: str, *, or_else: str) -> None:
         """Ask once more for what is due."""
@@ -85,7 +87,10 @@ class Conversation:
                 content, is_error = _NO_ROOM, True
             room -= limits.size(content)
             fitting.append(Result(result.call, content, is_error))
-        self._add(Prompt(_LAST_TURN if self._turns_left == 1 else "", tuple(fitting)))
+        # A call that was written as text is answered as text.
+        words = [str(result) for result in fitting if not result.call.id]
+        words += [_LAST_TURN] * (self._turns_left == 1)
+        self._add(Prompt("\n\n".join(words), tuple(result for result in fitting if result.call.id)))
         return fitting
 
     @property

@@ -4,6 +4,7 @@ import asyncio
 from collections.abc import Awaitable, Callable
 from concurrent.futures import Future
 from dataclasses import replace
+from pathlib import Path
 from typing import TYPE_CHECKING
 
 from envoy_daemon.config import LlmConfig
@@ -22,11 +23,15 @@ class Gateway:
     """Any thread may use it. Requests are made on the event loop on which it was created."""
 
     def __init__(
-        self, config: LlmConfig, api_key: Callable[[], Awaitable[str | None]], clock: Clock
+        self,
+        config: LlmConfig,
+        api_key: Callable[[], Awaitable[str | None]],
+        clock: Clock,
+        state_dir: Path | None,
     ) -> None:
         self.price = price_of(config)
         self._loop = asyncio.get_running_loop()
-        self._arguments = (config, api_key, clock)
+        self._arguments = (config, api_key, clock, state_dir)
         self._loading: Future[Client] | None = None
 
     async def load(self) -> None:

@@ -13,6 +13,11 @@ FOLDER_NAMES_BYTES = 40_000
 QUESTION_BYTES = 20_000
 REASON_BYTES = 1_000
 
+WIDEN_CONTEXT = (
+    "give the model a context window of 16,384 tokens or more (Ollama: OLLAMA_CONTEXT_LENGTH; "
+    "llama.cpp: --ctx-size)"
+)
+
 OPENING_CHARS = 2_000  # of the text of the mail under decision
 PAGE_BYTES = 12_000
 READ_BYTES = 500_000  # fetched of a mail for read_email

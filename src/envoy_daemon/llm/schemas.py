@@ -5,6 +5,7 @@ from typing import Annotated, Any, ClassVar, Self
 from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, ValidationError, model_validator
 
 from envoy_daemon.core.errors import Refusal
+from envoy_daemon.llm.unwrapping import fields_for
 
 
 class _Input(BaseModel):
@@ -12,10 +13,8 @@ class _Input(BaseModel):
 
     @model_validator(mode="before")
     @classmethod
-    def _null_means_absent(cls, given: Any) -> Any:
-        if isinstance(given, dict):
-            return {key: value for key, value in given.items() if value is not None}
-        return given
+    def _unwrapped(cls, given: Any) -> Any:
+        return fields_for(cls, given, getattr(cls, "tool_name", ""))
 
 
 class EmailMove(_Input):

@@ -1,6 +1,9 @@
 """A request and its reply, in terms that belong to neither API."""
 
 import json
+import re
+import secrets
+from collections.abc import Iterable
 from dataclasses import dataclass
 from enum import Enum, auto
 from typing import Annotated, Any
@@ -9,16 +12,25 @@ from pydantic import BaseModel, BeforeValidator, ConfigDict, Field
 
 from envoy_daemon.llm import limits
 from envoy_daemon.llm.schemas import Tool
+from envoy_daemon.llm.unwrapping import unquoted
 
 Json = dict[str, Any]
 Tokens = Annotated[int, Field(ge=0), BeforeValidator(lambda given: given or 0)]
 
+# Models write "functions.read_note", or leave "<|channel|>commentary" after the name.
+_AROUND_NAME = re.compile(r"\A(functions?|tools?|default_api)[.:]|<\|.*|[^\w-]", re.ASCII)
+
 
 @dataclass(frozen=True, slots=True)
 class Call:
-    id: str
+    id: str  # empty if the model wrote the call as text
     name: str
     input: object
+
+    @property
+    def echo(self) -> Json:
+        """Servers parse the earlier calls, and reject the whole request for a broken one."""
+        return self.input if isinstance(self.input, dict) else {}
 
 
 @dataclass(frozen=True, slots=True)
@@ -26,6 +38,9 @@ class Result:
     call: Call
     text: str
     is_error: bool = False
+
+    def __str__(self) -> str:
+        return f"Error: {self.text}" if self.is_error else self.text
 
 
 class Received(BaseModel):
@@ -90,7 +105,13 @@ class Request:
     cache_turns: bool = False
 
 
-def decoded(data: bytes | str) -> Any:
-    """Raises `ValueError` or `RecursionError` for anything but JSON."""
-    # JSON can spell half a surrogate pair, which could be neither stored nor sent back.
-    return json.loads(json.dumps(json.loads(data), ensure_ascii=False).encode(errors="replace"))
+def calls_of(given: Iterable[tuple[object, object, object]]) -> list[Call]:
+    """From each one's id, name and arguments. Local servers' ids may be blank or alike."""
+    calls: dict[str, Call] = {}
+    for given_id, name, arguments in given:
+        call_id = str(given_id or "")
+        if not call_id or call_id in calls:
+            call_id = secrets.token_hex(5)[:9]  # the length that Mistral demands
+        name = _AROUND_NAME.sub("", str(name or "")) or "unnamed"
+        calls[call_id] = Call(call_id, name, unquoted(arguments or {}))
+    return list(calls.values())

@@ -59,7 +59,8 @@ class Shared:
     def _use(self, config: Config, accounts: Iterable[AccountConfig]) -> None:
         llm, notes = config.llm, Notes(config.notes_dir)
         if (key := model_key(llm)) not in self._models:
-            advisor = ClaudeAdvisor(llm, partial(auth.api_key, llm), notes, self.clock)
+            api_key = partial(auth.api_key, llm)
+            advisor = ClaudeAdvisor(llm, api_key, notes, self.clock, config.state_dir)
             self._models[key] = advisor, Outage(self.clock, probes=self.daemon)
         advisor, self.outage = self._models[key]
         self.guard = Guard(self.file, [account.name for account in accounts])

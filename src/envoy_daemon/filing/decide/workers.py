@@ -13,6 +13,7 @@ from envoy_daemon.core.errors import (
     ConnectionLost,
     EnvoyError,
     MailFailed,
+    MailRefused,
     ModelDown,
     ModelTimedOut,
     NoteMissing,
@@ -158,7 +159,9 @@ class Workers:
             self.left_for_next_run.add(job.id)
         # Waiting for a second mail to time out would take too long, so a control is sent at once.
         timed_out = isinstance(error, ModelTimedOut)
-        if verdict is Verdict.UNCLEAR and (timed_out or not fresh):
+        is_refused = isinstance(error, MailRefused)
+        in_doubt = verdict is Verdict.UNCLEAR and (timed_out or not fresh)
+        if in_doubt or (verdict is Verdict.SERVICE and is_refused):
             works = await self._control(job, _CONTROL_SECONDS if timed_out else None)
             verdict = self._blame.service_works(job.ref, error) if works else Verdict.SERVICE
 
@@ -167,10 +170,13 @@ class Workers:
             retry_alone(self._store, self._blame, job, error)
             return
         if isinstance(error, MailFailed):
-            error = ModelDown(
-                f"{str(error).rstrip('.')}, and that happens whatever the mail; check that "
-                "llm.model can use tools and has room for the notes."
+            remedy = (
+                "look in your notes for what it objects to, or choose another llm.model"
+                if is_refused
+                else "check that llm.model can use tools and has room for the notes"
             )
+            cause = str(error).rstrip(".")
+            error = ModelDown(f"{cause}, and that happens whatever the mail; {remedy}.")
         self._access.outage.failed(
             (id(self), job.id),
             began,
