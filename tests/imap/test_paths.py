@@ -46,6 +46,7 @@ def test_a_separator_is_read_however_it_is_written(written, separator):
     [
         (b"R&D-Team &- B&APw-ro", "R&D-Team & Büro"),
         (b"&AOQ-&APY-", "äö"),
+        (b"&BBQEPgQ8ACYEQQQwBDQ-", "Дом&сад"),  # as Yandex writes it
         (b"&2AA- &Jjo", "&2AA- &Jjo"),
         (b"a&AC8-b", "a&AC8-b"),  # an encoded "/" must not make a level
         ("Büro".encode(), "Büro"),
@@ -64,6 +65,7 @@ def test_oddly_written_folders_are_counted_shown_and_filed_into(user, envoy, mod
         b'"B\xfcro"': "Büro",
         b"{6}\r\nK\xc3\xa4ufe": "Käufe",
         b'"R&D &AOQ-"': "R&D ä",
+        b'"&BBQEPgQ8ACYEQQQwBDQ-"': "Дом&сад",
     }
     folders = [f"odd{number}" for number in range(len(shown))]
     for folder, written in zip(folders, shown, strict=True):

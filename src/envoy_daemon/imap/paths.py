@@ -14,6 +14,8 @@ _EXTENDED = re.compile(rb' \((?:\)|"[\w.-]++" |CHILDINFO |OLDNAME )', re.I)  # R
 _QUOTED = re.compile(rb'("(?:[^"\\]++|\\.)*+")(?:\s*+| ++\(.*)')
 _ESCAPE = re.compile(rb'\\(["\\])')
 _SHIFTED = re.compile(r"&[A-Za-z0-9+,]*+-")
+# Printable ASCII stands for itself (RFC 3501, 5.1.3), but Yandex shifts an "&" with its neighbours.
+_NEVER_SHIFTED = re.compile("[ -%'-~\ud800-\udfff]")
 
 
 def listed(response: Response) -> tuple[bytes, bytes] | None:
@@ -77,8 +79,7 @@ def decode(path: bytes) -> str:
 def _unshifted(run: re.Match[str]) -> str:
     from imapclient import imap_utf7
 
-    written = run[0].encode()
     with suppress(UnicodeError):
-        if encode(letters := str(imap_utf7.decode(written))) == written:
+        if not _NEVER_SHIFTED.search(letters := str(imap_utf7.decode(run[0].encode()))):
             return letters
     return run[0]
