@@ -4,6 +4,8 @@ import re
 import shutil
 import threading
 import time
+from email import message_from_bytes
+from email.policy import SMTP
 
 import pytest
 
@@ -45,6 +47,18 @@ def answers(user, letter):
 
 def wishes(envoy):
     return re.findall("^- (.*)", envoy.command("notes").out, re.MULTILINE)
+
+
+def test_what_only_the_html_of_a_reply_quotes_is_no_command(user, envoy, model, welcome):
+    reply = message_from_bytes(
+        user.replies(welcome, "Thank you", copies=["Drafts"]).raw, policy=SMTP
+    )
+    quote = welcome.get_body(["plain"]).get_content()
+    reply.add_alternative(f"Thank you<blockquote>pause<pre>{quote}</pre></blockquote>", "html")
+    user.receives(raw=reply.as_bytes(), folder="Sent", seen=True)
+    envoy.run_once()
+    [request] = [request for request in model.requests if "save_wish" in request.tools]
+    assert "Thank you" in request.opening and "Thank you\npause" not in request.opening
 
 
 def test_own_mail_can_be_replied_to_and_its_id_cannot_be_guessed(user, envoy, welcome):

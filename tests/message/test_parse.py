@@ -72,6 +72,10 @@ CHARSETS = [
             ("csgb2312", "gbk", "发票"),
             ("x-sjis", "cp932", "請求書①"),
             ("ks_c_5601-1987", "cp949", "똠방각하"),
+            ("cp932", "cp932", "請求書①"),
+            ("cp936", "gbk", "发票"),
+            ("cp949", "cp949", "똠방각하"),
+            ("latin-1", "cp1252", "“Frösche” 5 €"),
             ("windows-874", "cp874", "ใบแจ้งหนี้"),
         ]
     ),
@@ -83,10 +87,38 @@ def word(label, data):
 
 
 @pytest.mark.parametrize(("label", "data", "words"), CHARSETS)
-def test_legacy_charsets_hold_for_the_text_and_for_raw_headers(either_parser, label, data, words):
-    source = b"Subject: %b\r\nContent-Type: text/plain; charset=%b\r\n\r\n%b"
-    mail = read(source % (data, label.encode(), data))
+def test_legacy_charsets_hold_for_the_text(either_parser, label, data, words):
+    source = b"Content-Type: text/plain; charset=%b\r\n\r\n%b"
+    assert read(source % (label.encode(), data)).text == words
+
+
+@pytest.mark.parametrize(
+    ("codec", "words"),
+    [
+        ("utf-8", "“Frösche” 5 €"),
+        ("cp1252", "“Frösche” 5 €"),
+        ("cp1252", "£5 off"),
+        ("koi8-r", "Счёт"),
+        ("gbk", "您的发票已开具"),
+        ("cp932", "請求書①"),
+        ("cp949", "똠방각하"),
+        ("cp874", "ใบแจ้งหนี้"),
+    ],
+)
+@pytest.mark.parametrize("label", ["", "; charset=US-ASCII"])
+def test_text_and_raw_headers_need_no_label(either_parser, label, codec, words):
+    mail = read(f"Subject: {words}\r\nContent-Type: text/plain{label}\r\n\r\n{words}".encode(codec))
     assert (mail.subject, mail.text) == (words, words)
+
+
+def test_a_last_letter_is_told_from_utf_8_that_was_cut_off():
+    assert decode_header(b"Caf\xe9") == "Café"
+    assert read("\r\nBüro €".encode()[:-1], complete=False).text == "Büro \ufffd"
+
+
+def test_html_may_name_its_own_charset():
+    source = "Content-Type: text/html\r\n\r\n<meta charset=iso-8859-2>Płatność"
+    assert read(source.encode("iso-8859-2")).text == "Płatność"
 
 
 @pytest.mark.parametrize(("label", "data", "words"), CHARSETS)
@@ -100,11 +132,11 @@ def test_legacy_charsets_hold_for_encoded_words_and_file_names(either_parser, la
 
 
 @pytest.mark.parametrize("label", ["unknown-8bit", "zlib", "punycode", 'a";b'])
-def test_an_unknown_charset_costs_only_what_is_not_ascii(either_parser, label):
+def test_an_unknown_charset_counts_as_none(either_parser, label):
     subject = word(label, b"Fr\xf6sche")
     source = f"Subject: {subject}\r\nContent-Type: text/plain; charset={label}\r\n\r\nFrösche"
     mail = read(source.encode("latin-1"))
-    assert (mail.subject, mail.text) == ("Fr\ufffdsche", "Fr\ufffdsche")
+    assert (mail.subject, mail.text) == ("Frösche", "Frösche")
 
 
 @pytest.mark.parametrize("label", ["utf-16", "utf-7", "iso-2022-kr", "iso-2022-jp", "utf-8"])
@@ -276,9 +308,10 @@ def test_attachments_are_named_and_not_read(either_parser):
 
 
 def test_a_forwarded_mail_is_read_with_its_sender_and_subject(either_parser):
-    inner = "Content-Type: message/rfc822\n\nFrom: a@shop.example\nSubject: Bill\n\nPay 12"
+    subject = word("cp932", "請求書".encode("cp932"))
+    inner = f"Content-Type: message/rfc822\n\nFrom: a@shop.example\nSubject: {subject}\n\nPay 12"
     assert read(multipart("mixed", f"{PLAIN}FYI", inner)).text == (
-        "FYI\n\n[Forwarded mail]\nFrom: a@shop.example\nSubject: Bill\n\nPay 12"
+        "FYI\n\n[Forwarded mail]\nFrom: a@shop.example\nSubject: 請求書\n\nPay 12"
     )
 
 

@@ -10,6 +10,7 @@ from envoy_daemon.core.values import RawMail, Ref, Stub
 from envoy_daemon.message import parse
 
 STUB = Stub(Ref("INBOX", 1, 1), "print", "", 0.0, 0)
+UTF_7 = ("legacy/001.eml", "legacy/005.eml", "legacy/034.eml")  # which Envoy does not read
 
 
 @pytest.fixture(scope="module")
@@ -35,7 +36,7 @@ def stalwart(files):
     }
     mails = mails_of(files, "stalwart")
     assert len(mails) == 84
-    return [(name, mail, decodings[name]) for name, mail in mails.items()]
+    return [(name, mail, decodings[name]) for name, mail in mails.items() if name not in UTF_7]
 
 
 def expected_words(decoding):
@@ -43,7 +44,8 @@ def expected_words(decoding):
         body = decoding["parts"][index]["body"]
         if isinstance(body, dict):
             markup = re.sub(r"(?is)<head.*</head>|<[^>]*>", " ", body.get("Html", ""))
-            yield from re.findall(r"\w+", body.get("Text") or html.unescape(markup))
+            words = re.findall(r"[\w\ufffd]+", body.get("Text") or html.unescape(markup))
+            yield from (word for word in words if "\ufffd" not in word)  # where stalwart gives up
 
 
 def expected_header(decoding, name):
@@ -91,4 +93,5 @@ def test_awkward_mime_is_read_whole(files):
     assert mails["multi_charset/ks_c_5601-1987.eml"].text == "스티해"
     assert mails["multi_charset/japanese_attachment.eml"].attachments == ("てすと.txt",)
     assert "Bell Mobilité" in mails["plain_emails/raw_email5.eml"].text  # UTF-8 with no label
+    assert "Bell Mobilité" in mails["plain_emails/raw_email6.eml"].text  # called US-ASCII
     assert mails["rfc6532/utf8_headers.eml"].sender == "jdöe@mächine.example"

@@ -172,6 +172,7 @@ class Mail:
     references: tuple[str, ...] = ()  # References and In-Reply-To, oldest first
     automatic: bool = False  # sent by a program or a list (RFC 3834)
     text: str = ""
+    plain_text: str = ""  # `text` without what its HTML adds to the plain version, if anything
     attachments: tuple[str, ...] = ()
     complete: bool = True
     unsubscribe: str = ""  # the List-Unsubscribe header (RFC 2369)

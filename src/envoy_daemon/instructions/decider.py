@@ -113,7 +113,8 @@ class Instructions(Decider):
             if store.outbox.has_told(occasion) or not written or self._is_suspect(case):
                 self._decisions.record(case, Decision(case.job.source, "request", "Left alone."))
                 return False
-            words = own_words(mail.text, written, is_command)[:MAX_QUESTION_LENGTH]
+            reply = mail.plain_text or mail.text  # only the plain version marks what it quotes
+            words = own_words(reply, written, is_command)[:MAX_QUESTION_LENGTH]
             changes = self._changes_for(occasion, words)
             answer = await self._carry_out(changes, case, budget)
             made = [f"- {line}" for line in await changes.in_words()]

@@ -3,6 +3,7 @@
 Each function imports what it needs, so that a run that finds no mail loads no parser.
 """
 
+from envoy_daemon.core import charsets
 from envoy_daemon.core.values import Mail, RawMail, Stub
 
 __all__ = ["decode_header", "decode_parameter", "parse", "sender_and_subject"]
@@ -26,9 +27,9 @@ def sender_and_subject(stub: Stub) -> tuple[str, str]:
 
 def decode_header(value: bytes) -> str:
     """A field's value as text (RFC 2047). Never raises."""
-    from envoy_daemon.message import encoded_words, headers
+    from envoy_daemon.message import encoded_words
 
-    return encoded_words.decode(headers.raw_text(value))
+    return encoded_words.decode(charsets.decode_whole(value))
 
 
 def decode_parameter(value: str | tuple[str | None, str | None, str]) -> str:

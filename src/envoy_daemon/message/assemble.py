@@ -24,7 +24,6 @@ def assemble(raw: RawMail) -> Mail:
     data = raw.data[: limits.BYTES].removeprefix(codecs.BOM_UTF8)
     headers = Headers(data)
     body = _body(data)
-    headers.charset = body.charset
 
     sender, sender_name = addresses.author(headers.first("from"))
     to, cc = (_recipients(headers, name) for name in ("to", "cc"))
@@ -53,6 +52,7 @@ def assemble(raw: RawMail) -> Mail:
         references=headers.references(),
         automatic=headers.automatic(sender),
         text=body.text,
+        plain_text=body.plain_text[: limits.TEXT] if body.plain_text != body.text else "",
         attachments=tuple(dict.fromkeys(filter(None, body.attachments + left_out))),
         complete=raw.complete and body.complete and len(raw.data) <= limits.BYTES,
         unsubscribe=headers.decoded("list-unsubscribe"),

@@ -2,18 +2,13 @@
 
 import re
 
-from envoy_daemon.core import text
-from envoy_daemon.message import decoding, encoded_words, limits
+from envoy_daemon.core import charsets, text
+from envoy_daemon.message import alternatives, encoded_words, limits
 from envoy_daemon.message.headers import one_line
 from envoy_daemon.message.parts import CALENDAR_TYPES, QUOTED_FIELDS, Part
 
 ENCRYPTED = "[This mail is encrypted.]"
 _SIGNATURES = ("pgp-signature", "pkcs7-signature")
-_STUB_LENGTH = 400
-_POINTS_ELSEWHERE = re.compile(r"html|browser|https?://", re.IGNORECASE)
-_MARKUP = re.compile(
-    r"<(?:html|body|table|div|span|style|br)[ />]|@media |!important|\{\s*[a-z-]+:"
-)
 _STRAY_TAG = re.compile(r"</?(?:a|b|br|i|p|span|strong)(?:[ /][^<>]*)?>")
 _ARMOUR = re.compile(r"-----BEGIN PGP (MESSAGE|SIGNATURE)-----.*?(?:-----END PGP \1-----|\Z)", re.S)
 _LONG_URL = re.compile(r"""(https?://[^\s/<>"?]{1,100}+)[^\s<>"\])]{60,}""")
@@ -27,18 +22,21 @@ _INVISIBLE = re.compile(
 class Body:
     def __init__(self, root: Part) -> None:
         self.attachments: list[str] = []
-        self.charset = ""
         self.calendar = ""  # its own first one, and not that of a mail that it forwards
         self.complete = True
         self._tags_left = limits.HTML_TAGS
         self._text_left = limits.TEXT * 3  # alternatives are read, then dropped
+        self._joins: list[tuple[str, str]] = []  # each with the plain text that went into it
         self.text = self._read(root) or _tidy(self.calendar)
+        self.plain_text = self.text
+        for joined, plain in reversed(self._joins):
+            self.plain_text = self.plain_text.replace(joined, plain, 1)
         if len(self.text) > limits.TEXT:
             self.text, self.complete = self.text[: limits.TEXT], False
 
     def _read(self, part: Part) -> str:
         self.complete &= not part.cut
-        name = one_line(encoded_words.decode(part.filename[: limits.FIELD * 20]))
+        name = _decoded(part.filename)
         if part.kind == "multipart/encrypted":
             return ENCRYPTED
         if part.kind.endswith("pkcs7-mime"):
@@ -55,28 +53,27 @@ class Body:
         if part.children:
             return "\n\n".join(filter(None, map(self._read, part.children)))
         if part.kind in CALENDAR_TYPES:
-            self.calendar = self.calendar or decoding.decode(part.content, part.charset)
+            self.calendar = self.calendar or charsets.decode(part.content, part.charset)
             return ""
         if part.attached or not part.content:
             return ""
         return self._text_of(part)
 
-    def _best_of(self, alternatives: list[Part]) -> str:
+    def _best_of(self, versions: list[Part]) -> str:
         best = ""
-        for part in sorted(alternatives, key=lambda part: part.kind != "text/plain"):
-            if part.kind == "text/html" and len(best) >= _STUB_LENGTH and not _MARKUP.search(best):
-                continue
+        for part in sorted(versions, key=lambda part: part.kind != "text/plain"):
             other = self._read(part)  # also for the attachments that Apple Mail puts in here
             if not best:
                 best = other
             elif part.kind == "text/plain":  # such as a translation
                 best = f"{best}\n\n{other}".rstrip()
             elif other and (part.kind == "text/html" or part.children):
-                best = _better(best, other)
+                plain, best = best, alternatives.joined(best, other)
+                self._joins.append((best, plain))
         return best
 
     def _forwarded(self, mail: Part) -> str:
-        fields = ((name, one_line(mail.fields.get(name, ""))) for name in QUOTED_FIELDS)
+        fields = ((name, _decoded(mail.fields.get(name, ""))) for name in QUOTED_FIELDS)
         heading = "".join(f"{name.title()}: {value}\n" for name, value in fields if value)
         own_calendar, content = self.calendar, self._read(mail)
         self.calendar = own_calendar
@@ -84,11 +81,7 @@ class Body:
 
     def _text_of(self, part: Part) -> str:
         is_html = part.kind == "text/html"
-        label = part.charset
-        if is_html and not label:
-            label = decoding.label_in(part.content[:2000].decode("latin-1"))
-        self.charset = self.charset or label
-        content = decoding.decode(part.content, label)
+        content = charsets.decode(part.content, part.charset)
         if len(content) > self._text_left:
             content, self.complete = content[: self._text_left], False
         self._text_left -= len(content)
@@ -108,16 +101,8 @@ class Body:
         return html.to_text(markup)
 
 
-def _better(plain: str, rich: str) -> str:
-    """The plain text, unless it only stands in for the HTML. In doubt, both."""
-    if _MARKUP.search(plain):
-        return rich
-    if len(plain) >= _STUB_LENGTH:
-        return plain
-    if len(rich) > 2 * len(plain) + 80:
-        return rich
-    differs = len(set(rich.split()) - set(plain.split())) > 3
-    return f"{rich}\n\n{plain}" if differs and _POINTS_ELSEWHERE.search(plain) else plain
+def _decoded(field: str) -> str:
+    return one_line(encoded_words.decode(field[: limits.FIELD * 20]))
 
 
 def _tidy(content: str) -> str:

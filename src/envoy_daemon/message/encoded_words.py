@@ -5,7 +5,8 @@ import re
 from collections.abc import Iterator
 from itertools import groupby
 
-from envoy_daemon.message import decoding, lenient_base64
+from envoy_daemon.core import charsets
+from envoy_daemon.message import lenient_base64
 
 WORD = re.compile(r"=\?([^?\s]{1,60})\?([bBqQ])\?([^?]*)\?=")
 _RUN = re.compile(rf"{WORD.pattern}(?:\s*{WORD.pattern})*")
@@ -20,14 +21,14 @@ def decode(value: str) -> str:
 def decode_parameter(value: str | tuple[str | None, str | None, str]) -> str:
     """From what `email` gives for a parameter: its text, or its charset, language and bytes."""
     if isinstance(value, tuple):
-        value = decoding.decode(value[2].encode("raw-unicode-escape"), value[0] or "")
+        value = charsets.decode_whole(value[2].encode("raw-unicode-escape"), value[0] or "")
     return decode(value)
 
 
 def _decode_run(run: re.Match[str]) -> str:
     # Senders split a character over two words, so neighbours are joined before they are decoded.
     return "".join(
-        decoding.decode(_SWITCH_BACK.sub(b"", b"".join(data for _, data in pieces)), label)
+        charsets.decode_whole(_SWITCH_BACK.sub(b"", b"".join(data for _, data in pieces)), label)
         for label, pieces in groupby(_pieces(run[0]), key=lambda piece: piece[0])
     )
 

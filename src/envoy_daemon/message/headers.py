@@ -6,8 +6,8 @@ display name before the addresses are told apart; either would hide an address f
 
 import re
 
-from envoy_daemon.core import text
-from envoy_daemon.message import decoding, encoded_words, limits
+from envoy_daemon.core import charsets, text
+from envoy_daemon.message import encoded_words, limits
 
 # Where SimpleLogin, Proton Pass, addy.io and DuckDuckGo keep the From that they rewrite.
 TRUE_SENDER_FIELDS = (
@@ -83,14 +83,13 @@ class Headers:
         self._raw: dict[str, list[bytes]] = {}
         for name, value in _FIELD.findall(data, 0, end.start() if end else len(data)):
             self._raw.setdefault(name.decode().lower(), []).append(value)
-        self.charset = ""  # of the mail's text, which raw 8-bit headers tend to share
 
     def all(self, name: str) -> list[str]:
-        return list(map(self._text, self._raw.get(name, ())))
+        return list(map(_text, self._raw.get(name, ())))
 
     def first(self, name: str) -> str:
         values = self._raw.get(name)
-        return self._text(values[0][: limits.FIELD * 20]) if values else ""
+        return _text(values[0][: limits.FIELD * 20]) if values else ""
 
     def decoded(self, name: str) -> str:
         return one_line(encoded_words.decode(self.first(name))) if name in self._raw else ""
@@ -167,23 +166,10 @@ class Headers:
         reasons = map(self.first, _FORGE_REASON_FIELDS)
         return next((word for word in reasons if re.fullmatch("[A-Za-z_-]{1,40}", word)), "")
 
-    def _text(self, value: bytes) -> str:
-        return raw_text(value, self.charset).replace("\r", "").replace("\n", "").strip()
 
-
-def raw_text(value: bytes, charset: str = "") -> str:
-    """A field with its encoded words still in it. `charset` is that of the mail's text.
-
-    A field has no label. The standard is UTF-8 (RFC 6532), and older programs write it like
-    the text, or in ISO-2022-JP, which announces itself.
-    """
-    if b"\x1b$" in value:
-        return decoding.decode(value, "iso-2022-jp")
-    if value.isascii() or value.decode(errors="ignore").encode() == value:
-        return value.decode()
-    # Addresses are ASCII, and must survive whatever charset the mail claims.
-    usable = charset and decoding.decode(b"a+b@c", charset) == "a+b@c"
-    return decoding.decode(value, charset if usable else "iso-8859-1")
+def _text(value: bytes) -> str:
+    """With its encoded words still in it. The label of the mail's text is not that of a field."""
+    return charsets.decode_whole(value).replace("\r", "").replace("\n", "").strip()
 
 
 def one_line(value: str) -> str:

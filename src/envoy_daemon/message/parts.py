@@ -9,8 +9,9 @@ from typing import TYPE_CHECKING, Any
 
 from fast_mail_parser import PyLazyMimePart, parse_email_tree
 
-from envoy_daemon.message import decoding, encoded_words, lenient_base64, limits
-from envoy_daemon.message.headers import HEADER_END, raw_text
+from envoy_daemon.core import charsets
+from envoy_daemon.message import encoded_words, lenient_base64, limits
+from envoy_daemon.message.headers import HEADER_END
 
 if TYPE_CHECKING:
     from email.message import Message
@@ -18,6 +19,7 @@ if TYPE_CHECKING:
 QUOTED_FIELDS = ("from", "date", "subject")  # shown for a forwarded mail
 CALENDAR_TYPES = ("text/calendar", "application/ics")
 _TEXT_TYPES = ("text/", "message/delivery-status", *CALENDAR_TYPES)
+_LABEL = re.compile(r"""charset\s*=\s*["']?([\w.:-]{1,40})""", re.IGNORECASE | re.ASCII)
 _FIRST_BOUNDARY = re.compile(rb'\s*--([^\s"]{1,70})\r?\nContent-')
 _QUOTED_PRINTABLE = re.compile(rb"(?i):\s*quoted-printable")
 _QUICK_BYTES = 200_000
@@ -78,17 +80,25 @@ def _with_lost_boundary(data: bytes) -> bytes:
     return data
 
 
+def _label_in(content_type: str) -> str:
+    """US-ASCII is the default (RFC 2045, 5.2), and so says no more than no label does."""
+    found = _LABEL.search(content_type)
+    return found[1] if found and found[1].lower() != "us-ascii" else ""
+
+
 def _quick(node: PyLazyMimePart, depth: int, seen: Iterator[int]) -> Part:
     fields = {name.lower(): values[0] for name, values in node.headers.items()}
     part = Part(
         node.content_type,
-        decoding.label_in(fields.get("content-type", "")),
+        _label_in(fields.get("content-type", "")),
         node.filename,
         (node.disposition or "").lower() == "attachment",
         fields=fields,
     )
     if part.kind.startswith("multipart/") and not node.children:
         raise _Misread
+    if not part.filename and "name*" in fields.get("content-disposition", "").lower():
+        raise _Misread  # it knows fewer labels of charsets
     if part.kind.startswith(_TEXT_TYPES):
         part.content = node.content or b""
     for child in node.children:
@@ -116,7 +126,7 @@ def _lenient_tree(data: bytes) -> Part:
             return name, value[:_LENIENT_FIELD]
 
         def header_fetch_parse(self, name: str, value: str) -> str:
-            return raw_text(value.encode(errors="surrogateescape"))
+            return charsets.decode_whole(value.encode(errors="surrogateescape"))
 
     end = min(
         _start_of(rb"\r\n?|\n", _LENIENT_LINES, data),
@@ -136,12 +146,9 @@ def _start_of(pattern: bytes, skipped: int, data: bytes) -> int:
 def _lenient(node: "Message") -> Part:
     part = Part(
         node.get_content_type(),
-        decoding.label_in(node.get("content-type", "")),
+        _label_in(node.get("content-type", "")),
         attached=node.get_content_disposition() == "attachment",
-        fields={
-            name: encoded_words.decode(node.get(name, ""))
-            for name in (*QUOTED_FIELDS, "content-type")
-        },
+        fields={name: node.get(name, "") for name in (*QUOTED_FIELDS, "content-type")},
     )
     with suppress(ValueError, TypeError):  # malformed RFC 2231 parameters
         name = node.get_param("filename", "", "content-disposition") or node.get_param("name", "")

@@ -33,6 +33,7 @@ def masked_mail(mail: Mail) -> Mail:
         mail,
         subject=codes.masked(subject, found),
         text=codes.masked(text, found),
+        plain_text="",
         sender_name=hide(mail.sender_name),
         attachments=tuple(hide(name) for name in mail.attachments),
         invitation=mail.invitation and replace(mail.invitation, place=hide(mail.invitation.place)),
