@@ -30,7 +30,7 @@ def put(marker, folder):
     return re.sub(pattern, lambda it: f'{{it[1]}}"{{folder}}"', text, count=1)
 for change in {changes!r}:
     text = eval(change)
-path.write_bytes(text.encode())
+path.write_bytes(text if isinstance(text, bytes) else text.encode())
 """, "utf-8")  # fmt: skip
         result = envoy.command("backlog", "--edit", *then)
         result.opened = opened.read_text("utf-8")
@@ -91,6 +91,12 @@ def test_groups_are_renamed_merged_and_left_out_however_the_file_is_saved(
     assert (user.folders(), user.count("Café"), len(model.requests)) == (["Café", "INBOX"], 5, 6)
     user.client.select_folder("INBOX", readonly=True)
     assert len(user.client.search("UNSEEN")) == 1
+
+
+@pytest.mark.parametrize("codec", ["utf-16", "cp1252"])
+def test_a_plan_is_read_however_notepad_saves_it(envoy, three_lists, edit, codec):
+    edit("put('brew', 'Büro')", rf"text.replace('\n', '\r\n').encode('{codec}')")
+    assert folders(envoy) == {"Brew": "Büro", "Tide": "Tide", "Kiln": "Kiln"}
 
 
 @pytest.mark.parametrize(

@@ -22,13 +22,13 @@ def test_notes_are_written_out_edited_and_checked(envoyd_notes, tmp_path):
     start = tmp_path / "notes/envoy/start.md"
     assert f"Wrote {start}" in envoyd_notes("--write").stdout
     start.write_text("See [[envoy/clients]].")
-    (tmp_path / "notes/old.md").write_bytes(b"B\xfcro")
+    (tmp_path / "notes/old.md").write_bytes(b"B\0i\0")
     listed = envoyd_notes()
     assert listed.returncode == 0
     rows = [line.split()[:2] for line in listed.stdout.splitlines()[1:3]]
     assert rows == [["envoy/email-organization", "packaged"], ["envoy/start", "yours"]]
     assert "Broken link in envoy/start: [[envoy/clients]]" in listed.stdout
-    assert '"old" is not UTF-8' in listed.stdout
+    assert '"old" is not plain text' in listed.stdout
     assert "does not consult notes" in listed.stdout
 
 

@@ -33,6 +33,22 @@ def test_the_users_file_overrides_as_windows_saves_it(notes, folder, name):
 
 
 @pytest.mark.parametrize(
+    ("words", "codec"),
+    [
+        *(("“Büro”\n5 €", codec) for codec in ("utf-16", "cp1252")),
+        ("Coffee goes to Café", "cp1252"),
+        ("Keep bills over £50", "cp1252"),
+        ("Счета клади в папку Дом", "cp1251"),
+        ("請求書は経理へ", "cp932"),
+        pytest.param("a\n" * (MAX_NOTE_BYTES // 2 - 1) + "a", "utf-16", id="longest"),
+    ],
+)
+def test_a_note_is_read_however_notepad_saves_it(notes, folder, words, codec):
+    (folder / "envoy/start.md").write_text(words, codec, newline="\r\n")
+    assert notes.read(START) == words
+
+
+@pytest.mark.parametrize(
     "name", ["../secret", "envoy/../../secret", "{outside}/secret", "link", "door/secret", ".hid"]
 )
 def test_nothing_outside_the_notes_can_be_read(notes, folder, tmp_path, name):
@@ -59,7 +75,6 @@ def test_the_notes_folder_may_itself_be_a_link(folder, tmp_path):
 @pytest.mark.parametrize(
     ("make", "cause"),
     [
-        (lambda path: path.write_text("Büro", "utf-16"), "UTF-8"),
         (lambda path: path.write_text("Bills", "utf-16-le"), "UTF-8"),
         (lambda path: path.write_text("x" * (MAX_NOTE_BYTES + 1)), "64,000 bytes"),
         (lambda path: path.symlink_to("gone.md"), "not a file"),

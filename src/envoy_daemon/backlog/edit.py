@@ -10,7 +10,7 @@ from envoy_daemon.backlog.overview import Group
 from envoy_daemon.backlog.plan_file import Choice, Mistake
 from envoy_daemon.config import FilingConfig
 from envoy_daemon.config.files import read_text
-from envoy_daemon.core import text
+from envoy_daemon.core import charsets, text
 from envoy_daemon.core.errors import ConfigError, Refusal
 from envoy_daemon.core.folder_names import folder_key
 from envoy_daemon.core.values import INBOX, Nature, Ref, Stub
@@ -121,7 +121,7 @@ def in_editor(
             file.write(unedited)
     try:
         editor(draft)
-        choices = plan_file.choices_in(read_text(draft), groups)
+        choices = plan_file.choices_in(read_text(draft, decode=charsets.decode), groups)
         return choices, checked(choices, policy())
     except (Mistake, ConfigError) as error:
         cause = str(error) if isinstance(error, ConfigError) else f"{draft}, {error}"

@@ -9,13 +9,14 @@ from dataclasses import dataclass
 from functools import cache
 from pathlib import Path
 
-from envoy_daemon.core import text
+from envoy_daemon.core import charsets, text
 from envoy_daemon.core.errors import ConfigError, NoteMissing, Refusal
 from envoy_daemon.notes.finding import START, Found, find_notes, leads_out, name_key
 from envoy_daemon.notes.wording import digests_in, links_in, mentions_in, note_name
 
 WISHES = "envoy/wishes"  # a note that lies in the account's state
-MAX_NOTE_BYTES = 64_000
+MAX_NOTE_BYTES = 64_000  # in UTF-8
+_MAX_FILE_BYTES = 4 * MAX_NOTE_BYTES  # in UTF-16, a line's end takes four
 MAX_NAMES_BYTES = 8_000  # of the list of the user's notes that goes with every mail
 
 
@@ -201,7 +202,7 @@ class Notes:
             if not path.is_file():
                 raise _Unreadable(f"{note} is not a file; replace it with one.")
             with path.open("rb") as file:
-                data = file.read(MAX_NOTE_BYTES + 1)
+                data = file.read(_MAX_FILE_BYTES + 1)
         except (FileNotFoundError, NotADirectoryError):
             return None
         except OSError as error:
@@ -210,12 +211,12 @@ class Notes:
             raise _Unreadable(
                 f"{note} cannot be read ({error.strerror}); check the file."
             ) from None
-        if len(data) > MAX_NOTE_BYTES:
+        written = "\n".join(charsets.decode_whole(data).splitlines()).strip()
+        if len(data) > _MAX_FILE_BYTES or len(written.encode()) > MAX_NOTE_BYTES:
             raise _Unreadable(f"{note} is larger than {MAX_NOTE_BYTES:,} bytes; split it in two.")
-        with suppress(UnicodeDecodeError):
-            if b"\0" not in data:  # UTF-16 without a byte order mark would pass for UTF-8
-                return "\n".join(data.decode("utf-8-sig").splitlines()).strip()
-        raise _Unreadable(f"{note} is not UTF-8 text; save it as UTF-8.")
+        if "\0" in written:  # UTF-16 without a byte order mark, or a word processor's file
+            raise _Unreadable(f"{note} is not plain text; save it as UTF-8.")
+        return written
 
     def _is_copy(self, name: str, path: Path) -> bool:
         try:
