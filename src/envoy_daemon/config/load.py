@@ -2,7 +2,10 @@
 
 import os
 import tomllib
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
+from typing import Any
 
 from pydantic import ValidationError
 
@@ -51,9 +54,19 @@ def load_config(path: str | Path | None = None) -> Config:
 
 
 def parse_config(content: str, file: Path) -> Config:
+    with _mistakes_explained(content, file):
+        return Config.model_validate(parse_tables(content, file), context={"base": file.parent})
+
+
+def parse_tables(content: str, file: Path) -> dict[str, Any]:
+    with _mistakes_explained(content, file):
+        return tomllib.loads(spellings.with_times_quoted(content))
+
+
+@contextmanager
+def _mistakes_explained(content: str, file: Path) -> Iterator[None]:
     try:
-        tables = tomllib.loads(spellings.with_times_quoted(content))
-        return Config.model_validate(tables, context={"base": file.parent})
+        yield
     except tomllib.TOMLDecodeError as error:
         raise ConfigError(f"{file}, {mistakes.in_syntax(error, content)}") from None
     except ValidationError as error:

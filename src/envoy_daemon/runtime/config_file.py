@@ -3,7 +3,6 @@
 import re
 import threading
 import time
-import tomllib
 from collections import Counter
 from collections.abc import Collection, Iterator
 from dataclasses import dataclass, field
@@ -12,7 +11,7 @@ from functools import cached_property
 
 from envoy_daemon.config import Config
 from envoy_daemon.config.files import read_text
-from envoy_daemon.config.load import parse_config
+from envoy_daemon.config.load import parse_config, parse_tables
 from envoy_daemon.config.schema import ConfigSource
 from envoy_daemon.core.errors import ConfigError, PrivacyHold
 
@@ -66,8 +65,9 @@ class Version:
     @cached_property
     def keys(self) -> frozenset[str]:
         """Each key, and each item of a list. A broken config has none."""
-        is_sound = isinstance(self.whole, Config)
-        return frozenset(_keys_in(tomllib.loads(self.text), "") if is_sound else ())
+        if not (isinstance(self.whole, Config) and self.source.file):
+            return frozenset()
+        return frozenset(_keys_in(parse_tables(self.text, self.source.file), ""))
 
     @property
     def may_be_half_written(self) -> bool:
