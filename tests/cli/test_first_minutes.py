@@ -66,6 +66,10 @@ def test_go_live_ends_the_dry_run_and_tells_of_a_daemon_that_is_still_in_it(envo
         "\ufeff[ filing ]\r\n\t'dry_run'={}\r\n# für später\r\n",
         "on_trouble = ['''\n[filing]\ndry_run = true\n''']\nfiling.dry_run = {}\n",
         'filing = {{ mode = "local", "dry_run" = {} }}\n',
+        "[digest]\rat = 8:00\r\n[filing]\rdry_run = {}\n",
+        'filing.mode = "local"\ndigest.at = 8am\nfiling.dry_run   = {}\n',
+        '[[accounts]]\nhost = "localhost"\n[accounts.filing]\ndry_run = true\n'
+        "# for all\n[filing]\ndry_run = {}\n",
     ],
 )
 def test_going_live_changes_one_word_of_the_config(tmp_path, written):

@@ -31,6 +31,10 @@ def with_times_quoted(content: str) -> str:
     return _BARE_TIME.sub(lambda found: f'= "{found[1]}"' if found[1] else found[0], content)
 
 
+def plain_key(key: object) -> str:
+    return str(key).lower().replace("-", "_")
+
+
 def with_plain_keys(data: Any) -> Any:
     """`Dry-Run` is `dry_run`. Of two spellings of one key, the odd one is left to be refused."""
     if isinstance(data, list) and not isinstance(data, Command):
@@ -39,7 +43,7 @@ def with_plain_keys(data: Any) -> Any:
         return data
     table: dict[str, Any] = {}
     for key, value in data.items():
-        plain = str(key).lower().replace("-", "_")
+        plain = plain_key(key)
         table[key if plain in data or plain in table else plain] = with_plain_keys(value)
     return table
 
