@@ -10,6 +10,7 @@ from pathlib import Path
 import pytest
 
 from envoy_daemon.cli import startup
+from tests.support.lookups import Lookups
 from tests.support.relay import Relay
 from tests.support.servers import ServerMissing, server_for
 from tests.support.user import User
@@ -17,6 +18,13 @@ from tests.support.user import User
 pytest_plugins = ["tests.support.model", "tests.support.envoy", "tests.support.time_zone"]
 
 MAIN_VARIANTS = ["dovecot", "no-move", "no-uidplus", "prefix", "courier", "cyrus", "pymap"]
+
+
+@pytest.fixture(scope="session", autouse=True)
+def nothing_to_look_up():
+    """Wherever `init` runs, it looks a domain up on loopback, and finds nothing."""
+    with pytest.MonkeyPatch.context() as patch, Lookups(patch):
+        yield
 
 
 @pytest.fixture(scope="session")

@@ -25,3 +25,9 @@ def envoyd(*arguments, typed=""):
     output = printed.buffer.getvalue().decode()
     assert "fault of its own" not in output, output
     return end.value.code, output
+
+
+def flags(server):
+    """What tells `init` of a test's account, but for its password."""
+    keys = server.settings().items()
+    return [word for key, value in keys for word in (f"--{key.replace('_', '-')}", value)]

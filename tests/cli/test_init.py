@@ -2,19 +2,14 @@ import pytest
 
 from envoy_daemon.cli.init import account
 from envoy_daemon.config import load_config
-from tests.cli.in_process import envoyd
-from tests.support.home import home, shell, write_config  # noqa: F401
+from tests.cli.in_process import envoyd, flags
+from tests.support.home import home, shell  # noqa: F401
 
 
 @pytest.fixture
 def password(tmp_path, server):
     (tmp_path / "pw").write_text(server.password)
     return tmp_path / "pw"
-
-
-def flags(server):
-    keys = server.settings().items()
-    return [word for key, value in keys for word in (f"--{key.replace('_', '-')}", value)]
 
 
 def test_the_address_is_kept_though_the_login_is_another(server, password):
@@ -84,13 +79,6 @@ def test_a_refused_login_writes_nothing(server, tmp_path):
     status, output = envoyd("init", *flags(server), typed="wrong\n")
     assert status == 1 and "refused the login" in output
     assert not [path for path in tmp_path.rglob("*") if path.is_file()]
-
-
-def test_a_config_is_never_overwritten(tmp_path):
-    file = write_config(tmp_path, "mine")
-    status, output = envoyd("init", "--address", "ann@home.example", "--yes")
-    assert status == 2 and "exists already" in output
-    assert file.read_text() == "mine"
 
 
 def test_what_cannot_be_guessed_names_its_flag():

@@ -16,6 +16,7 @@ class Provider:
     takes_passwords: bool = True
     bare_user: bool = False  # the login is the address without its domain
     self_signed: bool = False
+    exchangers: tuple[str, ...] = ()  # the domains of the MX hosts for its customers' own domains
 
 
 @dataclass(frozen=True)
@@ -36,6 +37,7 @@ PROVIDERS = {
         "Gmail needs an app password, not your usual one: turn on 2-Step Verification, then "
         "make one at https://myaccount.google.com/apppasswords",
         issuer="google",
+        exchangers=("google.com", "googlemail.com"),
     ),
     "microsoft": Provider(
         "Microsoft 365 or Outlook.com",
@@ -44,6 +46,7 @@ PROVIDERS = {
         "Microsoft takes OAuth2 only, and IMAP must be turned on for the mailbox",
         issuer="microsoft",
         takes_passwords=False,
+        exchangers=("outlook.com", "mx.microsoft"),
     ),
     "icloud": Provider(
         "iCloud",
@@ -59,6 +62,7 @@ PROVIDERS = {
         ("fastmail.com", "fastmail.fm"),
         "Fastmail needs an app password: make one under Settings, Privacy & Security (the Basic "
         "plan has no IMAP)",
+        exchangers=("messagingengine.com",),
     ),
     "yahoo": Provider(
         "Yahoo",
@@ -75,6 +79,7 @@ PROVIDERS = {
         port=1143,
         security="starttls",
         self_signed=True,
+        exchangers=("protonmail.ch",),
     ),
 }
 
@@ -107,6 +112,13 @@ ISSUERS = {
 def by_address(address: str) -> Provider | None:
     domain = address.rpartition("@")[2].lower()
     return next((provider for provider in PROVIDERS.values() if domain in provider.domains), None)
+
+
+def by_exchanger(host: str) -> Provider | None:
+    for provider in PROVIDERS.values():
+        if any(host.endswith(f".{domain}") for domain in provider.exchangers):
+            return provider
+    return None
 
 
 def by_server(host: str, port: int) -> Provider | None:

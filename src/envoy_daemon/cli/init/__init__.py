@@ -2,6 +2,9 @@
 
 import asyncio
 import os
+import shlex
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
 from typing import Annotated, Any
 
@@ -9,6 +12,7 @@ import typer
 
 from envoy_daemon.auth import api_key
 from envoy_daemon.auth.providers import PROVIDERS
+from envoy_daemon.cli import signals
 from envoy_daemon.cli.init import account, filing
 from envoy_daemon.cli.init.questions import Questions
 from envoy_daemon.cli.options import globals_of, program
@@ -19,6 +23,7 @@ from envoy_daemon.config.llm import Api
 from envoy_daemon.config.load import own_config
 from envoy_daemon.config.sections import Mode
 from envoy_daemon.config.starter import Starter
+from envoy_daemon.core.errors import ConfigError
 from envoy_daemon.core.values import Folder, Role
 from envoy_daemon.core.when import When
 
@@ -30,6 +35,7 @@ def _flag(metavar: str, purpose: str) -> Any:
 def init(
     context: typer.Context,
     address: Annotated[str | None, _flag("TEXT", "Your mail address.")] = None,
+    name: Annotated[str | None, _flag("TEXT", "The account's name. Default: user@host.")] = None,
     provider: Annotated[str | None, _flag("NAME", f"{', '.join(PROVIDERS)}.")] = None,
     host: Annotated[str | None, _flag("NAME", "The IMAP server.")] = None,
     port: Annotated[int | None, _flag("N", "Its port.")] = None,
@@ -66,13 +72,17 @@ def init(
     no_check: Annotated[bool, typer.Option("--no-check", help="Do not try the login.")] = False,
     yes: Annotated[bool, typer.Option("--yes", "-y", help="Ask nothing; take defaults.")] = False,
 ) -> None:
-    """Write a first config, by questions or by flags."""
+    """Write a first config or add an account to it, by questions or by flags."""
     ask = Questions(silent=yes)
-    with Starter(own_config(globals_of(context).config_path)) as draft:
+    with _interrupt_explained(), Starter(own_config(globals_of(context).config_path)) as draft:
+        if draft.existing:
+            _check_state_dir(draft.existing, state_dir)
+            ask.explain(f"This adds an account to {draft.file}.")
         draft.top["state_dir"] = state_dir
         address = address or user or ask.text("Your mail address", "--address")
-        known = account.find_provider(ask, address, provider, host, port)
-        draft.account.update(host=host, port=port, security=security, user=user, ca_file=ca_file)
+        draft.account.update(name=name, host=host, port=port, security=security)
+        draft.account.update(user=user, ca_file=ca_file)
+        known = account.find_provider(ask, draft, address, provider, host, port)
         account.fill_in_server(ask, draft, address, known)
 
         if client_id or (known and not known.takes_passwords and not password_file):
@@ -95,24 +105,47 @@ def init(
         draft.llm.setdefault("model", model)
         if unread_is_reminder:
             draft.filing["refile_when_marked_unread"] = False
-        draft.filing["when"] = when or filing.choose_when(ask)
-        draft.snooze["folder"] = filing.snooze_folder(ask, snooze, folders or [])
-        draft.mute["folder"] = filing.free_name("Muted", folders or [])
-        draft.block["folder"] = filing.free_name("Blocked", folders or [])
-        draft.digest["at"] = filing.digest_time(ask, digest)
+        filing.choose_the_rest(ask, draft, folders or [], when, snooze, digest)
 
         config = draft.config()
-        if config.filing.mode != "local":
+        has_own_server = any(map(draft.llm.get, ("api", "base_url", "api_key_file")))
+        shares_server = draft.shared_mode in ("llm", "hybrid") and not has_own_server
+        has_key = config.filing.mode == "local" or shares_server
+        if not has_key:
             # Cron and systemd drop the variable, and mail and key would then go to the vendor.
             draft.llm["base_url"] = config.llm.base_url or config.llm.exported_url or None
-        has_key = config.filing.mode == "local" or bool(asyncio.run(api_key(config.llm)))
-        written = draft.save()
-    say()
-    for path in written:
+            config = draft.config()
+            has_key = bool(asyncio.run(api_key(config.llm)))
+        signals.hold()  # an interrupt must not take a saved config's password away
+        secrets = draft.save()
+    envoyd, name = program(context), config.accounts[0].name
+    say(f"\nAdded {name} to {draft.file}" if draft.existing else f"\nWrote {draft.file}")
+    for path in secrets:
         say(f"Wrote {path}")
+    signals.release()
+    if draft.existing:
+        envoyd += f" --account {shlex.quote(name)}"
+        say("It shares the general settings, notes and daily budget. A running envoyd picks it up.")
     if folders is not None and config.filing.mode == "local":
         _warn_if_flat(folders)
-    _next_steps(config, program(context), has_key=has_key, signed_in=not no_check)
+    _next_steps(config, envoyd, has_key=has_key, signed_in=not no_check)
+
+
+@contextmanager
+def _interrupt_explained() -> Iterator[None]:
+    try:
+        yield
+    except KeyboardInterrupt:
+        say("\nInterrupted, so nothing was written.")
+        raise
+
+
+def _check_state_dir(config: Config, state_dir: Path | None) -> None:
+    if state_dir and state_dir.expanduser().resolve() != config.state_dir.resolve():
+        raise ConfigError(
+            f"All accounts of a config keep their state in {config.state_dir}; "
+            "leave out --state-dir, or name a new file with --config."
+        )
 
 
 def _warn_if_flat(folders: list[Folder]) -> None:
@@ -128,7 +161,8 @@ def _warn_if_flat(folders: list[Folder]) -> None:
 def _next_steps(config: Config, envoyd: str, *, has_key: bool, signed_in: bool) -> None:
     if not has_key and os.environ.get(config.llm.key_variable):
         say(f"\nThe model's server gets no key. If it needs one, {config.llm.key_remedy}.")
-    say(f"\nEnvoy starts in {config.filing.mode} mode, as a dry run that moves nothing. Next:\n")
+    who = "This account" if len(config.every_account) > 1 else "Envoy"
+    say(f"\n{who} starts in {config.filing.mode} mode, as a dry run that moves nothing. Next:\n")
     # Printed unwrapped, so that they can be copied.
     if not has_key and config.llm.is_at_vendor:
         print(f"  export {config.llm.key_variable}=...")

@@ -1,6 +1,7 @@
 """The questions about the account: where its server is, and how to log in."""
 
 import asyncio
+import shlex
 from pathlib import Path
 from typing import get_args
 
@@ -19,7 +20,12 @@ from envoy_daemon.runtime.connect import connected
 
 
 def find_provider(
-    ask: Questions, address: str, name: str | None, host: str | None, port: int | None
+    ask: Questions,
+    draft: Starter,
+    address: str,
+    name: str | None,
+    host: str | None,
+    port: int | None,
 ) -> Provider | None:
     if name:
         if name.lower() not in PROVIDERS:
@@ -31,8 +37,39 @@ def find_provider(
         return providers.by_server(host, port or 993)
     if known := providers.by_address(address):
         return known
-    ask.explain("Who keeps this mailbox?")
-    return PROVIDERS.get(ask.choice("Provider", [*PROVIDERS, "other"], "other"))
+    from envoy_daemon.auth import autoconfig  # slow to import, and `envoyd --help` comes here
+
+    if not (found := autoconfig.find(address, say)):
+        ask.explain("No server was found for this address. Who keeps this mailbox?")
+        return PROVIDERS.get(ask.choice("Provider", [*PROVIDERS, "other"], "other"))
+    server, user = found.provider, draft.account["user"] or found.user
+    title = f", which is {server.title}" if server.domains else ""
+    say(f"\nFound by {found.source}:")
+    say(f"  {server.host}{title}", "bold")
+    say(f"  port {server.port}, {server.security}, login {user}")
+    if found.can_be_forged:
+        say("Such an answer can be forged. Use it only if that server keeps your mail.", "yellow")
+    # Piped answers were written for the question "Provider": they fit here, and "" means "other".
+    is_default = not found.can_be_forged and (ask.at_terminal or ask.silent)
+    options = ["yes", "no", *PROVIDERS, "other"]
+    answer = ask.choice("Use it, or another provider?", options, "yes" if is_default else "no")
+    if answer == "yes":
+        draft.account["user"] = user
+        return server
+    if ask.silent:
+        raise ConfigError(
+            f"Nobody confirmed {server.host}, so it got no password and nothing was written; "
+            f"if it is right, give {_flags_for(server, found.user)}."
+        )
+    return PROVIDERS.get(answer)
+
+
+def _flags_for(server: Provider, user: str) -> str:
+    for name, known in PROVIDERS.items():
+        if known is server:
+            return f"--provider {name}"
+    place = f"--host {server.host} --port {server.port} --security {server.security}"
+    return f"{place} --user {shlex.quote(user)}"
 
 
 def fill_in_server(ask: Questions, draft: Starter, address: str, known: Provider | None) -> None:
@@ -40,7 +77,7 @@ def fill_in_server(ask: Questions, draft: Starter, address: str, known: Provider
     account, given = draft.account, address
     if known:
         account["host"] = account["host"] or known.host
-        if known.security != "tls":
+        if (known.security, known.port) != ("tls", 993):
             account["security"] = account["security"] or known.security
             account["port"] = account["port"] or known.port
         if known.self_signed and not account["ca_file"]:
@@ -64,7 +101,7 @@ def fill_in_server(ask: Questions, draft: Starter, address: str, known: Provider
     account["addresses"] = addresses_among(given, str(account["user"])) or None
     if account["port"] == 143 and not account["security"]:
         account["security"] = "starttls"
-    draft.config()  # a mistake shows now, before any secret is typed
+    draft.check_account()  # a mistake shows now, before any secret is typed
 
 
 def find_password(ask: Questions, draft: Starter, known: Provider | None) -> None:
@@ -73,7 +110,7 @@ def find_password(ask: Questions, draft: Starter, known: Provider | None) -> Non
         ask.explain(f"{netrc.location()} has a login for {account.host}.")
         if ask.yes("Use it?", default=True):
             return
-    if known and not known.self_signed:
+    if known and known.needs and not known.self_signed:
         ask.explain(known.needs)
     _ask_password(ask, draft)
 

@@ -13,7 +13,11 @@ from envoy_daemon.core.values import Folder
 from envoy_daemon.core.when import When
 
 
-def choose_mode(ask: Questions, draft: Starter, mode: Mode | None) -> Mode:
+def choose_mode(ask: Questions, draft: Starter, mode: Mode | None) -> Mode | None:
+    """None leaves it to the config that the account is added to."""
+    wants_model = mode in ("llm", "hybrid") or any(draft.llm.values())
+    if draft.shared_mode and not (draft.shared_mode == "local" and wants_model):
+        return mode
     if mode == "local" or any(draft.llm.values()):
         return mode or "llm"
     ask.explain(
@@ -41,27 +45,57 @@ def use_ollama(draft: Starter, model: str, base_url: str | None) -> None:
     draft.filing["workers"] = 1  # it answers one at a time, and the others' timeouts would run
 
 
-def choose_when(ask: Questions) -> When:
+def choose_the_rest(
+    ask: Questions,
+    draft: Starter,
+    folders: list[Folder],
+    when: When | None,
+    snooze: bool | None,
+    digest: bool | None,
+) -> None:
+    if not (general := draft.existing):
+        draft.filing["when"] = when or _choose_when(ask)
+        draft.snooze["folder"] = _snooze_folder(ask, snooze, folders)
+        draft.mute["folder"] = _free_name("Muted", folders)
+        draft.block["folder"] = _free_name("Blocked", folders)
+        draft.digest["at"] = _digest_time(ask, digest)
+        return
+    # An added account has the general settings, but for the flags and the folders that are in use.
+    draft.filing["when"] = when
+    for table, usual in [
+        (draft.snooze, general.snooze.folder),
+        (draft.mute, general.mute.folder),
+        (draft.block, general.block.folder),
+    ]:
+        if usual and (free := _free_name(usual, folders)) != usual:
+            table["folder"] = free
+    if snooze not in (None, bool(general.snooze.folder)):
+        draft.snooze["folder"] = _snooze_folder(ask, snooze, folders) or False
+    if digest not in (None, bool(general.digest.at)):
+        draft.digest["at"] = _digest_time(ask, digest) or False
+
+
+def _choose_when(ask: Questions) -> When:
     ask.explain("Mail that needs you stays in INBOX until you have read it, and is filed then.")
     unread = ask.yes("May newsletters and receipts be filed before you read them?", default=True)
     return "judged" if unread else "read"
 
 
-def free_name(usual: str, folders: list[Folder]) -> str:
+def _free_name(usual: str, folders: list[Folder]) -> str:
     """A folder that the user files into already is not taken over."""
     names = (usual if number == 1 else f"{usual} {number}" for number in count(1))
     return next(name for name in names if not any(lies_in(one.name, name) for one in folders))
 
 
-def snooze_folder(ask: Questions, wanted: bool | None, folders: list[Folder]) -> str | None:
-    name = free_name("Later", folders)
+def _snooze_folder(ask: Questions, wanted: bool | None, folders: list[Folder]) -> str | None:
+    name = _free_name("Later", folders)
     if wanted is None:
         ask.explain(f'Mail that you drag to a folder such as "{name}/Tomorrow" can come back then.')
         wanted = ask.yes("Add snooze folders?", default=True)
     return name if wanted else None
 
 
-def digest_time(ask: Questions, wanted: bool | None) -> str | None:
+def _digest_time(ask: Questions, wanted: bool | None) -> str | None:
     if wanted is None:
         ask.explain("A short mail in INBOX can tell you each morning what was filed unread.")
         wanted = ask.yes("Do you want a digest at 08:00?", default=True)
