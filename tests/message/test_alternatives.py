@@ -51,6 +51,10 @@ def test_a_stub_that_happens_to_hold_the_words_hides_nothing():
     assert read(stub, DECLINED).text.startswith(DECLINED)
 
 
+def test_a_text_that_is_too_long_to_compare_hides_nothing():
+    assert read(LEGAL * 100, f"{DECLINED}\n{LEGAL * 100}").text.startswith(DECLINED)
+
+
 def test_one_word_makes_a_sentence_new_and_the_rest_is_read_once():
     plain = f"Hello Ann. Your card was not declined. We thank you.\n{LEGAL}"
     text = read(plain, plain.replace(" not", "")).text

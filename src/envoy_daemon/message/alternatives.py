@@ -21,6 +21,7 @@ _NOT_WORDS = re.compile(r"(?:https?://|mailto:|<tel:|cid:)[!-;=?-~]*|\[image: [^
 _NOT_LETTERS = re.compile(r"[\W_]+")
 _SENTENCE_END = re.compile(r"(?<=[.!?।؟]) |(?<=[。！？])")
 _STUB_LENGTH = 400
+_LONGEST_HTML = 50_000  # a longer text is not compared, since nested parts multiply the time
 # These count letters.
 _TELLING = 30  # a sentence of this length is not found by chance
 _NEAR = 200  # how far ahead a shorter one is looked for
@@ -31,6 +32,8 @@ def joined(plain: str, html: str) -> str:
     """Both are tidied text."""
     if _MARKUP.search(plain) or (len(plain) < _STUB_LENGTH and len(html) > 2 * len(plain) + 80):
         return html
+    if len(html) > _LONGEST_HTML:
+        return f"{html}\n\n{plain}"
     lines = plain.split("\n")
     keys = list(map(_letters, lines))
     letters, starts = "".join(keys), list(accumulate(map(len, keys), initial=0))

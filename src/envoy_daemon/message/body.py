@@ -60,17 +60,18 @@ class Body:
         return self._text_of(part)
 
     def _best_of(self, versions: list[Part]) -> str:
-        best = ""
+        plain, rich = "", ""
         for part in sorted(versions, key=lambda part: part.kind != "text/plain"):
-            other = self._read(part)  # also for the attachments that Apple Mail puts in here
-            if not best:
-                best = other
-            elif part.kind == "text/plain":  # such as a translation
-                best = f"{best}\n\n{other}".rstrip()
-            elif other and (part.kind == "text/html" or part.children):
-                plain, best = best, alternatives.joined(best, other)
-                self._joins.append((best, plain))
-        return best
+            content = self._read(part)  # also for the attachments that Apple Mail puts in here
+            if not plain or part.kind == "text/plain":  # a second one may be a translation
+                plain = f"{plain}\n\n{content}".strip()
+            elif part.kind == "text/html" or part.children:
+                rich = f"{rich}\n\n{content}".strip()
+        if not rich:
+            return plain
+        joined = alternatives.joined(plain, rich)
+        self._joins.append((joined, plain))
+        return joined
 
     def _forwarded(self, mail: Part) -> str:
         fields = ((name, _decoded(mail.fields.get(name, ""))) for name in QUOTED_FIELDS)
