@@ -50,7 +50,7 @@ class Decisions:
         answered = decision.when == "answered" and self._conversations.is_answered(case.job)
         now, stub = self._clock.now(), case.mail.stub
         today = self._server_time.now()
-        has_code = decision.decided_by != "request" and _has_fresh_code(case.mail, today)
+        has_code = _may_leave_unread(decision) and _has_fresh_code(case.mail, today)
         if has_code and decision.when == "now" and not decision.expires:
             decision = replace(decision, expires=expiry.without_model(case))
         (job,) = self._store.jobs.by_id([case.job.id])  # a later mail may have settled it meanwhile
@@ -74,6 +74,11 @@ class Decisions:
             step = Step.WAIT if waits else Step.DECIDE
         self._store.jobs.decide(case.job, decision, timing, step)
         self._store.waiting.settle(decision.settles, by=job)
+
+
+def _may_leave_unread(decision: Decision) -> bool:
+    """Other mail is not searched for a code, which takes longer than all else in its decision."""
+    return decision.folder != INBOX and decision.when != "read" and decision.decided_by != "request"
 
 
 def _has_fresh_code(mail: Mail, now: float) -> bool:
