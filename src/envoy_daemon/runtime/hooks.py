@@ -8,7 +8,7 @@ import asyncio
 import json
 import math
 import time
-from collections.abc import AsyncIterator
+from collections.abc import AsyncIterator, Callable
 from contextlib import asynccontextmanager, suppress
 
 import structlog
@@ -30,7 +30,8 @@ from envoy_daemon.store.transitions import Step
 log = structlog.get_logger()
 
 _MOST_KILLS = 3
-_POLL_SECONDS = 0.2
+_LOCK_SECONDS = 0.2  # between tries while another process runs the hook
+_IDLE_SECONDS = 60  # between looks for events that another process has left
 _SECONDS_AT_A_STOP = 5
 _SECONDS_FOR_EACH = 1  # a pass or a command goes on for one deadline, and this for each event
 
@@ -52,8 +53,10 @@ def queue_filings(account: str, store: Store, step: Step, jobs: list[Job]) -> No
 
 
 @asynccontextmanager
-async def running_hooks(config: Config, account: str, *, daemon: bool) -> AsyncIterator[None]:
-    """Run them during the block, and for a while after it, even if it fails.
+async def running_hooks(
+    config: Config, account: str, *, daemon: bool
+) -> AsyncIterator[Callable[[], None]]:
+    """Run them during the block, and for a while after it. Gives the call for a new event.
 
     A dry run runs none, and leaves the events of earlier runs where they are.
     """
@@ -63,18 +66,25 @@ async def running_hooks(config: Config, account: str, *, daemon: bool) -> AsyncI
         SEND: config.requests.send_command,
     }
     ending = asyncio.Event()
+    runners = [
+        _Runner(config, account, key, command, ending)
+        for key, command in commands.items()
+        if command and not config.filing.dry_run
+    ]
+
+    def wake() -> None:
+        for runner in runners:
+            runner.woken.set()
+
     failure: Exception | None = None
     async with task_group() as group:
-        tasks = [
-            group.create_task(_Runner(config, account, key, command, ending).run())
-            for key, command in commands.items()
-            if command and not config.filing.dry_run
-        ]
+        tasks = [group.create_task(runner.run()) for runner in runners]
         try:
-            yield
+            yield wake
         except Exception as error:
             failure = error
         ending.set()
+        wake()
         if tasks:
             await asyncio.wait(tasks, timeout=_SECONDS_AT_A_STOP if daemon else None)
         for task in tasks:
@@ -94,6 +104,7 @@ class _Runner:
         self._key = key
         self._command = command
         self._ending = ending
+        self.woken = asyncio.Event()
         self._lock = Lock(config.state_dir, account, f".{key}.lock")
         self._deadline = math.inf  # for the last event to begin
         self._failures = 0
@@ -109,12 +120,14 @@ class _Runner:
             if self._ending.is_set():
                 return
             self._failures += 1
-            await self._rest()
+            await self._rest(has_events=True)
 
     async def _follow(self, store: Store) -> None:
         while True:
             store.check_in_place()
-            if store.hook_events.next(self._key) and self._has_time(store) and self._lock.acquire():
+            self.woken.clear()
+            has_events = bool(store.hook_events.next(self._key))
+            if has_events and self._has_time(store) and self._lock.acquire():
                 try:
                     has_ended = await self._run_next(store)
                 finally:
@@ -124,7 +137,7 @@ class _Runner:
                     continue
             if self._ending.is_set():
                 break
-            await self._rest()
+            await self._rest(has_events=has_events)
         if waiting := store.hook_events.count(self._key):
             log.info(f"{self._key} has yet to run for some mail", mails=waiting)
 
@@ -152,8 +165,8 @@ class _Runner:
             self._deadline = time.monotonic() + hook.DEADLINE_SECONDS + for_events
         return time.monotonic() < self._deadline
 
-    async def _rest(self) -> None:
-        seconds = backoff(self._failures, longest=60) if self._failures else _POLL_SECONDS
+    async def _rest(self, *, has_events: bool) -> None:
+        seconds = backoff(self._failures, longest=60) if self._failures else _LOCK_SECONDS
         with suppress(TimeoutError):
-            async with asyncio.timeout(seconds):
-                await self._ending.wait()
+            async with asyncio.timeout(seconds if has_events else _IDLE_SECONDS):
+                await (self._ending if has_events else self.woken).wait()

@@ -1,6 +1,6 @@
 """One complete pass over an account: advance its pipeline until nothing is left to do."""
 
-from collections.abc import Collection
+from collections.abc import Callable, Collection
 from contextlib import suppress
 
 import structlog
@@ -58,19 +58,24 @@ async def make_pass(
     progress: Progress | None,
 ) -> EnvoyError | None:
     """Survey, and work off the jobs of these kinds. Then release `lock`, and wait for the hooks."""
-    async with running_hooks(shared.config, account.name, daemon=False):
+    async with running_hooks(shared.config, account.name, daemon=False) as wake_hooks:
         try:
             with suppress(StateTakenOver):
-                return await _pass(account, shared, kinds, progress)
-            return await _pass(account, shared, kinds, progress)
+                return await _pass(account, shared, kinds, progress, wake_hooks)
+            return await _pass(account, shared, kinds, progress, wake_hooks)
         finally:
             lock.release()
 
 
 async def _pass(
-    account: AccountConfig, shared: Shared, kinds: Collection[Kind], progress: Progress | None
+    account: AccountConfig,
+    shared: Shared,
+    kinds: Collection[Kind],
+    progress: Progress | None,
+    wake_hooks: Callable[[], None],
 ) -> EnvoyError | None:
     async with pipeline_for(account, shared, kinds, progress) as (pipeline, health):
+        pipeline.store.hook_events.on_add = wake_hooks
         if Kind.NEW in kinds:
             health.begin_pass()
         troubles = pipeline.store.troubles

@@ -1,6 +1,6 @@
 """What the user's hooks have yet to be told. It is stored, so that no stop or crash loses it."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 
 from envoy_daemon.store.database import Database
@@ -18,6 +18,7 @@ class HookEvent:
 class HookEvents:
     def __init__(self, db: Database) -> None:
         self._db = db
+        self.on_add: Callable[[], None] = lambda: None
 
     def add(self, hook: str, stdins: Sequence[bytes], *, in_bulk: bool) -> int:
         """Returns for how many of them there was no room."""
@@ -27,6 +28,7 @@ class HookEvents:
             "INSERT INTO hook_events (hook, stdin, in_bulk) VALUES (?, ?, ?)",
             ((hook, stdin, in_bulk) for stdin in stdins[:room]),
         )
+        self.on_add()
         return len(stdins[room:])
 
     def next(self, hook: str) -> HookEvent | None:
