@@ -36,6 +36,23 @@ def test_mail_that_came_in_a_long_pause_is_filed_afterwards(user, envoy, model):
     assert envoy.command("resume").out == "main was not paused.\n"
 
 
+@pytest.mark.parametrize("runs_meanwhile", [True, False])
+def test_mail_that_came_late_in_a_pause_is_new_but_an_import_is_not(user, envoy, runs_meanwhile):
+    envoy.run_once()
+    envoy.command("pause")
+    for number in range(22):
+        user.receives(f"Invoice {number}", arrived=time.time() - 21 * DAY)
+        user.receives(f"Imported {number}", arrived=time.time() - 400 * DAY)
+    if runs_meanwhile:
+        envoy.run_once()
+    envoy.command("resume")
+    envoy.run_once()
+    assert user.count("Bills") == 22
+    assert [notice["Subject"] for notice in user.notices()] == [
+        "Envoy has left 22 old mails in INBOX"
+    ]
+
+
 def test_nothing_timed_takes_mail_out_but_snoozed_mail_returns(user, envoy, model):
     envoy.snooze["folder"] = "Later"
     old = user.receives("Old", seen=True, arrived=time.time() - 40 * DAY)

@@ -39,6 +39,6 @@ def resume(context: typer.Context) -> None:
     config = config_of(context)
     for account, store in stores(config):
         was_paused = pauses.paused_until(store, time.time())
-        pauses.resume(store)
+        pauses.resume(store, time.time())
         output.say(text.line(f"{account.name} {'is resumed' if was_paused else 'was not paused'}."))
     Bell(config.state_dir).ring()

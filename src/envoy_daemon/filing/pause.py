@@ -28,16 +28,18 @@ _MOST_SECONDS = 3660 * 86400
 
 class _Facts(Facts):
     paused_until = Fact[float | None](None)
+    resumed = Fact(0.0)
 
 
 def pause(store: Store, until: float = math.inf) -> None:
     store.facts(_Facts).paused_until = until
 
 
-def resume(store: Store) -> None:
+def resume(store: Store, now: float) -> None:
     """A decision that was held is checked against later drags, where that costs nothing."""
     with store.transaction():
-        store.facts(_Facts).paused_until = None
+        if (facts := store.facts(_Facts)).paused_until:
+            facts.paused_until, facts.resumed = None, now
         decided = store.jobs.in_state(State.DECIDED, kinds=[Kind.NEW])
         held = (job for job in decided if job.waits_for == Wait.PAUSE)
         free = (job for job in held if job.has_waited or job.decided_by in SILENCERS.values())
@@ -49,6 +51,11 @@ def paused_until(store: Store, now: float) -> float | None:
     """None if the account is not paused, and infinity if the pause has no end."""
     until = store.facts(_Facts).paused_until
     return until if until and until > now else None
+
+
+def was_paused_since(store: Store, moment: float) -> bool:
+    facts = store.facts(_Facts)
+    return bool(facts.paused_until) or facts.resumed > moment
 
 
 def hold_moves(store: Store, jobs: list[Job], now: float) -> list[Job]:
@@ -115,4 +122,4 @@ class Pause(Decider, Chore):
     async def step(self) -> None:
         with self._store.transaction():
             if not self.due_in():  # a command may just have prolonged it
-                resume(self._store)
+                resume(self._store, self._clock.now())

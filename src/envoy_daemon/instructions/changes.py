@@ -99,7 +99,7 @@ class Changes(View):
                     pause.pause(store, end)
                     change = f"Filing is {pause.pause_in_words(end)}."
                 case _ if pause.paused_until(store, now):
-                    pause.resume(store)
+                    pause.resume(store, now)
                     change = "Filing is resumed."
                 case _:
                     return "Filing was not paused."

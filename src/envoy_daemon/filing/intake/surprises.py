@@ -11,6 +11,7 @@ from envoy_daemon.core.ports import Clock, Mailbox
 from envoy_daemon.core.values import Stub
 from envoy_daemon.filing.intake import first_run
 from envoy_daemon.filing.intake.first_run import DAY, is_same_user
+from envoy_daemon.filing.pause import was_paused_since
 from envoy_daemon.outbox.notices import Notices
 from envoy_daemon.store import Store
 from envoy_daemon.store.bookmark import Login, Position
@@ -22,6 +23,7 @@ log = structlog.get_logger()
 
 MANY = 20  # if more old mails than this look new at once, they are left alone
 BURST_SECONDS = 3  # a client may mark a selection unread in several commands
+_PAUSE_DAYS = 90  # by so much older a mail may be, and still new, if it comes in a pause
 
 _ADVICE = "New mail is filed as usual. To have the old mail filed too, run `envoyd backlog`."
 
@@ -92,6 +94,8 @@ class Surprises:
 
     def among_new(self, stubs: list[Stub]) -> list[Stub]:
         horizon = self._horizon()
+        if was_paused_since(self._store, self._store.scan.last_check or 0):
+            horizon -= _PAUSE_DAYS * DAY
         if (old := sum(stub.arrived < horizon for stub in stubs)) <= MANY:
             return stubs
         self._left_alone(old, "Much old mail has come into INBOX at once, as by an import.")
