@@ -24,7 +24,7 @@ END = 'Reply with "undo 12" or "put school mail in Family".'
 PLAIN = "5 unread\nFiled and unread\n" + "".join(f"  - {a} ({b})\n" for a, b in ROWS) + END
 ROWS_HTML = "".join(f"<div><bdi>{escape(a)}</bdi><div>{b}</div></div>" for a, b in ROWS)
 HTML = f"<h1>5&nbsp;unread</h1><h2>Filed and unread</h2>{ROWS_HTML}<p>{END}</p>"
-WRITTEN = compose("digest", SUBJECT, PLAIN, 0, html=HTML).words
+WRITTEN = compose("digest", SUBJECT, PLAIN, 0, html=HTML, suggesting=END).words
 
 FROM = "Envoy <envoy@envoyd.invalid>"
 WROTE = f"On Mon, 4 Jan 2027 at 08:00, {FROM} wrote:"
@@ -73,6 +73,12 @@ def test_only_the_owners_words_are_left(client):
     ]
     assert [words_in(subtype, body.replace("@@", words)) for words in typed] == typed
     assert words_in(subtype, body.replace("@@", "")) == ""
+
+
+def test_a_subject_in_quotation_marks_is_no_suggestion():
+    line = 'Put "Biopsy results for the left kidney" back in INBOX.'
+    written = compose("answer", "Re: Digest", f"What Envoy has changed:\n- {line}", 0).words
+    assert own_words(f"Thanks\nEnvoy: {line}", written, is_command) == "Thanks"
 
 
 def test_the_owner_may_name_a_mail_and_wrap_a_sentence():

@@ -38,7 +38,7 @@ async def welcome(config: Config, account: AccountConfig) -> None:
     what = _WITHOUT_MODEL if config.filing.mode == "local" else _WITH_MODEL
     body = _TEXT.format(what=what) + _NO_ADDRESS * (not addresses)
     with Store.open(config.state_dir, account.name) as store:
-        store.outbox.add(compose(WELCOME, "Welcome to Envoy", body, time.time()))
+        store.outbox.add(compose(WELCOME, "Welcome to Envoy", body, time.time(), suggesting=what))
         if not (lock := Lock(config.state_dir, account.name)).acquire():
             Bell(config.state_dir).ring()
             return

@@ -124,7 +124,9 @@ class Instructions(Decider):
             body = f"{with_sources(answer)}\n\n{account}".strip()
             subject, now = reply_subject(mail.subject), self._clock.now()
             with store.transaction(durable=True):
-                store.outbox.add(compose(occasion, subject, body, now, answering=mail))
+                store.outbox.add(
+                    compose(occasion, subject, body, now, answering=mail, suggesting=answer.text)
+                )
                 changes.forget()
                 decision = Decision(case.job.source, "request", "Answered.", effort=answer.effort)
                 self._decisions.record(case, decision)

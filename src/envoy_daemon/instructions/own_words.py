@@ -17,13 +17,13 @@ _RUN = 10  # so many letters in a row are no coincidence
 _MOST_COPIED = 100  # letters in a line of the owner's, who may name a subject
 _WRAPPED_FROM = 60  # a line this long may go on in the next
 _LONGEST_HEADER = 250  # the library's patterns take cubic time
-_SUGGESTION = re.compile(r'["“]([^"“”\n]+)["”]')
+_SUGGESTION = re.compile(r"\v([^\v]+)\v")
 
 
 def own_words(reply: str, written: str, is_command: Callable[[str], bool]) -> str:
     lines = [line.strip() for line in reply.splitlines() if _letters(line) or line.strip() == "--"]
     keys, original = list(map(_letters, lines)), _letters(written)
-    # The owner may type what Envoy has suggested in quotation marks, and a command.
+    # The owner may type what Envoy has suggested, and a command.
     suggested = _letters("\f".join(_SUGGESTION.findall(written)))
     copied = _copied_letters(keys, _letters(_SUGGESTION.sub("\f", written)))
 

@@ -1,11 +1,14 @@
 """Write a mail from Envoy to the user."""
 
+import re
 import secrets
 
 from envoy_daemon.core import text
 from envoy_daemon.core.clock import local_time
 from envoy_daemon.core.values import OWN_DOMAIN, PRIVATE_ID_START, Mail
 from envoy_daemon.store.outbox import OwnMail
+
+_QUOTED = re.compile(r'["“][^"“”\n]+["”]')
 
 
 def reply_subject(subject: str) -> str:
@@ -20,9 +23,14 @@ def compose(
     *,
     answering: Mail | None = None,
     html: str = "",
+    suggesting: str = "",
     id_start: str = PRIVATE_ID_START,
 ) -> OwnMail:
-    """Whoever knows its Message-ID can write an instruction, so that cannot be guessed."""
+    """Whoever knows its Message-ID can write an instruction, so that cannot be guessed.
+
+    `suggesting` is a part of the body that holds nothing private, and whose words in quotation
+    marks the owner may send as their own.
+    """
     from email.message import EmailMessage
     from email.policy import SMTP
 
@@ -52,6 +60,8 @@ def compose(
     if html:
         mail.add_alternative(html, subtype="html", cte="quoted-printable")
     words = "\f".join(text.block(f"{subject}\n{part}") for part in (body, to_text(html)))
+    for suggestion in _QUOTED.findall(text.block(suggesting)):
+        words = words.replace(suggestion, f"\v{suggestion[1:-1]}\v")
     data = head.encode() + mail.as_bytes()
     return OwnMail(message_id, data, occasion=occasion, words=words, written=now)
 

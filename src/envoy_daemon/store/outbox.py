@@ -17,7 +17,8 @@ class OwnMail:
     uidvalidity: int | None = None  # with `uidnext`: INBOX when an APPEND was last attempted
     uidnext: int | None = None
     occasion: str = ""  # each is told once
-    words: str = ""  # all that a reply may quote of it, with a form feed between its parts
+    # All that a reply may quote of it, with "\f" between its parts and "\v" around a suggestion.
+    words: str = ""
     written: float = 0.0
 
 

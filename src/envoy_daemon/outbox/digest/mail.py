@@ -1,7 +1,6 @@
 """The digest as a mail, with a text part and an HTML part."""
 
 import re
-from dataclasses import replace
 from html import escape
 
 from envoy_daemon.config import AccountConfig, Config
@@ -63,7 +62,7 @@ def digest_mail(digest: Digest, config: Config, account: AccountConfig) -> OwnMa
         ),
         on_replying=escape(on_replying),
     )
-    mail = compose(
+    return compose(
         f"digest {account.name} {digest.now}",
         f"Digest for {day(digest.now)}: {headline}",
         "\n\n".join(filter(None, plain)) + "\n",
@@ -71,8 +70,6 @@ def digest_mail(digest: Digest, config: Config, account: AccountConfig) -> OwnMa
         html=html,
         id_start=DIGEST_ID_START,
     )
-    # A reply may repeat what Envoy has put in quotation marks, but here those are a stranger's.
-    return replace(mail, words=re.sub('["“”]', "", mail.words))
 
 
 def _group(group: LineGroup) -> str:
