@@ -5,6 +5,7 @@ launcher: it reads an order a line, and answers with the victim's pid and then w
 """
 
 import gc
+import io
 import json
 import os
 import pkgutil
@@ -13,13 +14,15 @@ import signal
 import sqlite3
 import subprocess
 import sys
-from contextlib import suppress
+from contextlib import redirect_stderr, redirect_stdout, suppress
 from dataclasses import dataclass
 from functools import partial
 from importlib import import_module
 from pathlib import Path
 
 import envoy_daemon
+from envoy_daemon.store.database import Database
+from tests.reliability import quick_schema
 
 KILLED = -signal.SIGKILL
 _FILE_SIZES = resource.getrlimit(resource.RLIMIT_FSIZE)  # a full disk is played as a limit of 0
@@ -53,11 +56,17 @@ class Launcher:
 
         A mail that holds the text `poison` kills the process when it is parsed.
         """
-        argv = ["envoyd", "--config", str(envoy.config_file), *map(str, arguments)]
-        print(json.dumps([argv, kill_at, fill_disk_at, poison]), file=self._process.stdin)
-        self._process.stdin.flush()
-        self.pid = int(self._process.stdout.readline())
+        self.pid = int(self._order(envoy, arguments, [kill_at, fill_disk_at, poison]))
         os.kill(self.pid, signal.SIGUSR1)  # only now may it do what a hook would kill it for
+
+    def warm_up(self, envoy, *arguments):
+        """Run it in the launcher itself, so that later victims find all that is loaded lazily."""
+        self._order(envoy, arguments, None)
+
+    def _order(self, envoy, arguments, faults):
+        argv = ["envoyd", "--config", str(envoy.config_file), *map(str, arguments)]
+        print(json.dumps([argv, faults]), file=self._process.stdin, flush=True)
+        return self._process.stdout.readline()
 
     def wait(self):
         ending = Ending(*json.loads(self._process.stdout.readline()))
@@ -97,12 +106,17 @@ def _serve():
             import_module(name)
     gc.freeze()
     signal.pthread_sigmask(signal.SIG_BLOCK, [signal.SIGUSR1])
-    for line in sys.stdin:
+    Database._convert = quick_schema.convert
+    for sys.argv, faults in map(json.loads, sys.stdin):
+        if not faults:
+            _warm_up()
+            print(flush=True)
+            continue
         reading, writing = os.pipe()
         if not (pid := os.fork()):
             os.dup2(writing, 1)
             os.dup2(writing, 2)
-            os._exit(_be_victim(*json.loads(line)))
+            os._exit(_be_victim(*faults))
         print(pid, flush=True)
         os.close(writing)
         with open(reading, encoding="utf-8") as pipe:
@@ -111,7 +125,17 @@ def _serve():
         print(json.dumps([code, output.count("\0"), output.replace("\0", "")]), flush=True)
 
 
-def _be_victim(argv, kill_at, fill_disk_at, poison):
+def _warm_up():
+    from envoy_daemon import cli
+
+    unheard = io.TextIOWrapper(io.BytesIO())
+    with redirect_stdout(unheard), redirect_stderr(unheard), suppress(SystemExit):
+        cli.main()
+    gc.collect()
+    gc.freeze()
+
+
+def _be_victim(kill_at, fill_disk_at, poison):
     from envoy_daemon import cli, message
 
     commits, parse = 0, message.parse
@@ -138,7 +162,6 @@ def _be_victim(argv, kill_at, fill_disk_at, poison):
     sqlite3.connect = partial(sqlite3.connect, factory=Watched)
     if poison:
         message.parse = lambda raw: die_if(poison.encode() in raw.data) or parse(raw)
-    sys.argv = argv
     signal.alarm(300)  # so that a victim which hangs fails its test
     signal.sigwait([signal.SIGUSR1])
     try:

@@ -20,6 +20,9 @@ if not SOAK:  # all share the mover with `filing`, which is tried on every serve
 
 def rehearse(stage_on, launcher, name, server):
     """The names of the commands, and the number of commits, of an undisturbed run."""
+    if SOAK:
+        with stage_on(server) as stage:
+            launcher.warm_up(stage.envoy, *SCENES[name](stage).arguments)
     with stage_on(server) as stage:
         scene = SCENES[name](stage)
         stage.relay.commands.clear()
