@@ -107,7 +107,8 @@ def _serve():
     gc.freeze()
     signal.pthread_sigmask(signal.SIG_BLOCK, [signal.SIGUSR1])
     Database._convert = quick_schema.convert
-    for sys.argv, faults in map(json.loads, sys.stdin):
+    for order in sys.stdin:
+        sys.argv, faults = json.loads(order)
         if not faults:
             _warm_up()
             print(flush=True)

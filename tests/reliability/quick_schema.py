@@ -27,7 +27,8 @@ def convert(db, scripts):
     """It stands in for `Database._convert`."""
     with db.transaction():
         if db.value("PRAGMA user_version"):
-            return _convert(db, scripts)
+            _convert(db, scripts)
+            return
         for statement in _schema(*scripts):
             db.run(statement)
         db.run(f"PRAGMA user_version = {len(scripts)}")
