@@ -13,7 +13,7 @@ from envoy_daemon.cli import startup
 from tests.support.lookups import Lookups
 from tests.support.relay import Relay
 from tests.support.servers import ServerMissing, server_for
-from tests.support.user import User
+from tests.support.web_user import user_of
 
 pytest_plugins = ["tests.support.model", "tests.support.envoy", "tests.support.time_zone"]
 
@@ -50,7 +50,7 @@ def account_on():
         yield account_on
 
 
-@pytest.fixture(params=MAIN_VARIANTS)
+@pytest.fixture
 def any_server(request, account_on):
     """Runs the test on each main variant. `server`, `user` and `relay` follow it."""
     return account_on(request.param)
@@ -69,6 +69,7 @@ def server(request, account_on):
 
 def pytest_configure(config):
     config.addinivalue_line("markers", "variant(*names): run with `server` on each of these")
+    config.addinivalue_line("markers", "on_gmail_too: run on the imitation of Gmail as well")
     config.addinivalue_line("markers", "api(*names): run with `stage` through each of these APIs")
 
 
@@ -79,13 +80,18 @@ def pytest_collection_finish():
 
 
 def pytest_generate_tests(metafunc):
-    if marker := metafunc.definition.get_closest_marker("variant"):
-        metafunc.parametrize("server", marker.args, indirect=True)
+    marker = metafunc.definition.get_closest_marker
+    gmail = ["gmail"] if marker("on_gmail_too") else []
+    if "any_server" in metafunc.fixturenames:
+        metafunc.parametrize("any_server", MAIN_VARIANTS + gmail, indirect=True)
+    elif marker("variant") or gmail:
+        variants = marker("variant").args if marker("variant") else [None]
+        metafunc.parametrize("server", [*variants, *gmail], indirect=True)
 
 
 @pytest.fixture
 def user(server):
-    user = User(server)
+    user = user_of(server)
     yield user
     user.close()
 

@@ -43,9 +43,10 @@ def check_store(state_dir, user, account="main"):
     mails, statuses = mailbox_of(user)
     mails = {place: it for place, it in mails.items() if "\\Deleted" not in it.flags}
 
+    has_labels = any(folder["role"] == "all" for folder in folders)
     afresh = {job["undoes"] for job in jobs if job["voids_up_to"] is not None}
     for job in jobs:
-        _check_job(job, mails)
+        _check_job(job, mails, has_labels)
         is_void = job["forgotten"] or job["id"] in afresh
         if job["state"] == "undone" and job["kind"] in ("new", "backlog") and not is_void:
             assert (job["fingerprint"], job["arrived"]) in pins, f"job {job['id']} is not pinned"
@@ -54,7 +55,8 @@ def check_store(state_dir, user, account="main"):
     _once("has two open jobs", ((it["kind"], *_source(it)) for it in jobs if it["state"] in _OPEN))
     _once("is in two moves", (_source(it) for it in jobs if it["state"] == "moving"))
     moves = [it for it in jobs if it["kind"] != "undo"]  # an undo gives the mail back to its filing
-    _once("is the copy of two jobs", (_target(it) for it in moves if _target(it) in mails))
+    if not has_labels:  # where a mail can be given a label that it has kept
+        _once("is the copy of two jobs", (_target(it) for it in moves if _target(it) in mails))
 
     surveyed = {_place(it) for it in sightings} | unreadable
     for folder in folders:
@@ -66,7 +68,7 @@ def check_store(state_dir, user, account="main"):
             assert surveyed.issuperset(newest), f"{name} is half surveyed"
 
 
-def _check_job(job, mails):
+def _check_job(job, mails, has_labels):
     name, state = f"job {job['id']}", job["state"]
     for place in (_source(job), _target(job)):
         if job["fingerprint"] and place in mails and mails[place].message_id:
@@ -78,7 +80,8 @@ def _check_job(job, mails):
     if state in ("parked", "skipped", "gone"):
         assert job["remark"], f"{name} is {state} without a word"
     assert bool(job["target_uid"]) == (state in ("filed", "undone")), f"{name} is {state}"
-    if state == "filed":
+    # An undo leaves a label on if the mail had it before.
+    if state == "filed" and not (has_labels and job["kind"] == "undo"):
         assert _source(job) not in mails, f"{name} is filed, but its source remains"
 
 

@@ -2,6 +2,8 @@
 
 They follow vendors' notes and other programs' bug reports. None was compared with a live server.
 
+Labels are imitated in `labels.py`.
+
     PROVIDERS["Yahoo"].imitate(relay, user)
 """
 

@@ -19,22 +19,25 @@ class Pymap(Server):
 
     def prepare(self):
         self.port = self.plain_port
-        command = [sys.executable, "-m", __name__, str(self.port)]
+        command = [sys.executable, "-m", __name__, str(self.port), self.variant]
         return command, {"cwd": Path(__file__).parents[2]}
 
 
-async def _serve(port):
-    from pymap.backend.dict import DictBackend
+async def _serve(port, variant):
+    from pymap.backend import dict as in_memory
     from pymap.imap import IMAPService
     from pymap.user import UserMetadata
     from pysasl.hashing import Cleartext
 
+    from tests.support.labels import ACCOUNTS
+
+    in_memory.MailboxSet = ACCOUNTS.get(variant, in_memory.MailboxSet)
     keep_tasks_alive()
     parser = ArgumentParser()
     parser.set_defaults(debug=False, demo_data=False, demo_user="user0", demo_password=PASSWORD)
     IMAPService.add_arguments(parser)
     arguments = parser.parse_args(["--host", HOST, "--port", port, "--no-tls"])
-    backend, config = await DictBackend.init(
+    backend, config = await in_memory.DictBackend.init(
         arguments, hash_context=Cleartext(), bad_command_limit=None
     )
     for user in (f"user{n}" for n in range(1, 20_000)):
@@ -45,4 +48,4 @@ async def _serve(port):
 
 
 if __name__ == "__main__":
-    asyncio.run(_serve(sys.argv[1]))
+    asyncio.run(_serve(*sys.argv[1:]))

@@ -158,8 +158,9 @@ def unprivileged():
 
 
 def server_for(variant):
-    """A server, not yet started: "pymap", "cyrus", "courier" or one of `dovecot.VARIANTS`."""
+    """A server, not yet started: one that is named below, or one of `dovecot.VARIANTS`."""
     from tests.support import courier, cyrus, dovecot, pymap
 
-    kinds = {"courier": courier.Courier, "cyrus": cyrus.Cyrus, "pymap": pymap.Pymap}
+    kinds = {"courier": courier.Courier, "cyrus": cyrus.Cyrus}
+    kinds |= dict.fromkeys(("pymap", "gmail", "proton"), pymap.Pymap)
     return kinds.get(variant, dovecot.Dovecot)(variant)

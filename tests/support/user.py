@@ -228,7 +228,7 @@ class User:
         try:
             yield
         finally:
-            if self._variant == "pymap":  # it has no UNSELECT
+            if self._variant in ("pymap", "gmail", "proton"):  # it has no UNSELECT
                 self.client.select_folder("INBOX", readonly=True)
             elif self._variant == "courier":  # nor has it; CLOSE purges nothing if read-only
                 self.client.select_folder("INBOX", readonly=True)
