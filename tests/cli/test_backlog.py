@@ -26,14 +26,16 @@ def places(user, mails):
 
 
 @pytest.mark.parametrize("running", [False, True], ids=["alone", "beside the daemon"])
+@pytest.mark.on_gmail_too
 def test_a_plan_is_shown_applied_without_deciding_again_and_undone(
     user, envoy, model, old, running
 ):
     with envoy.daemon() if running else nullcontext():
         eventually(lambda: not running or envoy.status()["connected"])
+        folders = user.folders()
         plan = envoy.command("backlog").out
         assert plan.index("will cost about $") < plan.index("Bills (new)") < plan.index("Travel 3")
-        assert user.folders() == ["INBOX"]
+        assert user.folders() == folders
         assert envoy.command("backlog", "--apply").code == 2  # nobody agreed
         assert envoy.command("backlog", "--apply", "--yes").code == 0
         assert places(user, old) == ["Bills", "Bills", "Travel", "INBOX", "INBOX"]

@@ -35,6 +35,7 @@ def blocks(user, envoy, sender=PEST, **more):
     return mail
 
 
+@pytest.mark.on_gmail_too
 def test_a_conversation_follows_with_what_waits_of_it(any_server, user, envoy, model):
     first, other = user.receives("Party"), user.receives("Other waits")
     waits, flagged = (reply(user, first, subject="It waits", flagged=flag) for flag in (0, 1))

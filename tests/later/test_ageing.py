@@ -35,6 +35,7 @@ def after(envoy, seconds):
 
 
 @pytest.mark.variant("no-uidplus", "prefix", "cyrus", "courier")
+@pytest.mark.on_gmail_too
 def test_old_mail_moves_as_it_is_unless_it_is_flagged(server, user, envoy, model):
     envoy.filing |= {"mark_seen": True, "max_new_folders_per_day": 0, "when": "read"}
     mails = [old(user, subject="Über"), old(user, 13.9), old(user, flagged=True)]

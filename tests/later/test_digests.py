@@ -92,6 +92,7 @@ def test_with_nothing_to_say_there_is_none_that_day(user, envoy, model):
     assert later(user, envoy, DAY) == 1
 
 
+@pytest.mark.on_gmail_too
 def test_it_says_what_needs_the_user_first_and_the_command_agrees(user, envoy, model):
     has_filed(user, "Bills", "Travel", each=4)
     envoy.filing["when"], envoy.follow_up["after"], envoy.digest["at"] = "judged", "0s", "10:00"
@@ -121,6 +122,7 @@ def test_it_says_what_needs_the_user_first_and_the_command_agrees(user, envoy, m
 
 
 @pytest.mark.variant("dovecot", "no-uidplus", "cyrus")
+@pytest.mark.on_gmail_too
 def test_an_outdated_one_leaves_inbox_unless_it_is_flagged_or_put_back(user, envoy):
     envoy.filing["max_new_folders_per_day"] = 0
     user.creates("Bills")

@@ -47,6 +47,7 @@ def below_later(names):
     return [it for it in names if it.startswith("Later/")]
 
 
+@pytest.mark.on_gmail_too
 def test_mail_comes_back_unread_and_is_not_decided(any_server, user, envoy, model):
     envoy.filing["mark_seen"] = True
     envoy.run_once()

@@ -26,6 +26,7 @@ def folders(user, *mails):
 
 
 @pytest.mark.variant("no-uidplus", "prefix")
+@pytest.mark.on_gmail_too
 def test_earlier_mail_follows_and_one_undo_takes_it_all_back(server, user, envoy, model):
     request, other = user.receives("Active"), user.receives("Active")
     envoy.run_once()

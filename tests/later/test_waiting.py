@@ -34,6 +34,7 @@ def state(envoy, mail):
     return entry["state"], entry["until"]
 
 
+@pytest.mark.on_gmail_too
 def test_each_mail_leaves_at_its_time_and_is_paid_for_once(any_server, user, envoy, model):
     mails = [user.receives(it) for it in ("now", "read", "answered", str(TRIP))]
     _, code, question, ticket = mails

@@ -107,7 +107,7 @@ def test_a_target_that_turns_into_the_trash_gets_no_mail(stage):
     stage.holds(("Bills 1", "Money"))
 
 
-def test_on_gmail_all_mail_is_neither_a_copy_nor_a_lesson(stage_on):
+def test_on_gmail_all_mail_is_no_copy_and_takes_no_filing(stage_on):
     """Labels are played as copies: every mail also lies in All Mail, with the same arrival."""
     with stage_on("dovecot") as stage:
         PROVIDERS["Gmail"].imitate(stage.relay, stage.user)
@@ -133,8 +133,8 @@ def test_on_gmail_all_mail_is_neither_a_copy_nor_a_lesson(stage_on):
         stage.holds(*labels, ("Bills c", "INBOX"), *((it.subject, ALL_MAIL) for it in mails))
         assert stage.asked() == Counter(it.subject for it in mails)
         assert not any(ALL_MAIL in it.folders for it in stage.model.requests)
-        assert stage.envoy.examples() == {("Bills b", "Red", None)}
-        assert stage.envoy.status()["corrections"] == 0
+        assert stage.envoy.examples() == {("Bills b", "Red", None), ("Bills c", "INBOX", "Bills")}
+        assert stage.envoy.status()["corrections"] == 1
 
 
 @pytest.mark.parametrize("command", ["folders", "doctor"])

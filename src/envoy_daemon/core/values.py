@@ -27,7 +27,8 @@ class Role(StrEnum):
     JUNK = "junk"
     SENT = "sent"
     DRAFTS = "drafts"
-    ALL = "all"
+    ALL = "all"  # All Mail, which is also the only place of what Gmail has archived
+    LABEL = "label"  # one of Proton's, which shows mail that lies in some folder
     IMPORTANT = "important"
     STARRED = "starred"
     OUTBOX = "outbox"
@@ -53,6 +54,11 @@ class Role(StrEnum):
     def is_followed(self) -> bool:
         """Whether it matters where a mail goes that leaves this folder."""
         return self.takes_filing or self.silences
+
+    @property
+    def is_aside(self) -> bool:
+        """Whether it says nothing of the user's filing that a mail comes here, or leaves."""
+        return self in (Role.ALL, Role.SNOOZED, Role.DRAFTS, Role.OUTBOX, Role.NOTES)
 
 
 @dataclass(frozen=True, slots=True)
@@ -126,6 +132,10 @@ class Stub:
     @property
     def answered(self) -> bool:
         return b"\\answered" in self.flags
+
+    @property
+    def is_draft(self) -> bool:
+        return b"\\draft" in self.flags
 
     @property
     def state(self) -> str:

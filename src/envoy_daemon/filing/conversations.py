@@ -20,7 +20,6 @@ from envoy_daemon.store.job import Job
 from envoy_daemon.store.known_mail import KnownMail
 
 _SKEW_SECONDS = 86400  # an answer's time may come from the user's own clock
-# All Mail is the only place of what Gmail has archived.
 _WITH_REPLIES = (
     *(Role.INBOX, Role.ORDINARY, Role.ARCHIVE, Role.ALL),
     *(Role.SNOOZED, Role.MUTED, Role.BLOCKED, Role.TRASH, Role.JUNK),
@@ -87,10 +86,7 @@ class Conversations(Chore):
         return [folder.name for folder in folders if folder.role in _WITH_REPLIES]
 
     def sent_folders(self) -> set[str]:
-        known = self._store.folders.known().values()
-        return {one.name for one in known if one.exists and one.role is Role.SENT}.union(
-            self._listed
-        )
+        return {one.name for one in self._store.folders.with_role(Role.SENT)}.union(self._listed)
 
     @property
     def quiet_for(self) -> float:
@@ -107,7 +103,11 @@ class Conversations(Chore):
         if not mails:
             return
         known, were_sent = self._store.mails, mails[0].stub.ref.folder in self.sent_folders()
-        replies = [mail for mail in mails if mail.references and not mail.generated]
+        replies = [
+            mail
+            for mail in mails
+            if mail.references and not (mail.generated or mail.stub.is_draft)  # in All Mail
+        ]
         with self._store.transaction():
             known.note(mails, were_sent=were_sent)
             known.note_replies(replies)

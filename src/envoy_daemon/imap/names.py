@@ -199,7 +199,7 @@ class Names:
         if self._groupware.holds(name):
             return Role.GROUPWARE
         if entry.selectable and self._is_label(entry.path):
-            return Role.ALL  # like All Mail, it shows mail that lies elsewhere
+            return Role.LABEL
         if entry.selectable and (own := own_role(name, self._own_folders or {})):
             return own
         role = role_of(self._name_of(entry), entry.flags)

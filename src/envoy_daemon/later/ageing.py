@@ -42,7 +42,7 @@ _LEAST_SECONDS, _MOST_SECONDS = 2.0, 600.0  # between looks
 _PER_SURVEY = 250  # mails, so that new mail never finds the survey far behind
 # These show mail that lies elsewhere, or hold none that is the user's to move.
 _NO_SOURCE = (
-    *(Role.ALL, Role.IMPORTANT, Role.STARRED, Role.SNOOZED),
+    *(Role.ALL, Role.LABEL, Role.IMPORTANT, Role.STARRED, Role.SNOOZED),
     *(Role.CONTAINER, Role.GROUPWARE, Role.SHARED),
 )
 

@@ -154,7 +154,9 @@ class FollowUps(Chore):
             self._facts.checked = now
             for follow_up in store.follow_ups.awaited():
                 if self._due(follow_up.sent) + has_missed * _UNREADABLE_SECONDS <= began:
-                    store.outbox.add(reminder(follow_up, now))
+                    store.outbox.add(
+                        reminder(follow_up, now, in_thread=not store.folders.are_labels)
+                    )
                     store.follow_ups.mark_reminded(follow_up)
                     log.info("No reply has come", subject=follow_up.subject)
 

@@ -30,6 +30,7 @@ from envoy_daemon.filing.decide.decider import Decider
 from envoy_daemon.filing.decide.policy import Policy
 from envoy_daemon.filing.folder_cursor import next_headers
 from envoy_daemon.filing.intake.scan import Scanner
+from envoy_daemon.filing.intake.sources import is_to_self
 from envoy_daemon.filing.named_times import (
     NamedTime,
     in_english,
@@ -38,7 +39,9 @@ from envoy_daemon.filing.named_times import (
     wake_moment,
 )
 from envoy_daemon.filing.survey_schedule import SurveySchedule
+from envoy_daemon.lookup.find import copies_in
 from envoy_daemon.outbox.notices import Notices
+from envoy_daemon.outbox.reminder import snooze_reminder
 from envoy_daemon.precedent.compare import MAILS_PER_FOLDER
 from envoy_daemon.precedent.history import History, as_surveyed
 from envoy_daemon.store import Store
@@ -105,6 +108,7 @@ class Snooze(Chore):
         self._times: dict[str, NamedTime | None] = {}  # by folder, as of the last look
         self._to_read: dict[str, tuple[FolderStatus, set[Ref], list[Ref]]] = {}  # all, and the rest
         store.jobs.listeners.append(self._send_on)  # also for what was snoozed before it was off
+        store.jobs.listeners.append(self._stand_in_for_sent)
         if self.is_on and not self._dry_run:
             scanner.listeners.append(self._note_arrivals)
 
@@ -141,7 +145,8 @@ class Snooze(Chore):
         for folder in list(self._to_read):
             status, here, refs = self._to_read.pop(folder)  # after a failure, a look starts over
             try:
-                self._snooze(await next_headers(self._mailbox, self._store, refs))
+                mails = await next_headers(self._mailbox, self._store, refs)
+                self._snooze(mails, await self._sent_among(mails))
             except Throttled:
                 raise
             except CommandRefused as error:
@@ -292,7 +297,15 @@ class Snooze(Chore):
 
     # The mail
 
-    def _snooze(self, mails: list[Mail]) -> None:
+    async def _sent_among(self, mails: list[Mail]) -> dict[Ref, Ref]:
+        """A web client labels a whole conversation. These are the user's own, with their places."""
+        stubs = [mail.stub for mail in mails if not is_to_self(mail.stub)]
+        found: dict[Ref, Ref] = {}
+        for sent in self._conversations.sent_folders() if self._store.folders.are_labels else ():
+            found |= await copies_in(sent, stubs, self._mailbox)
+        return found
+
+    def _snooze(self, mails: list[Mail], sent: dict[Ref, Ref]) -> None:
         store = self._store
         histories = as_surveyed(store, {mail.stub.fingerprint for mail in mails})
         with store.transaction():
@@ -306,19 +319,22 @@ class Snooze(Chore):
                     store.jobs.found_at(job, stub)
                     history.jobs.remove(job)
                     continue
-                self._add(mail, *self._bound_for(history, stub.arrived))
+                if ref in sent:
+                    self._add(mail, sent[ref].folder, None, None)
+                else:
+                    self._add(mail, INBOX, *self._bound_for(history, stub.arrived))
                 homes = {place.ref.folder for place in history.sightings}
                 for home in filter(self._is_private, homes):
                     store.marks.add(home, marks_of(stub))
 
-    def _add(self, mail: Mail, then_to: str | None, then_when: str | None) -> None:
+    def _add(self, mail: Mail, target: str, then_to: str | None, then_when: str | None) -> None:
         folder = mail.stub.ref.folder
         named = self._times[folder] or 0.0
         self._store.jobs.add_decided(
             mail,
             Kind.SNOOZE,
             State.PLANNED if self._dry_run else State.WAITING,
-            folder=INBOX,
+            folder=target,
             reason=f'You snoozed it in "{folder}".',
             wake_day=str(named) if isinstance(named, date) else None,
             thread=next(iter(mail.references), None),
@@ -380,7 +396,7 @@ class Snooze(Chore):
         if step is not Step.FILE or not can_wait(self._filing.when):
             return
         for job in jobs:
-            if job.then_to and job.filed_at:
+            if job.then_to and job.filed_at and not self._is_on_its_way(job):
                 condition = (Condition.of(job.then_when) if job.then_when else NOW) & ONCE_READ
                 condition = condition.with_grace(parse_duration(self._filing.grace))
                 is_answered = self._conversations.is_answered(job)
@@ -396,6 +412,31 @@ class Snooze(Chore):
                     party=job.party,
                     **Timing(condition, observed).as_columns(),
                 )
+
+    def _is_on_its_way(self, woken: Job) -> bool:
+        """As when the user gave it the snooze label, and yet left it in INBOX."""
+        jobs = self._store.jobs.about([woken.fingerprint])[woken.fingerprint]
+        return any(job.ref == woken.filed_at and job.state in OPEN for job in jobs)
+
+    def _stand_in_for_sent(self, step: Step, jobs: list[Job]) -> None:
+        """If a conversation holds only the user's own mail, nothing else would come back."""
+        store, now = self._store, self._clock.now()
+        for job in jobs if step is Step.FILE else ():
+            if job.kind is not Kind.SNOOZE or job.folder == INBOX or job.replied_at:
+                continue
+            start = job.thread or job.message_id
+            mails = store.mails.before([start]) + store.mails.replies_to([start])
+            others = store.jobs.about(mail.fingerprint for mail in mails).values()
+            comes_back = any(
+                other.kind is Kind.SNOOZE
+                and other.folder == INBOX
+                and (other.state in OPEN or (other.filed_at and other.updated >= job.created))
+                for history in others
+                for other in history
+            )
+            occasion = f"snoozed {start or job.id} {local_day(now)}"
+            if not (comes_back or store.outbox.has_told(occasion)):
+                store.outbox.add(snooze_reminder(occasion, job.subject, now))
 
 
 class WokenMail(Decider):

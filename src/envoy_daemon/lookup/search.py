@@ -15,7 +15,7 @@ _PAGE = 100
 _PAGE_OF_TEXTS = 40
 _MOST_COUNTED = 200  # further hits, where each must be read to be counted
 # These show mail that also lies in a folder of its own.
-_VIEWS = (Role.ALL, Role.IMPORTANT, Role.STARRED)
+_VIEWS = (Role.ALL, Role.LABEL, Role.IMPORTANT, Role.STARRED)
 
 Sieve = Callable[[list[Mail]], Awaitable[list[Mail]]]
 

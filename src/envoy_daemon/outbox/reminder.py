@@ -1,4 +1,4 @@
-"""The reminder that a sent mail has had no reply. It lies in that mail's thread."""
+"""The reminders of a sent mail: that it has had no reply, or that its snooze is over."""
 
 from collections.abc import Sequence
 
@@ -15,18 +15,30 @@ No reply yet from {who} to your mail of {sent:%A} {sent.day} {sent:%B}, "{subjec
 
 {reason}
 
-To ask again, write from your own mail in this thread. This reminder is not repeated.
+To ask again, write from your own mail {where}. This reminder is not repeated.
 """
 
 
-def reminder(it: FollowUp, now: float) -> OwnMail:
+def reminder(it: FollowUp, now: float, *, in_thread: bool) -> OwnMail:
+    """Gmail deletes a whole thread, so there a reminder in it would take the sent mail along."""
     body = _BODY.format(
-        who=listed(it.recipients), sent=local_time(it.sent), subject=it.subject, reason=it.reason
+        who=listed(it.recipients),
+        sent=local_time(it.sent),
+        subject=it.subject,
+        reason=it.reason,
+        where="in this thread" if in_thread else "in Sent",
     )
+    occasion = f"reminder {it.message_id}"
+    if not in_thread:
+        return compose(occasion, f"No reply yet: {it.subject}", body, now)
     stub = Stub(Ref.whole(""), "", it.message_id, it.sent, size=0)
     sent = Mail(stub, sender=it.sender, references=it.references)
-    occasion = f"reminder {it.message_id}"
     return compose(occasion, reply_subject(it.subject), body, now, answering=sent)
+
+
+def snooze_reminder(occasion: str, subject: str, now: float) -> OwnMail:
+    body = f'You snoozed your own mail "{subject}" until now. It lies in Sent.\n'
+    return compose(occasion, f"Snoozed until now: {subject}", body, now)
 
 
 def listed(recipients: Sequence[str]) -> str:

@@ -40,11 +40,11 @@ async def compare(
     before: FolderStatus | None,
     now: float,
 ) -> Unsurveyed:
-    known = store.sightings.in_folder(folder)
+    known, role = store.sightings.in_folder(folder), store.folders.known()[folder].role
     listing = await _newest(mailbox, folder, status, before, known)
     floor = min(listing.uids, default=0) if status.total > MAILS_PER_FOLDER else 0
     older: set[int] = set()
-    if floor and status.unread > len(listing.unread):
+    if floor and status.unread > len(listing.unread) and not role.is_aside:
         unread = store.inbox.unread() if folder == INBOX else (await mailbox.unread(folder)).uids
         older = set(sorted(uid for uid in unread if uid < floor)[-MAILS_PER_FOLDER:])
     listed, unread = listing.uids | older, listing.unread | older
@@ -64,17 +64,17 @@ async def compare(
     ]
     gone = before and departures.count(before, status, known, listed, len(left))
     with store.transaction():
-        if not store.folders.known()[folder].role.silences:  # there, an old mail still counts
+        if not role.silences:  # there, an old mail still counts
             store.sightings.drop(sighting for sighting in below if sighting.ref in still_there)
         store.sightings.leave(left, now)
         store.sightings.toggle_seen(
             sighting for uid, sighting in here.items() if sighting.seen == (uid in unread)
         )
-        if gone:
+        if gone and not role.is_aside:
             departures.save(store, departures.load(store) | {folder: gone})
 
     to_learn: set[int] = set()
-    if store.folders.known()[folder].role.takes_filing:
+    if role.takes_filing:
         to_learn = _to_learn(store, folder, listing.uids, unread, here)
     # The scan sees to unread mail in INBOX.
     to_locate = set() if folder == INBOX else listed - to_learn - here.keys()
@@ -85,7 +85,7 @@ async def compare(
     part = Unsurveyed(folder, status, newest_first(to_learn), newest_first(to_locate), set(here))
     if before and before.uidvalidity == status.uidvalidity:
         part.fresh_from = before.uidnext
-    if store.folders.known()[folder].role.is_followed:
+    if role.is_followed:
         part.left, part.has_lost_unknown = [sighting.fingerprint for sighting in left], bool(gone)
     return part
 

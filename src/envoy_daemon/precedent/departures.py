@@ -92,4 +92,8 @@ class InboxBalance:
 
 def any_is_nowhere(store: Store, fingerprints: Iterable[str]) -> bool:
     found = store.sightings.of(fingerprints).values()
-    return not all(any(sighting.present for sighting in sightings) for sightings in found)
+    aside = store.folders.aside()
+    return not all(
+        any(sighting.present and sighting.ref.folder not in aside for sighting in sightings)
+        for sightings in found
+    )

@@ -23,6 +23,7 @@ DAILY_BYTES = 500_000_000
 _HEADER_BYTES = 600  # what it usually takes to locate a mail
 _SYNTAX_BYTES = 250  # what the server wraps around a mail
 _KEPT_FOR_DRAGS = 0.1  # of the day's bytes, so that a correction need not wait for tomorrow
+_KEPT_FOR_ALL_MAIL = 0.1  # likewise. It is read last, and without it precedent files too much
 
 
 def size_of(stubs: Iterable[Stub]) -> int:
@@ -36,13 +37,15 @@ class _Facts(Facts):
 
 class Downloads:
     def __init__(self, store: Store, clock: Clock) -> None:
+        self._folders = store.folders
         self._facts = store.facts(_Facts)
         self._clock = clock
         self._mails, self._bytes = 1, SURVEY_BYTES // 2  # a guess, until mail has been read
 
-    def mails_left(self, *, to_locate: int, fresh: bool = False) -> int:
+    def mails_left(self, *, to_locate: int, fresh: bool = False, archived: bool = False) -> int:
         """How many can be read, however large they are, beside those that must be located."""
-        limit = DAILY_BYTES if fresh else DAILY_BYTES * (1 - _KEPT_FOR_DRAGS)
+        kept = _KEPT_FOR_DRAGS + _KEPT_FOR_ALL_MAIL * (self._folders.are_labels and not archived)
+        limit = DAILY_BYTES if fresh else DAILY_BYTES * (1 - kept)
         return max(0, int(limit - self._used() - to_locate * _HEADER_BYTES) // SURVEY_BYTES)
 
     def share(self, folders: int) -> int:

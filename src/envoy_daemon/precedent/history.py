@@ -5,6 +5,7 @@ A drag keeps a mail's arrival time and vacates its old place. An identical twin 
 
 from collections.abc import Collection
 from dataclasses import dataclass, field
+from itertools import chain
 
 from envoy_daemon.core.ports import Mailbox
 from envoy_daemon.core.values import INBOX, Ref, Stub
@@ -21,6 +22,7 @@ class History:
     jobs: list[Job]
     pins: set[float]  # the arrival times with which it was put back
     vacated: set[Ref]  # the places that it has left
+    aside: list[Sighting]  # its further sightings, in All Mail, Snoozed and the like
     fresh_starts: list[Job] = field(init=False)  # the moves back by `undo --backlog`
 
     def __post_init__(self) -> None:
@@ -90,11 +92,12 @@ def as_surveyed(store: Store, fingerprints: Collection[str]) -> dict[str, Histor
     """The mails' histories, as of the last survey."""
     sightings, jobs = store.sightings.of(fingerprints), store.jobs.about(fingerprints)
     found = {
-        fingerprint: History(
-            sightings.get(fingerprint, []), _remembered(jobs.get(fingerprint, [])), set(), set()
-        )
-        for fingerprint in fingerprints
+        key: History([], _remembered(jobs.get(key, [])), set(), set(), []) for key in fingerprints
     }
+    aside = store.folders.aside()
+    for sighting in chain.from_iterable(sightings.values()):
+        history = found[sighting.fingerprint]
+        (history.aside if sighting.ref.folder in aside else history.sightings).append(sighting)
     for fingerprint, arrived in store.inbox.pins(fingerprints):
         found[fingerprint].pins.add(arrived)
     for history in found.values():

@@ -94,7 +94,10 @@ def draw_lessons(store: Store, is_private: Callable[[str], bool]) -> bool:
     if not fingerprints:
         return False
     known = store.folders.known()
+    all_mail = {folder.name for folder in store.folders.with_role(Role.ALL)}
     roles = {name: folder.role for name, folder in known.items()}
+    roles |= dict.fromkeys(all_mail, Role.ARCHIVE)  # for the mail that lies nowhere else
+    unread = store.inbox.unread() if all_mail else set()
     homes = {
         name: folder.renamed_to or name
         for name, folder in known.items()
@@ -106,13 +109,17 @@ def draw_lessons(store: Store, is_private: Callable[[str], bool]) -> bool:
     by_mail: dict[str, Lesson] = {}
     with store.transaction():
         for history in as_surveyed(store, fingerprints).values():
-            sightings = history.sightings
+            sightings = history.sightings + history.aside
+            kept_on = _labels_kept_on(history, is_private) if all_mail else []
             left = (
                 homes[sighting.ref.folder]
-                for sighting in history.left
+                for sighting in (*kept_on, *history.left)
                 if sighting.ref.folder in homes
             )
-            mail = Whereabouts(history, places_that_teach(history, roles, stages), next(left, None))
+            ids = {sighting.id for sighting in kept_on}
+            places = [one for one in places_that_teach(history, roles, stages) if one.id not in ids]
+            places += _archived(history, all_mail, unread)
+            mail = Whereabouts(history, places, next(left, None))
             drawn = {
                 sighting: lesson
                 for sighting in mail.present
@@ -136,6 +143,27 @@ def draw_lessons(store: Store, is_private: Callable[[str], bool]) -> bool:
         store.sightings.settle(lessons)
         store.corrections.notice(by_mail)
     return True
+
+
+def _archived(history: History, all_mail: set[str], unread: set[int]) -> list[Sighting]:
+    """Its copy in All Mail, if it has no label. That is fetched only after a complete pass."""
+    present = [one for one in (*history.sightings, *history.aside) if one.present]
+    is_labelled = any(one.ref.folder not in all_mail for one in present)
+    if is_labelled or any(job.source == INBOX and job.uid in unread for job in history.jobs):
+        return []
+    return [one for one in present if one.fetched]
+
+
+def _labels_kept_on(history: History, is_private: Callable[[str], bool]) -> list[Sighting]:
+    """ "Move to Inbox" takes no label off, but teaches as a drag out of those folders does."""
+    present = [one for one in history.sightings if one.present]
+    back = [one for one in present if one.ref.folder == INBOX and one.arrived in history.pins]
+    return [
+        label
+        for label in present
+        if label.ref.folder != INBOX and not is_private(label.ref.folder)
+        if any(one.arrived == label.arrived and one.id > label.id for one in back)
+    ]
 
 
 def _update_journal(store: Store, mail: Whereabouts, roles: Mapping[str, Role]) -> None:

@@ -6,9 +6,12 @@ every folder was read or is known to be unreadable: until then, nothing is concl
 
 Where each folder takes a command to count, a pass counts only the likely ones, and goes on to the
 others if mail has left for an unknown place.
+
+Where folders are labels, archived mail lies in All Mail alone. So the mail there is only located,
+and what no other folder holds is read at the end of a pass that has counted them all.
 """
 
-from collections.abc import AsyncIterator, Awaitable, Callable, Collection
+from collections.abc import AsyncIterator, Awaitable, Callable, Collection, Mapping
 from contextlib import asynccontextmanager
 from dataclasses import dataclass, field
 from functools import partial
@@ -17,8 +20,9 @@ import structlog
 
 from envoy_daemon.core import text
 from envoy_daemon.core.errors import CommandRefused, Throttled
+from envoy_daemon.core.folder_roles import own_role
 from envoy_daemon.core.ports import Clock, Mailbox
-from envoy_daemon.core.values import INBOX, FolderStatus, Ref, Role, Stub
+from envoy_daemon.core.values import INBOX, Folder, FolderStatus, Ref, Role, Stub
 from envoy_daemon.lookup.read import delivers_other_mail
 from envoy_daemon.precedent.compare import Unsurveyed, compare
 from envoy_daemon.precedent.departures import InboxBalance, any_is_nowhere
@@ -60,8 +64,14 @@ class _Pass:
 
 class Survey:
     def __init__(
-        self, mailbox: Mailbox, store: Store, clock: Clock, is_private: Callable[[str], bool]
+        self,
+        mailbox: Mailbox,
+        store: Store,
+        clock: Clock,
+        is_private: Callable[[str], bool],
+        own_folders: Mapping[Role, str],
     ) -> None:
+        self._own_folders = own_folders
         self._mailbox = mailbox
         self._store = store
         self._clock = clock
@@ -140,12 +150,10 @@ class Survey:
         tree_changed = note_folders(self._store, listed, self._clock.now())
         known = self._store.folders.known().values()
         self._has_lost_folders = any(folder.vanished and not folder.traced for folder in known)
-        names = [
-            folder.name
-            for folder in listed
-            if folder.role.is_followed or folder.role in _RESCUED_FROM
-        ]
-        likely = set(names)
+        names = [folder.name for folder in listed if self._is_surveyed(folder)]
+        aside = self._store.folders.aside()
+        # Each new mail changes All Mail, and need not wait for that.
+        likely = set(names) - (aside if this.occasion == Occasion.NEW_MAIL else set())
         if not (tree_changed or self._has_lost_folders or free):
             likely = self._likely.among(likely, this.occasion) | self._overlooked
         self._overlooked = set()
@@ -164,11 +172,42 @@ class Survey:
             raise Incomplete(str(this.refusals[0]))
         if not this.skips_inbox:
             self._inbox.settle()
-        if complete := this.counted.issuperset(names):
+        if complete := this.counted.issuperset(set(names) - aside):
             trace_renames(self._store)
+        if this.counted.issuperset(names):
+            async for step in self._read_archived():
+                yield step
         while draw_lessons(self._store, self._is_private):
             yield this.done, this.total
         self.was_complete = complete
+
+    def _is_surveyed(self, folder: Folder) -> bool:
+        role = folder.role
+        if role.is_aside:  # a provider's Snoozed tells why a waiting mail has been away
+            is_providers = role is Role.SNOOZED and not own_role(folder.name, self._own_folders)
+            return is_providers or self._store.folders.are_labels
+        return role.is_followed or role in _RESCUED_FROM
+
+    def _unlabelled(self) -> list[Ref]:
+        """The mail in All Mail that is to be read today, unless another folder holds it too."""
+        all_mail = [folder.name for folder in self._store.folders.with_role(Role.ALL)]
+        if not (all_mail and self._downloads.mails_left(to_locate=0, archived=True)):
+            return []
+        refs = self._store.sightings.unfetched_and_only_in(all_mail)
+        give_up = self._blame.reason_to_give_up
+        return [ref for ref in refs if not (give_up(ref) or give_up(Ref.whole(ref.folder)))]
+
+    async def _read_archived(self) -> AsyncIterator[tuple[int, int]]:
+        this, refs = self._pass, self._unlabelled()
+        this.total += len(refs)
+        for folder in {ref.folder for ref in refs}:
+            wanted = [ref for ref in refs if ref.folder == folder]
+            async with self._reading(folder):
+                while wanted and (most := self._downloads.mails_left(to_locate=0, archived=True)):
+                    before = len(wanted)
+                    await self._fetch_some(wanted, min(most, _CHUNK), self._learn)
+                    this.done += before - len(wanted)
+                    yield this.done, this.total
 
     def _needs_all_counted(self) -> bool:
         this = self._pass
@@ -176,6 +215,7 @@ class Survey:
             this.needs_all_counted
             or this.left_inbox > self._inbox.turned_up()
             or any_is_nowhere(self._store, this.left)
+            or (this.occasion != Occasion.NEW_MAIL and bool(self._unlabelled()))
         )
 
     async def _survey(
@@ -310,7 +350,7 @@ class Survey:
             for sighting in found
             if sighting.present
         }
-        if uncounted := folders - this.counted:
+        if uncounted := folders - this.counted - self._store.folders.aside():
             this.needs_all_counted = True
             this.sources |= uncounted
         for name in folders & this.unsure.keys():

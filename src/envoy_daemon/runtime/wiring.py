@@ -140,7 +140,7 @@ def _wire(
         check_config=shared.guard.check,
     )
     survey = SurveySchedule(
-        Survey(mailbox, store, clock, screen.is_private),
+        Survey(mailbox, store, clock, screen.is_private, config.own_folders),
         access,
         store,
         clock,

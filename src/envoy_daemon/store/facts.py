@@ -70,6 +70,7 @@ class ScanFacts(Facts):
     first_run = Fact[float | None](None)
     cutoff = Fact[float | None](None)  # unread mail that arrived before this is left to `backlog`
     scanned = Fact[Passed | None](None, Passed._make)
+    sighted = Fact(0)  # the id of the newest sighting when the last scan began
     lowest = Fact[int | None](None)  # the lowest UID that INBOX has shown of late
     takes_read_mail = Fact(False)  # whether the last scan did, as `filing.when` may say
     newest = Fact(Newest(0.0, []), Newest._make)

@@ -48,6 +48,17 @@ class KnownFolders:
             self._known = {row[0]: KnownFolder(row[0], Role(row[1]), *row[2:]) for row in rows}
         return self._known
 
+    def with_role(self, role: Role) -> list[KnownFolder]:
+        return [one for one in self.known().values() if one.exists and one.role is role]
+
+    @property
+    def are_labels(self) -> bool:
+        """Whether one mail can lie in several folders. A server with All Mail is taken to be so."""
+        return bool(self.with_role(Role.ALL))
+
+    def aside(self) -> set[str]:
+        return {name for name, folder in self.known().items() if folder.role.is_aside}
+
     def meant_by(self, name: str) -> KnownFolder | None:
         """The folder that exists under this name from the config, or did before a rename."""
         known = self.known()

@@ -132,7 +132,7 @@ class KnownMails:
         """For each of its author's last mails in INBOX: "junk" or "trash" if it went there."""
         sql = """SELECT (SELECT iif(role IN ('junk', 'trash'), role, NULL) FROM sightings
                      JOIN folders ON name = folder WHERE fingerprint = known_mail.fingerprint
-                     ORDER BY left IS NULL DESC, id DESC LIMIT 1)
+                     AND role != 'all' ORDER BY left IS NULL DESC, id DESC LIMIT 1)
                  FROM known_mail WHERE author = ? AND fingerprint != ? AND EXISTS (
                      SELECT 1 FROM jobs WHERE fingerprint = known_mail.fingerprint
                      AND +kind = 'new' AND forgery = '') ORDER BY rowid DESC LIMIT 10"""

@@ -1,6 +1,6 @@
 """Mail as it was seen in the folders. This is what precedent is made of."""
 
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Collection, Iterable, Mapping, Sequence
 from dataclasses import astuple, dataclass
 from typing import Self
 
@@ -113,10 +113,21 @@ class Sightings:
     def count_from_inbox(self, after_id: int) -> int:
         """The mails that have since been seen in other folders, and once lay in INBOX."""
         sql = """SELECT count(DISTINCT fingerprint) FROM sightings AS s
-                 WHERE id > ?1 AND +folder != ?2 AND (
+                 WHERE id > ?1 AND +folder != ?2
+                 AND +folder NOT IN (SELECT name FROM folders WHERE role = 'all') AND (
                      EXISTS (SELECT 1 FROM jobs WHERE fingerprint = s.fingerprint) OR EXISTS (
                      SELECT 1 FROM sightings WHERE fingerprint = s.fingerprint AND +folder = ?2))"""
         return int(self._db.value(sql, after_id, INBOX))
+
+    def unfetched_and_only_in(self, folders: Collection[str]) -> list[Ref]:
+        """Newest first. Unread mail in INBOX has a job in place of a sighting."""
+        sql = f"""SELECT folder, uidvalidity, uid FROM sightings AS here
+                  WHERE folder IN {EACH} AND +left IS NULL AND features IS NULL AND NOT EXISTS (
+                      SELECT 1 FROM sightings WHERE fingerprint = here.fingerprint
+                      AND +left IS NULL AND +folder NOT IN {EACH}) AND NOT EXISTS (
+                      SELECT 1 FROM jobs WHERE fingerprint = here.fingerprint
+                      AND +source = ? AND +uid IN unread) ORDER BY uid DESC"""
+        return [Ref(*row) for row in self._db.rows(sql, each(folders), each(folders), INBOX)]
 
     def folders_of_sender(self, sender: str) -> list[str]:
         """The one with the latest mail comes first."""

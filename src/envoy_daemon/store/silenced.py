@@ -8,6 +8,9 @@ _HERE = """sightings AS here INDEXED BY sightings_by_fingerprint JOIN folders ON
            AND folders.role = silenced.role AND vanished IS NULL
            WHERE here.fingerprint = silenced.fingerprint"""
 _LIES_HERE = f"EXISTS (SELECT 1 FROM {_HERE} AND here.left IS NULL)"
+# Of the folders in which a row's mail lies.
+_ROLES = """(SELECT folders.role FROM sightings JOIN folders ON name = folder
+            WHERE fingerprint = silenced.fingerprint AND +left IS NULL)"""
 
 
 class Silenced:
@@ -28,18 +31,29 @@ class Silenced:
         return [Ref(*row) for row in self._db.rows(sql, role)]
 
     def end_those_dragged_out(self, role: Role, after_sighting: int) -> None:
-        """A move to Trash or Junk is no drag out. Gmail's "Move to Inbox" leaves the label on."""
+        """A move to Trash or Junk is no drag out.
+
+        Gmail's "Move to Inbox" leaves the label on, and a mail that loses it comes nowhere new.
+        """
         self._db.run(
             f"""UPDATE silenced SET ended = 1 WHERE role = ?1 AND key IN (
                 SELECT key FROM sightings AS there CROSS JOIN silenced USING (fingerprint)
                 WHERE there.id > ?2 AND +there.left IS NULL AND role = ?1
                 AND there.folder NOT IN (
-                    SELECT name FROM folders WHERE role IN (?1, 'trash', 'junk', 'sent'))
+                    SELECT name FROM folders WHERE role IN (?1, 'trash', 'junk', 'sent', 'all'))
                 AND there.id > (SELECT max(here.id) FROM {_HERE})
                 AND (NOT {_LIES_HERE} OR NOT ended AND there.folder = ?3 AND EXISTS (
                     SELECT 1 FROM pins WHERE fingerprint = there.fingerprint AND folder = ?3)))""",
             *(role, after_sighting, INBOX),
         )
+        if not after_sighting:
+            self._db.run(
+                f"""UPDATE silenced SET ended = 1 WHERE role = ?1 AND key IN (
+                    SELECT key FROM silenced WHERE role = ?1 AND EXISTS (SELECT 1 FROM {_HERE})
+                    AND NOT {_LIES_HERE} AND 'all' IN {_ROLES}
+                    AND 'trash' NOT IN {_ROLES} AND 'junk' NOT IN {_ROLES})""",
+                role,
+            )
 
     def prune(self, role: Role) -> None:
         """Mail that has left starts anew if it is dragged in again."""

@@ -27,6 +27,7 @@ def later(envoy, seconds):
     envoy.run_once()
 
 
+@pytest.mark.on_gmail_too
 def test_it_leaves_unread_with_its_cause_and_can_be_undone(user, envoy, model):
     mail = user.receives(arrived=(arrived := int(time.time()) - 600))
     later(envoy, HOUR - 700)

@@ -29,6 +29,7 @@ def later(envoy, seconds=DAY):
     envoy.run_once()
 
 
+@pytest.mark.on_gmail_too
 def test_a_bill_stays_when_read_and_answered_until_its_receipt_comes(user, envoy, model):
     envoy.run_once()
     bill = user.receives("Bill 12", SHOP, seen=True)

@@ -3,12 +3,10 @@
 from enum import Enum, auto
 
 from envoy_daemon.core.values import INBOX, Stub
+from envoy_daemon.filing.intake.sources import Source, is_just_delivered
 from envoy_daemon.precedent.history import History
 from envoy_daemon.store.job import OPEN, Job, State, Wait
 from envoy_daemon.store.kinds import FILINGS, Kind
-
-# Twins can be delivered within one second, and the first be filed before the second is seen.
-_JUST_DELIVERED_SECONDS = 3
 
 
 class Recognition(Enum):
@@ -16,15 +14,18 @@ class Recognition(Enum):
     KNOWN = auto()  # it has its job already
     LEFT_ALONE = auto()  # it lay in INBOX under another UID, and got no job then
     PUT_BACK = auto()
+    WOKEN = auto()  # the provider's own snooze has brought it back
 
 
 def recognise(
-    stub: Stub, history: History, *, marked_unread: bool, now: float
+    stub: Stub, history: History, came_from: Source | None, *, marked_unread: bool, now: float
 ) -> tuple[Recognition, Job | None]:
     """What a mail that has come or become unread is, and its job if that has lost track of it."""
-    finding, job = _by_history(stub, history, marked_unread, now)
     is_returned = not marked_unread and any(
         stub.ref == it.filed_at or stub.arrived == it.arrived for it in history.fresh_starts
+    )
+    finding, job = _by_history(
+        stub, history, None if is_returned else came_from, marked_unread, now
     )
     return (
         Recognition.LEFT_ALONE if is_returned and finding is Recognition.UNDECIDED else finding,
@@ -33,20 +34,23 @@ def recognise(
 
 
 def _by_history(
-    stub: Stub, history: History, marked_unread: bool, now: float
+    stub: Stub, history: History, came_from: Source | None, marked_unread: bool, now: float
 ) -> tuple[Recognition, Job | None]:
     if stub.arrived in history.pins:
         return Recognition.PUT_BACK, None
     if latest := next((job for job in history.jobs if job.ref == stub.ref), None):
         return _seen_here_before(latest, marked_unread), None
+    lost = None if marked_unread else _lost_job(stub, history)
+    if lost and came_from is Source.SNOOZED:
+        return Recognition.WOKEN, lost
     if history.was_snoozed(stub.arrived) and not marked_unread:
         return Recognition.LEFT_ALONE, None
+    if came_from is Source.LABEL:
+        return Recognition.PUT_BACK, None
 
-    lost = None if marked_unread else _lost_job(stub, history)
     restored = lost is not None and lost.uidvalidity != stub.ref.uidvalidity
-    just_delivered = abs(now - stub.arrived) <= _JUST_DELIVERED_SECONDS
     if not (lost and restored and lost.state is not State.GONE) and history.was_put_back(
-        stub.arrived, just_delivered=just_delivered
+        stub.arrived, just_delivered=is_just_delivered(stub, now)
     ):
         return Recognition.PUT_BACK, None
     if lost is None:

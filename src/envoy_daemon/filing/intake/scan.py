@@ -15,6 +15,7 @@ from envoy_daemon.core.values import INBOX, FolderStatus, Listing, Ref, Stub
 from envoy_daemon.core.when import can_wait
 from envoy_daemon.filing.intake.origin import forget_departures, is_late
 from envoy_daemon.filing.intake.recognise import Recognition, recognise
+from envoy_daemon.filing.intake.sources import Source, sources_of, stay_in_snoozed
 from envoy_daemon.filing.intake.surprises import BURST_SECONDS, Surprises
 from envoy_daemon.filing.pins import pin
 from envoy_daemon.filing.retries import park_hopeless
@@ -63,6 +64,7 @@ class Scanner:
         """Store a job for each such mail. Returns whether there was any."""
         store = self._store
         store.check_in_place()
+        sighted = store.sightings.last_id()
         status = (await self._mailbox.status([INBOX])).get(INBOX)
         unread = await self._mailbox.unread(INBOX, status=status)
         if status is None or status.uidvalidity != unread.uidvalidity:
@@ -88,18 +90,24 @@ class Scanner:
         withheld = wanted - {stub.ref.uid for stub in stubs} - {ref.uid for ref in hopeless}
         highest = min(withheld) - 1 if withheld else max([status.uidnext - 1, *added, *wanted])
         histories = await as_of_now(store, self._mailbox, stubs)
+        come = [] if renumbered else [stub for stub in stubs if stub.ref.uid > passed]
+        sources = await sources_of(come, histories, self._mailbox, store, self._clock.now())
         recent = await self._recent_by_server(stubs)
         if renumbered or dropped or added != wanted or store.scan.lowest is None:
             lowest = await self._lowest_in_view(unread, renumbered=renumbered)
         with store.transaction():
             if stubs or renumbered or highest > passed:
                 uidvalidity = unread.uidvalidity
-                self._take_in(stubs, histories, recent, uidvalidity, passed, renumbered=renumbered)
+                self._take_in(
+                    stubs, histories, sources, recent, uidvalidity, passed, renumbered=renumbered
+                )
                 self._park(hopeless, readable=stubs)
             store.inbox.update_unread(add=added - withheld, drop=dropped)
             if advanced := renumbered or highest > passed:
                 store.scan.scanned = Passed(unread.uidvalidity, highest)
             store.scan.lowest = lowest
+            if not withheld:
+                store.scan.sighted = sighted
             store.scan.takes_read_mail = self._timed
             if not self._has_replanned:
                 store.jobs.replan(timed=self._timed)
@@ -158,6 +166,7 @@ class Scanner:
         self,
         stubs: list[Stub],
         histories: dict[str, History],
+        sources: dict[Ref, Source],
         recent: frozenset[int],
         uidvalidity: int,
         passed: int,
@@ -166,18 +175,24 @@ class Scanner:
     ) -> None:
         store, surprises = self._store, self._surprises
         stubs = [stub for stub in stubs if not store.outbox.has(stub.message_id)]
+        if store.folders.are_labels:  # the survey may have met it in All Mail alone
+            store.sightings.unsettle(stub.fingerprint for stub in stubs)
         forgotten = set(surprises.forgotten(uidvalidity, stubs))
         unknown, marked_unread, retried = [], [], []
         on_its_way: list[Job] = []
         for stub in stubs:
             history, is_marked = histories[stub.fingerprint], stub.ref.uid <= passed
-            finding, job = recognise(stub, history, marked_unread=is_marked, now=self._clock.now())
+            finding, job = recognise(
+                stub, history, sources.get(stub.ref), marked_unread=is_marked, now=self._clock.now()
+            )
             if finding is Recognition.PUT_BACK:
                 pin(store, stub)
             elif stub in forgotten or finding is Recognition.LEFT_ALONE:
                 store.sightings.locate([stub])
             elif job:
                 self._follow(job, stub)
+                if finding is Recognition.WOKEN:
+                    self._wait_again(job, history)
             elif finding is Recognition.KNOWN:
                 if is_marked:
                     on_its_way += (it for it in history.jobs if it.ref == stub.ref)
@@ -257,6 +272,13 @@ class Scanner:
         if job.kind is Kind.NEW:
             decided = Step.FIND_WAITING if job.condition else Step.FIND_DECIDED
             self._store.jobs.take(decided if job.folder else Step.FIND_UNDECIDED, [job])
+
+    def _wait_again(self, job: Job, history: History) -> None:
+        """The user wants to see it now, so if its time has come, it waits to be read once more."""
+        store = self._store
+        store.sightings.drop(stay_in_snoozed(history, store))  # which explains no further return
+        if job.read_at is not None or (job.due is not None and job.due <= self._clock.now()):
+            store.waiting.note_marked_unread([job])
 
     def _park(self, refs: list[Ref], *, readable: list[Stub]) -> None:
         """Nothing is known of these mails but their place, so their jobs have no fingerprint."""

@@ -68,4 +68,8 @@ class Intake:
     async def survey(self) -> None:
         if not self._survey.seconds_left():
             await self._survey.advance()
-            self._has_changed |= has_departures(self._store)
+            # Only a scan shows that the mail which was found was not also in INBOX.
+            has_found = self._store.sightings.last_id() > self._store.scan.sighted
+            self._has_changed |= has_departures(self._store) or (
+                has_found and self._survey.is_current
+            )

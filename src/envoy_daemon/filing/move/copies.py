@@ -8,6 +8,7 @@ from collections.abc import Iterable, Mapping, Sequence
 from envoy_daemon.core.errors import FolderMissing, Renumbered
 from envoy_daemon.core.ports import Mailbox
 from envoy_daemon.core.values import Ref, Stub
+from envoy_daemon.lookup.find import copies_in
 from envoy_daemon.lookup.read import occupied
 from envoy_daemon.store import Store
 from envoy_daemon.store.job import Job, State
@@ -45,6 +46,13 @@ class Copies:
                     copies[job] = claims[job]
                     taken.add(claims[job])
         return copies
+
+    async def labelled_before(self, jobs: list[Job], target: str, *, moved: bool) -> dict[Job, Ref]:
+        """A mail that has the label gets no new place, and COPYUID need not name the old one."""
+        unmoved = await occupied(self._mailbox, (job.ref for job in jobs if moved))
+        stubs = (job.stub for job in jobs if job.ref not in unmoved)
+        places = await copies_in(target, stubs, self._mailbox)
+        return {job: places[job.ref] for job in jobs if job.ref in places}
 
     async def _at_named_places(self, claims: dict[Job, Ref]) -> dict[Job, Stub]:
         try:

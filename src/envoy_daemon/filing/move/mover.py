@@ -112,10 +112,11 @@ class Mover:
         if known and known.vanished is not None and not known.traced:
             raise FolderInDoubt(target)
         try:
-            # The folders may have changed since. An undo goes back even where no mail is filed.
+            # The folders may have changed since. An undo goes back even where no mail is filed,
+            # and so does the user's own mail from a snooze.
             if jobs[0].kind is Kind.HAND or jobs[0].decided_by in SILENCERS.values():
                 target = self._policy().review_by_hand(target)
-            elif not (jobs[0].kind is Kind.UNDO and known and known.exists):
+            elif not (jobs[0].kind in (Kind.UNDO, Kind.SNOOZE) and known and known.exists):
                 target = self._policy().review(target)
         except Refusal as refusal:
             self._give_back(await self._transfer.look(jobs, target), str(refusal))

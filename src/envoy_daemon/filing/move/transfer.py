@@ -38,7 +38,10 @@ class Transfer:
         if jobs and jobs[0].source == target:
             await self._keep(jobs)
         elif jobs:
-            await self._move(jobs, target)
+            if keeping := self._keeping_their_label(jobs):
+                await self._move(keeping, target, keep_label=True)
+            if others := [job for job in jobs if job not in keeping]:
+                await self._move(others, target)
             # The server may still have been at work on the COPY whose reply never came.
             if "MOVE" not in self._mailbox.capabilities:
                 late = await self._copies.of_interrupted(jobs, target)
@@ -66,13 +69,27 @@ class Transfer:
             await self._mailbox.mark_seen([it.ref for it in jobs if not it.is_users_choice])
         self._store.jobs.take(Step.KEEP, jobs)
 
-    async def _move(self, jobs: list[Job], target: str) -> None:
+    def _keeping_their_label(self, jobs: list[Job]) -> list[Job]:
+        """An undo takes off no label that the mail had before Envoy moved it there."""
+        if jobs[0].kind is not Kind.UNDO or not self._store.folders.are_labels:
+            return []
+        moves = self._store.jobs.about(job.fingerprint for job in jobs)
+        return [
+            job
+            for job in jobs
+            if any(
+                move.filed_at == job.ref and job.uid < (move.target_uidnext or 0)
+                for move in moves[job.fingerprint]
+            )
+        ]
+
+    async def _move(self, jobs: list[Job], target: str, *, keep_label: bool = False) -> None:
         before = await self._targets.open(target)
         jobs = self._store.jobs.intend(jobs, before)
         refs = [job.ref for job in jobs]
-        if jobs and jobs[0].kind is Kind.SNOOZE:
+        if jobs and jobs[0].kind is Kind.SNOOZE and target == INBOX:
             await self._mark_unread(refs)
-        can_move = "MOVE" in self._mailbox.capabilities
+        can_move = "MOVE" in self._mailbox.capabilities and not keep_label
         try:
             named = await (self._mailbox.move if can_move else self._mailbox.copy)(refs, target)
         except CommandRefused:
@@ -82,7 +99,10 @@ class Transfer:
             can_move, named = False, await self._mailbox.copy(refs, target)
 
         copies = await self._copies.just_made(jobs, target, named, moved=can_move)
-        if not can_move:
+        if (can_move or keep_label) and self._store.folders.are_labels:
+            unseen = [job for job in jobs if job not in copies]
+            copies |= await self._copies.labelled_before(unseen, target, moved=can_move)
+        if not (can_move or keep_label):
             await self._remove([job.ref for job in copies])
         await self._finish(copies)
 
