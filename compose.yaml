@@ -1,4 +1,4 @@
-# Runs the config that `envoyd init` wrote. docs/deployment.md has the steps.
+# Runs the config that `envoyd init` wrote. docs/running.md has the steps.
 services:
   envoyd:
     build: .

@@ -1,4 +1,4 @@
-"""Rewrite the key tables in docs/configuration.md from the config's fields."""
+"""Rewrite the key tables in docs/reference.md from the config's fields."""
 
 import json
 from pathlib import Path
@@ -10,7 +10,7 @@ from pydantic.fields import FieldInfo
 from envoy_daemon.config import Command
 from envoy_daemon.config.schema import LISTS, SECTIONS
 
-PAGE = Path(__file__).parents[1] / "docs" / "configuration.md"
+PAGE = Path(__file__).parents[1] / "docs" / "reference.md"
 MARK = "<!-- From here on, scripts/config_reference.py writes this page. -->\n"
 
 _KINDS = {

@@ -1,1 +1,1 @@
-"""An evaluation of the prompts, on invented, model-labelled cases. See docs/accuracy.md."""
+"""An evaluation of the prompts, on invented, model-labelled cases. See benchmarks/README.md."""

@@ -15,7 +15,7 @@ from tests.support.model_replies import call, stop
 pytestmark = pytest.mark.api("anthropic", "openai", "responses")
 
 SUMMARIZE = call("summarize_emails", searches=[{"folder": "Done"}], focus="what got done")
-LARGEST_REQUEST = 48_000  # bytes on the wire, as the manual states
+LARGEST_REQUEST = 48_000  # bytes on the wire
 
 
 def handles(material):

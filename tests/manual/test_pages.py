@@ -11,8 +11,6 @@ from envoy_daemon.config import load_config
 from tests.manual.pages import PAGES, ROOT, blocks, prose
 from tests.support.home import home, write_config  # noqa: F401
 
-each_page = pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
-
 
 @pytest.fixture(scope="module")
 def commands():
@@ -44,7 +42,9 @@ def left_over(command, arguments):
     return command.make_parser(context).parse_args(list(arguments))[1]
 
 
-@each_page
+@pytest.mark.parametrize(
+    "page", [*PAGES, ROOT / "CHANGELOG.md"], ids=lambda page: str(page.relative_to(ROOT))
+)
 def test_links_lead_to_a_file_and_a_heading(page):
     targets = re.findall(r'(?:\]\(|src=")(?!https?:)([^)"]+)', prose(page.read_text("utf-8")))
     for target in targets:
@@ -78,7 +78,7 @@ def test_every_command_line_parses(commands):
 
 
 def test_every_command_and_option_is_described(commands):
-    reference = (ROOT / "docs" / "commands.md").read_text("utf-8")
+    reference = (ROOT / "docs" / "reference.md").read_text("utf-8")
     assert [name for name in COMMANDS if not re.search(f"`{name}[ `]", reference)] == []
     named = {
         it for page in PAGES for it in re.findall(r"(?<!\w)--?[\w-]+", page.read_text("utf-8"))

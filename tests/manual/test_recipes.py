@@ -1,5 +1,6 @@
 """Each recipe is read from its page, pointed at the test's own servers, and does what it says."""
 
+import re
 import shlex
 import shutil
 import subprocess
@@ -9,7 +10,7 @@ from http.server import BaseHTTPRequestHandler, HTTPServer
 import pytest
 
 from envoy_daemon.config import load_config, ollama
-from tests.manual.pages import ROOT, blocks
+from tests.manual.pages import PAGES, ROOT, blocks
 from tests.support.clutter import issue, issues, piled_up, receipt
 from tests.support.http import Served
 from tests.support.model import CHAT_PATH
@@ -20,8 +21,8 @@ HOUR = 3600
 
 class Recipe:
     def __init__(self, title):
-        page = (ROOT / "docs" / "recipes.md").read_text("utf-8")
-        self.text = page.split(f"\n## {title}\n")[1].split("\n## ")[0]
+        manual = "\n## ".join(page.read_text("utf-8") for page in PAGES)
+        [self.text] = re.findall(rf"(?s)\n##+ {re.escape(title)}\n(.*?)\n##+ ", manual)
         [config] = blocks(self.text, "toml")
         self.config = tomllib.loads(config)
         self.commands = "".join(blocks(self.text, "sh")).splitlines()

@@ -13,7 +13,7 @@ from tests.support.envoy import eventually
 from tests.support.model_replies import move
 from tests.support.servers import free_port
 
-MANUAL = Path(__file__).parents[2] / "docs" / "monitoring.md"
+ROOT = Path(__file__).parents[2]
 
 
 def page(port):
@@ -55,9 +55,11 @@ def test_they_follow_the_filing_and_name_nothing_private(server, user, envoy, mo
     assert shown["spend_today_usd main"] == pytest.approx(envoy.status()["spend_today_usd"])
     assert [it for key, it in shown.items() if key.startswith("healthy account-")] == [0]
     assert not re.search("@|example|Clinic|Results", text)
-    assert set(re.findall(r"envoyd_\w+", MANUAL.read_text())) == set(
-        re.findall(r"TYPE (\w+)", text)
+    in_manual, in_alerts = (
+        set(re.findall(r"envoyd_\w+", (ROOT / name).read_text("utf-8")))
+        for name in ("docs/running.md", "deploy/prometheus/alerts.yml")
     )
+    assert in_alerts <= in_manual == set(re.findall(r"TYPE (\w+)", text))
 
 
 def test_a_reload_moves_the_port_unless_the_new_one_is_in_use(kid, envoy):

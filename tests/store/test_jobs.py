@@ -37,12 +37,6 @@ def test_a_step_is_taken_only_from_its_states(store, step):
         )
 
 
-def test_the_manual_shows_every_step():
-    page = (Path(__file__).parents[2] / "docs" / "architecture.md").read_text()
-    shown = re.findall(r"(?m)^\| `([A-Z_]+)` \| ([a-z, ]+) \| (\w+) \|", page)
-    assert shown == [(it.name, ", ".join(it.sources), it.target) for it in Step]
-
-
 def test_no_other_module_changes_a_state():
     writes = re.compile(r"""SET[^"]*\bstate =(?![^"]*SET)|_update\([^)]*"[^"]*\bstate =""")
     for path in Path(envoy_daemon.__file__).parent.rglob("*.py"):

@@ -26,7 +26,7 @@ class LlmConfig(Section):
     api_key_command: Command | None = Field(
         None,
         description="A command that prints the API key. With neither: `$ANTHROPIC_API_KEY`, "
-        "or `$OPENAI_API_KEY` for `openai`, but [only for its vendor](models.md#keys).",
+        "or `$OPENAI_API_KEY` for `openai`, but [only for its vendor](privacy.md#other-models).",
     )
     workspace_id: Line | None = Field(
         None, description="The workspace to use, for an API key that is not tied to one."

@@ -77,7 +77,7 @@ class FilingConfig(Section):
         description="Mail in INBOX that you mark unread is decided again, and waits to be read.",
     )
     max_new_folders_per_day: int = Field(
-        5, ge=0, description="After this many, mail that needs a new folder waits for the next day."
+        5, ge=0, description="After this many, mail for a new folder is queued until the next day."
     )
     stages: list[FolderName] = Field(
         [], description='Folders that a conversation passes through, such as `["Active", "Done"]`.'

@@ -108,7 +108,11 @@ class Connection:
             raise error
 
     def do_without(self, feature: str) -> None:
-        """A capability, or a part of IMAP itself, has turned out not to work."""
+        """A capability, or a part of IMAP itself, has turned out not to work.
+
+        Until the next connection, its callers go a plainer way: they open a folder in place of
+        STATUS, NOOP or UNSELECT, SELECT in place of EXAMINE, and COPY in place of MOVE.
+        """
         log.debug("The server refuses what it should offer", feature=feature)
         self.capabilities -= {feature}
         self._unknown.add(feature)

@@ -1,4 +1,8 @@
-"""Which folders are worth counting now, where each takes a command of its own."""
+"""Which folders are worth counting now, where each takes a command of its own.
+
+A drag out of INBOX or a likely folder is known before the next mail is decided. The quiet folders
+take turns, so a drag between two of them is noticed within `_ROUNDS` checks.
+"""
 
 from collections.abc import Collection, Iterable
 from enum import Flag, auto

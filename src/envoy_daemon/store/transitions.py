@@ -12,28 +12,32 @@ from envoy_daemon.store.job import COLUMNS, OPEN, Job, State
 
 @unique
 class Step(Enum):
-    """The states that a step leads from, and the one that it leads to."""
+    """The states that a step leads from, and the one that it leads to.
+
+    From any other state it does nothing, so a command and the daemon cannot overwrite each other.
+    """
 
     DECIDE = (State.QUEUED,), State.DECIDED
     WAIT = (State.QUEUED, State.DECIDED, State.MOVING, State.PLANNED), State.WAITING
-    CHECK_AGAIN = (State.WAITING,), State.QUEUED
-    RELEASE = (State.WAITING,), State.DECIDED
+    CHECK_AGAIN = (State.WAITING,), State.QUEUED  # it stands, unless a correction now forbids it
+    RELEASE = (State.WAITING,), State.DECIDED  # for a backlog's mail, and snoozed mail
     KEEP = (State.QUEUED, State.DECIDED), State.KEPT
     PLAN = (State.QUEUED,), State.PLANNED
-    AMEND = (State.PLANNED,), State.PLANNED
-    DROP = (State.QUEUED, State.PLANNED, State.KEPT), State.SKIPPED
+    AMEND = (State.PLANNED,), State.PLANNED  # by `backlog --edit`
+    DROP = (State.QUEUED, State.PLANNED, State.KEPT), State.SKIPPED  # by `backlog --replan`
     APPLY = (State.PLANNED,), State.DECIDED
-    BEGIN_MOVE = (State.DECIDED, State.MOVING), State.MOVING
-    FILE = (State.MOVING,), State.FILED
+    BEGIN_MOVE = (State.DECIDED, State.MOVING), State.MOVING  # just before MOVE or COPY is sent
+    FILE = (State.MOVING,), State.FILED  # the copy has been seen
     UNDO = (State.FILED,), State.UNDONE
+    # As when its folder is gone, or it was kept before the first survey ended.
     DECIDE_AGAIN = (State.DECIDED, State.MOVING, State.KEPT), State.QUEUED
-    SKIP = (State.QUEUED, State.DECIDED, State.MOVING), State.SKIPPED
-    CANCEL = (
+    SKIP = (State.QUEUED, State.DECIDED, State.MOVING), State.SKIPPED  # the user dealt with it
+    CANCEL = (  # as by `undo`, or a change of `when`
         (State.QUEUED, State.WAITING, State.DECIDED, State.PLANNED, State.PARKED),
         State.SKIPPED,
     )
-    LOSE = (*OPEN, State.PLANNED, State.PARKED), State.GONE
-    FIND_UNDECIDED = (State.GONE,), State.QUEUED
+    LOSE = (*OPEN, State.PLANNED, State.PARKED), State.GONE  # the mail has left its place
+    FIND_UNDECIDED = (State.GONE,), State.QUEUED  # these three: it is back, as after a restore
     FIND_WAITING = (State.GONE,), State.WAITING
     FIND_DECIDED = (State.GONE,), State.DECIDED
     PARK = (State.QUEUED, State.DECIDED, State.MOVING), State.PARKED

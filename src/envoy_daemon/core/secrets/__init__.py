@@ -1,6 +1,6 @@
 """The mask: hides login codes and the tokens in links, wherever mail leaves the mailbox.
 
-It errs towards hiding. docs/accuracy.md says what it misses, and what else it takes.
+It errs towards hiding. docs/figures.md says what it misses, and what else it takes.
 """
 
 from dataclasses import replace
