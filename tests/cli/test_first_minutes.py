@@ -34,6 +34,7 @@ def test_a_pass_is_summed_up_at_a_terminal_and_only_there(user, envoy, model):
     assert "Planned: 3 filed, 2 waiting, 1 kept" in dry and " go-live`" in dry
 
     envoy.filing["dry_run"] = False
+    envoy.command("go-live")  # whose welcome is no older mail
     live = once_at_a_terminal(envoy).out
     cost = sum(it["cost_usd"] for it in envoy.journal() if it["state"] != "planned")
     assert f"3 filed, 2 waiting, 1 kept. Cost: ${cost:.4f}" in live and "dry run" not in live

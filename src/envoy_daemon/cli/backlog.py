@@ -134,8 +134,8 @@ def _show(groups: list[Group], work: Backlog, config: Config, store: Store) -> N
         output.say("There is nothing in INBOX to plan for.")
         if store.jobs.count(State.KEPT, kinds=plans.BACKLOG):
             output.say("--replan also plans for the mail that an earlier plan kept there.")
-        if waiting := store.jobs.count(*UNDER_WAY, kinds=[Kind.NEW]):
-            output.say(f"New mail waiting for its own decision: {waiting:,}. See `envoyd status`.")
+        if queued := store.jobs.count(*UNDER_WAY, kinds=[Kind.NEW]):
+            output.say(f"New mail queued for its own decision: {queued:,}. See `envoyd status`.")
 
 
 def _report_edit(edited: Edited) -> None:

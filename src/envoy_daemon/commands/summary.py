@@ -4,7 +4,7 @@ from collections import Counter
 from dataclasses import dataclass
 
 from envoy_daemon.config import AccountConfig, Config
-from envoy_daemon.core.values import INBOX
+from envoy_daemon.core.values import INBOX, OWN_DOMAIN, Query
 from envoy_daemon.runtime.connect import connected
 from envoy_daemon.store import Store
 from envoy_daemon.store.job import OPEN, UNDER_WAY, Job, State
@@ -42,14 +42,15 @@ def _outcome(planned: Job, now: float) -> State:
 
 
 async def count_older_mail(config: Config, account: AccountConfig, store: Store) -> int:
-    """The mail in INBOX that only `backlog` would decide. Two searches, however much there is."""
+    """The mail in INBOX that only `backlog` would decide. Three searches, however much there is."""
     async with connected(config, account) as mailbox:
         listing = await mailbox.listing(INBOX)
         last = max(listing.uids, default=0)
         unflagged = await mailbox.may_be(INBOX, 1, last, "UNFLAGGED") if last else set()
+        own = await mailbox.search(Query(INBOX, sender=OWN_DOMAIN))
     jobs = store.jobs.in_state(*OPEN)
     jobs += store.jobs.in_state(State.KEPT, State.PLANNED, State.PARKED, kinds=[Kind.NEW])
     jobs += (job for job in store.jobs.in_state(State.KEPT, kinds=[Kind.BACKLOG]) if job.sure)
     pinned = store.sightings.captions(store.inbox.pinned()).values()
-    taken = {*(job.ref for job in jobs), *(caption.ref for caption in pinned)}
+    taken = {*(job.ref for job in jobs), *(caption.ref for caption in pinned), *dict(own)}
     return sum(ref.uid in unflagged and ref not in taken for ref in listing.refs(INBOX))
