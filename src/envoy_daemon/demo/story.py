@@ -113,7 +113,7 @@ class Story:
         """Go on showing the decisions on whatever the user puts into INBOX."""
         while True:
             for job in reversed(self._store.journal.latest(20)):
-                if (job.id, job.state) not in self._told and job.state not in UNDER_WAY:
+                if (job.id, job.state) not in self._told and _has_outcome(job, UNDER_WAY):
                     self._show(job)
             await asyncio.sleep(0.3)
 
@@ -130,7 +130,7 @@ class Story:
     async def _outcome(self, message_id: str, unfinished: Collection[State]) -> Job:
         while True:
             for job in self._store.journal.latest(20):
-                if job.message_id == message_id and job.state not in unfinished:
+                if job.message_id == message_id and _has_outcome(job, unfinished):
                     return job
             await self._wait()
 
@@ -150,6 +150,11 @@ class Story:
             outcome = f"stays {until_in_words(job)}, then goes to {job.folder}"
         outcome += f": {reason_in_words(job)}" if reason else ""
         self._say(text.line(f"    → {outcome}"), "green" if filed else "yellow")
+
+
+def _has_outcome(job: Job, unfinished: Collection[State]) -> bool:
+    is_about_to_leave = job.state is State.WAITING and not until_in_words(job)
+    return job.state not in unfinished and not is_about_to_leave
 
 
 async def tidy_up(story: Story, work: Backlog, show: Callable[[list[Group]], None]) -> None:
