@@ -34,7 +34,7 @@ def store_moves(
     """Returns the jobs' ids. Mail that lies there already gets none, and stays there."""
     ids = []
     with store.transaction(durable=True):
-        for ref, mail in {it.stub.ref: it for it in mails}.items():
+        for ref, mail in {mail.stub.ref: mail for mail in mails}.items():
             jobs = store.jobs.about([mail.stub.fingerprint]).get(mail.stub.fingerprint, [])
             under_way = [job for job in jobs if job.ref == ref and job.state in OPEN]
             if any(job.state is State.MOVING for job in under_way):

@@ -25,7 +25,7 @@ class Period:
         filed = store.journal.filed_since(self.since, self.kinds)
         waiting = store.jobs.in_state(*OPEN, kinds=self.kinds)
         filed = [job for job in filed if job.updated < self.before]
-        return [*filed, *(it for it in waiting if self._covers(it))]
+        return [*filed, *(job for job in waiting if self._covers(job))]
 
     def _covers(self, job: Job) -> bool:
         # A plan may be old, but it is applied when the user says so.
@@ -53,7 +53,7 @@ def store_undo(store: Store, what: Period | Sequence[int]) -> Undoing:
             jobs += store.jobs.by_id(job.follows for job in jobs if job.follows)
         jobs += store.jobs.following(jobs)
         # A mail that has been moved several times goes back in one move.
-        onward = {it for job in jobs if job.filed_at for it in store.jobs.onward_from(job)}
+        onward = {later for job in jobs if job.filed_at for later in store.jobs.onward_from(job)}
         jobs = [job for job in {*jobs, *onward} if job.state in OPEN or job not in onward]
         jobs.sort(key=lambda job: job.id)
         # To cancel a snooze would leave its mail out of sight for good, so the mail wakes.
@@ -71,7 +71,7 @@ def store_undo(store: Store, what: Period | Sequence[int]) -> Undoing:
 
 def _is_away(store: Store, job: Job) -> bool:
     """Later moves between stages may have brought its mail back already."""
-    moves = (it for it in [job, *store.jobs.onward_from(job)] if it.state is State.FILED)
+    moves = (move for move in [job, *store.jobs.onward_from(job)] if move.state is State.FILED)
     return job.state is State.FILED and [*moves][-1].folder != job.source
 
 

@@ -29,7 +29,9 @@ def move(
     """Move mail, as if you had dragged it. The move is logged, and can be undone."""
     config = config_of(context)
     account = the_account(config)
-    wanted = [find_job(config, it)[1] if it.lstrip("#").isdecimal() else it for it in mails]
+    wanted = [
+        find_job(config, named)[1] if named.lstrip("#").isdecimal() else named for named in mails
+    ]
     jobs, there = asyncio.run(
         move_by_hand(config, account, wanted, folder, source=source, create=create)
     )

@@ -61,7 +61,7 @@ def undo(
 def _undoable(config: Config, ids: list[str]) -> dict[str, list[int]]:
     """The ids that can be undone, by account. If one id is unknown, nothing is undone."""
     by_account: dict[str, list[int]] = {}
-    for account, job in [find_job(config, it) for it in ids]:
+    for account, job in [find_job(config, named) for named in ids]:
         if can_be_undone(job):
             by_account.setdefault(account.name, []).append(job.id)
         else:

@@ -35,17 +35,17 @@ async def move_by_hand(
             async with connected(config, account, store) as mailbox:
                 policy = policy_of(config, store, mailbox, dry_run=False)
                 target = target_named(folder, policy, config.snooze, local_day(time.time()))
-                found = find_folder(target, (it.name for it in await mailbox.folders()))
+                found = find_folder(target, (listed.name for listed in await mailbox.folders()))
                 if not (found or create or policy.snoozes(target)):
                     raise Refusal(f'There is no folder "{folder}"; --create makes it.')
                 target = found or target
-                mails = [await _find(it, mailbox, store, source) for it in wanted]
+                mails = [await _find(named, mailbox, store, source) for named in wanted]
             reason = "You moved it with `envoyd move`."
             ids = store_moves(store, mails, target, by="user", reason=reason)
         except Refusal as refusal:
             raise ConfigError(str(refusal)) from None
         jobs = await see_done(config, account, store, ids, "move")
-    return jobs, [it for it in mails if it.stub.ref.folder == target]
+    return jobs, [mail for mail in mails if mail.stub.ref.folder == target]
 
 
 async def _find(wanted: Job | str, mailbox: Mailbox, store: Store, source: str) -> Mail:
@@ -54,7 +54,7 @@ async def _find(wanted: Job | str, mailbox: Mailbox, store: Store, source: str) 
         if not mails:
             raise Refusal(f"No mail has the Message-ID {wanted}; `envoyd search --json` gives it.")
         if len(mails) > 1:
-            folders = ", ".join(sorted({it.stub.ref.folder for it in mails}))
+            folders = ", ".join(sorted({mail.stub.ref.folder for mail in mails}))
             raise Refusal(
                 f"{len(mails)} mails have the Message-ID {wanted}, in {folders}; name one folder "
                 "with --from, or use an id from `envoyd log`."

@@ -46,7 +46,7 @@ def still_wanted(store: Store, jobs: Sequence[Job], stubs: Mapping[Ref, Stub]) -
         if ending:
             with store.transaction():
                 taken = store.jobs.take(ending[0], ended, ending[1])
-                store.waiting.note((it, stubs[it.ref]) for it in taken if ending[0] is Step.WAIT)
+                store.waiting.note((job, stubs[job.ref]) for job in taken if ending[0] is Step.WAIT)
     return endings.get(None, [])
 
 
@@ -72,7 +72,9 @@ async def relocate(jobs: Sequence[Job], mailbox: Mailbox, store: Store) -> list[
     others = store.jobs.about(job.fingerprint for job in jobs)
     for stub in stubs:
         claims = others.get(stub.fingerprint)
-        if claims and not any(it.ref == stub.ref and it.kind is jobs[0].kind for it in claims):
+        if claims and not any(
+            claim.ref == stub.ref and claim.kind is jobs[0].kind for claim in claims
+        ):
             free.setdefault(stub.fingerprint, []).append(stub)
 
     with store.transaction():

@@ -74,7 +74,10 @@ def log_line(account: str, job: Job) -> dict[str, object]:
         "settled_by": job.settled_by,
         "decided_by": job.decided_by or None,
         "reason": reason_in_words(job),
-        "candidates": [{"folder": it.folder, "probability": it.probability} for it in job.evidence],
+        "candidates": [
+            {"folder": candidate.folder, "probability": candidate.probability}
+            for candidate in job.evidence
+        ],
         "cost_usd": job.effort.cost_usd,
         "remark": job.remark,
         "corrected_to": job.corrected_to,

@@ -75,7 +75,7 @@ _WORDS = {
         nächste, nächsten, nächster, dans, le, er, prochain, en, el, de, próximo, próxima,
         tra, fra, alle, prossimo, prossima, over, om, volgende, em, feira""",
 }
-_ENGLISH = {plain(it): word for word, names in _WORDS.items() for it in names.split(",")}
+_ENGLISH = {plain(name): word for word, names in _WORDS.items() for name in names.split(",")}
 _MONTHS = (
     *("january", "february", "march", "april", "may", "june"),
     *("july", "august", "september", "october", "november", "december"),
@@ -175,7 +175,7 @@ def _time_on_day(on: str, at: str, config: SnoozeConfig, today: date) -> NamedTi
 
 
 def _day_named(written: str, config: SnoozeConfig, today: date) -> date | None:
-    own = {folder_key(it): word for word, it in usual_names(config).items()}
+    own = {folder_key(usual): word for word, usual in usual_names(config).items()}
     english = own.get(written) or _translated(written)
     day = _day_ahead(english, today) or _calendar_day(english, today)
     if not day or (day - today).days > _MOST_DAYS:
@@ -213,7 +213,7 @@ def _calendar_day(written: str, today: date) -> date | None:
         return date.fromisoformat(written)
     if not (found := re.fullmatch(_DATES[0], written) or re.fullmatch(_DATES[1], written)):
         return None
-    month = next((n for n, it in enumerate(_MONTHS, 1) if it.startswith(found["month"])), 0)
+    month = next((n for n, full in enumerate(_MONTHS, 1) if full.startswith(found["month"])), 0)
     for year in [int(found["year"])] if found["year"] else range(today.year, today.year + 5):
         with suppress(ValueError):
             if (day := date(year, month, int(found["day"] or 1))) >= today or found["year"]:

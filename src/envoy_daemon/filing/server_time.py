@@ -41,8 +41,8 @@ class ServerTime:
     def note_new_mail(self, stubs: Iterable[Stub]) -> None:
         """The newest mail shows the server's time. One that is older than the last is just late."""
         now, earliest = self._clock.now(), self.confirmed()
-        times = (it.arrived for it in stubs if it.dated)
-        if sane := [it for it in times if earliest <= it <= now + _WILD_SECONDS]:
+        times = (stub.arrived for stub in stubs if stub.dated)
+        if sane := [arrived for arrived in times if earliest <= arrived <= now + _WILD_SECONDS]:
             self._facts.server_time = (max(sane), now)
 
     def confirmed(self) -> float:
@@ -72,7 +72,9 @@ class ServerTime:
     def in_doubt(self, times: Mapping[T, float]) -> set[T]:
         """Given the date on which each mail is due by the clock, returns those that must wait."""
         by_server = self.now()
-        doubtful = {it for it, time in times.items() if time > by_server} | self._after_jump(times)
+        doubtful = {key for key, time in times.items() if time > by_server} | self._after_jump(
+            times
+        )
         if doubtful and not self._has_warned:
             log.warning(
                 "The clock may be ahead, so mail waits until the server's dates bear it out",
@@ -87,7 +89,7 @@ class ServerTime:
         if not (jumped and 0 <= now - jumped < _DOUBT_SECONDS):
             return set()
         confirmed = self.confirmed()
-        doubtful = {it: time for it, time in times.items() if confirmed < time < jumped}
+        doubtful = {key: time for key, time in times.items() if confirmed < time < jumped}
         oldest = min(doubtful.values(), default=now)
         is_harmless = len(doubtful) <= _FEW and now - oldest < _LONG_OVERDUE_SECONDS
         return set() if is_harmless else set(doubtful)

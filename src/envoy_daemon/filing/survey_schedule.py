@@ -90,7 +90,9 @@ class SurveySchedule:
 
     async def has_overlooked(self, precedents: Iterable[Precedent]) -> bool:
         """Whether a folder that precedent speaks for has changed, so that the survey is due."""
-        folders = {it.folder for found in precedents for it in found.candidates[:_CANDIDATES]}
+        folders = {
+            candidate.folder for found in precedents for candidate in found.candidates[:_CANDIDATES]
+        }
         if self._setbacks or not self.seconds_left():
             return False
         if overlooked := await self._survey.has_overlooked(folders):
@@ -173,7 +175,9 @@ class SurveySchedule:
             unread = store.inbox.unread()
             with store.transaction():
                 store.survey.surveyed = True
-                jobs.take(Step.DECIDE_AGAIN, (it for it in jobs.kept_early() if it.uid in unread))
+                jobs.take(
+                    Step.DECIDE_AGAIN, (job for job in jobs.kept_early() if job.uid in unread)
+                )
                 jobs.put_strangers_last(jobs.in_state(State.QUEUED, kinds=[Kind.NEW]))
             log.info("Surveyed the folders")
         settle_origins(store, self._clock.now())

@@ -83,7 +83,7 @@ class Ageing(Chore):
         self._clock = clock
         self._server_time = ServerTime(store, clock)
         self._dry_run = config.filing.dry_run
-        quarter = min((parse_duration(it.after) / 4 for it in rules), default=0)
+        quarter = min((parse_duration(rule.after) / 4 for rule in rules), default=0)
         self._period = min(max(_LEAST_SECONDS, quarter), _MOST_SECONDS)
         self._polls = watching
         self._looked: float | None = None
@@ -111,7 +111,7 @@ class Ageing(Chore):
             await self._take_batch(self._rounds[0])
         else:
             await self._look()
-        self._rounds = [it for it in self._rounds if it.refs]
+        self._rounds = [one for one in self._rounds if one.refs]
         return self._refusal
 
     async def _look(self) -> None:
@@ -135,13 +135,13 @@ class Ageing(Chore):
         if refs and source.role.takes_filing and source.name != INBOX:
             last = source.last_status
             is_known = last and last.uidvalidity == refs[0].uidvalidity
-            surveyed = [it for it in refs if last and is_known and it.uid < last.uidnext]
+            surveyed = [ref for ref in refs if last and is_known and ref.uid < last.uidnext]
             if surveyed != refs and self._unsurveyed.get(source.name) != refs[-1].uid:
                 self._unsurveyed[source.name] = refs[-1].uid
                 self._survey.look_at([source.name])
             refs = surveyed
         planned = self._store.jobs.planned_places(Kind.AGEING) if self._dry_run else set()
-        refs = [it for it in refs if it not in planned]
+        refs = [ref for ref in refs if ref not in planned]
         return _Round(rule, target, before, self._store.jobs.last_id(), refs)
 
     def _target(self, rule: AgeingConfig, source: KnownFolder) -> str:

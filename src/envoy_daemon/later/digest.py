@@ -102,8 +102,11 @@ class Digests(Chore):
         store = self._store
         *outdated, latest = self._facts.message_ids
         try:
-            found = [await find_in_inbox(store.outbox.get(it), self._mailbox) for it in outdated]
-            mails = await read_mails(self._mailbox, [it.ref for it in found if it], limit=0)
+            found = [
+                await find_in_inbox(store.outbox.get(message_id), self._mailbox)
+                for message_id in outdated
+            ]
+            mails = await read_mails(self._mailbox, [stub.ref for stub in found if stub], limit=0)
         except Throttled:
             raise
         except CommandRefused as error:
@@ -120,7 +123,7 @@ class Digests(Chore):
     def _is_undelivered(self) -> bool:
         """Whether the latest digest is not yet in INBOX. Until it is, no other is written."""
         latest = self._facts.message_ids[-1:]
-        return any(self._store.outbox.get(it).data for it in latest)
+        return any(self._store.outbox.get(message_id).data for message_id in latest)
 
     def _last(self) -> tuple[float | None, date]:
         """The last digest's time, and its day in that time zone or this one, whichever is later."""

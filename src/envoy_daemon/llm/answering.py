@@ -47,8 +47,10 @@ def with_sources(answer: str, toolbox: Toolbox) -> tuple[str, tuple[Mail, ...]]:
     cited: dict[str, int] = {}
 
     def numbered(citation: re.Match[str]) -> str:
-        handles = [it for it in dict.fromkeys(_HANDLE.findall(citation[0])) if it in shown]
-        numbers = "".join(f"[{cited.setdefault(it, len(cited) + 1)}]" for it in handles)
+        handles = [
+            handle for handle in dict.fromkeys(_HANDLE.findall(citation[0])) if handle in shown
+        ]
+        numbers = "".join(f"[{cited.setdefault(handle, len(cited) + 1)}]" for handle in handles)
         return numbers or ("[?]" if citation[0].startswith("[") else citation[0])
 
     answer = _CITATION.sub(numbered, answer)

@@ -63,15 +63,17 @@ class MessagesApi:
     def parse(self, body: bytes) -> Reply:
         message = _Message.model_validate(decoded(body))
         # The API produces blank text and lone thinking, but takes neither back.
-        blocks = [it for it in message.content if it["type"] != "text" or it["text"].strip()]
-        said_something = any(it["type"] not in _THINKING for it in blocks)
+        blocks = [
+            block for block in message.content if block["type"] != "text" or block["text"].strip()
+        ]
+        said_something = any(block["type"] not in _THINKING for block in blocks)
         stop = message.stop_reason or "end_turn"
         uses = [block for block in blocks if block["type"] == "tool_use"]
         calls = calls_of((use["id"], use["name"], use.get("input")) for use in uses)
         for use, call in zip(uses, calls, strict=True):
             use.update(id=call.id, name=call.name, input=call.echo)
         return Reply(
-            text="\n".join(it["text"] for it in blocks if it["type"] == "text").strip(),
+            text="\n".join(block["text"] for block in blocks if block["type"] == "text").strip(),
             calls=calls,
             stop=_STOPS.get(stop, stop),
             usage=message.usage,
@@ -102,7 +104,9 @@ class _Message(Received):
 
 
 def _messages(request: Request) -> list[Json]:
-    messages = [it.echo if isinstance(it, Reply) else _from_user(it) for it in request.turns]
+    messages = [
+        turn.echo if isinstance(turn, Reply) else _from_user(turn) for turn in request.turns
+    ]
     if request.cache_turns and isinstance(blocks := messages[-1]["content"], list):
         blocks[-1]["cache_control"] = {"type": "ephemeral"}
     return messages
@@ -110,9 +114,9 @@ def _messages(request: Request) -> list[Json]:
 
 def _from_user(prompt: Prompt) -> Json:
     blocks: list[Json] = [
-        {"type": "tool_result", "tool_use_id": it.call.id, "content": it.text}
-        | ({"is_error": True} if it.is_error else {})
-        for it in prompt.results
+        {"type": "tool_result", "tool_use_id": result.call.id, "content": result.text}
+        | ({"is_error": True} if result.is_error else {})
+        for result in prompt.results
     ]
     if blocks and prompt.text:
         blocks.append({"type": "text", "text": prompt.text})

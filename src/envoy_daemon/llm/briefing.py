@@ -14,7 +14,7 @@ _DAY = "%Y-%m-%d"
 
 
 def opening(brief: Brief, shown: ShownMail, now: float) -> str:
-    evidence = [it for it in brief.evidence if text.percent(it.probability)]
+    evidence = [candidate for candidate in brief.evidence if text.percent(candidate.probability)]
     parts = [_mail(brief, shown), " ".join(_background(brief))]
     if evidence:
         candidates = shown.fenced("\n".join(map(_candidate, evidence)))
@@ -26,7 +26,7 @@ def opening(brief: Brief, shown: ShownMail, now: float) -> str:
         )
         nearest = shown.fenced("\n".join(lines))
         parts.append(f"Other similar mails, each after its folder:\n{nearest}")
-    if any(it.folder == INBOX for it in evidence):
+    if any(candidate.folder == INBOX for candidate in evidence):
         parts.append(prompt("unfiled"))
     parts += _habits(brief)
     if brief.waiting:
@@ -115,7 +115,7 @@ def _title(evidence: Evidence) -> str:
     if evidence.folder == INBOX:  # a figure would pass for the owner's choice
         return f"Unfiled, in INBOX or the archive: {from_sender}"
     title = f"{field(evidence.folder)}: {text.percent(evidence.probability)}%, "
-    if others := [field(it) for it in evidence.series if it != evidence.folder]:
+    if others := [field(folder) for folder in evidence.series if folder != evidence.folder]:
         return (
             f"{title}the folder for this mail's date in a series with {', '.join(others[:3])}; "
             f"the series holds {from_sender}"

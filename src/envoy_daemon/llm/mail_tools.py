@@ -56,7 +56,7 @@ class MailTools:
         )
         mails = hits.mails[offset:]
         # Measured before a handle is given, so that only mail that is shown has one.
-        fitting = limits.first_lines((f"m00000 | {summary_line(it)}" for it in mails), room)
+        fitting = limits.first_lines((f"m00000 | {summary_line(mail)}" for mail in mails), room)
         lines = [self.shown.line(mail) for mail in mails[: len(fitting)]]
         left_out = hits.left_out + len(mails) - len(lines)
         if not (lines or left_out or hits.cut_short):

@@ -74,12 +74,12 @@ def _written_out(node: dict[str, Any], definitions: dict[str, Any]) -> dict[str,
     if "$ref" in node:
         node = definitions[node["$ref"].rpartition("/")[2]] | node
     # Titles and defaults tell the model nothing, and every request would pay for them.
-    node = {key: it for key, it in node.items() if key not in ("$ref", "title", "default")}
+    node = {key: value for key, value in node.items() if key not in ("$ref", "title", "default")}
     if "items" in node:
         node["items"] = _written_out(node["items"], definitions)
     if "properties" in node:
         node["properties"] = {
-            name: _written_out(it, definitions) for name, it in node["properties"].items()
+            name: _written_out(field, definitions) for name, field in node["properties"].items()
         }
     return node
 

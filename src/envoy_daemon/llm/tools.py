@@ -136,7 +136,7 @@ class Toolbox(MailTools):
             cut_short |= hits.cut_short
         if len(remarks) == len(searches):
             raise Refusal("\n".join(remarks))
-        mails = sorted(found.values(), key=lambda it: -it.stub.arrived)[: self._may_summarize]
+        mails = sorted(found.values(), key=lambda mail: -mail.stub.arrived)[: self._may_summarize]
         self._may_summarize -= len(mails)
         if left_out := left_out + len(found) - len(mails):
             remarks.append(f"{left_out:,} older ones are left out.")

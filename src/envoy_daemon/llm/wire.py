@@ -78,7 +78,7 @@ class Prompt:
 
     @property
     def size(self) -> int:
-        return limits.size(self.text) + sum(limits.size(it.text) for it in self.results)
+        return limits.size(self.text) + sum(limits.size(result.text) for result in self.results)
 
 
 @dataclass(frozen=True, slots=True)

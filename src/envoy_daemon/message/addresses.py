@@ -35,7 +35,7 @@ def mailboxes(value: str) -> list[str]:
     bare = _without_names(text.line(value))
     if "<" in bare:
         each = (mailbox for mailbox in bare.split(",") if "@" in mailbox)
-        bare = " ".join(" ".join(_BRACKETED.findall(it)) or it for it in each)
+        bare = " ".join(" ".join(_BRACKETED.findall(entry)) or entry for entry in each)
     return _scan(bare) or mentioned(value)
 
 

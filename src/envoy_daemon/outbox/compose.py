@@ -48,7 +48,9 @@ def compose(
     if answering:
         # Written as they are, since folding would encode a long id and break the thread.
         thread = [
-            it for it in (*answering.references[-20:], answering.stub.message_id) if _bare(it)
+            message_id
+            for message_id in (*answering.references[-20:], answering.stub.message_id)
+            if _bare(message_id)
         ]
         if _bare(answering.sender):
             head += f"To: {answering.sender}\r\n"

@@ -39,12 +39,12 @@ class Notices:
 
     async def tell_of_troubles(self) -> None:
         """Tell of the troubles that have lasted, and run `on_trouble` for all that was told."""
-        for scope, it in self._store.troubles.take_lasting().items():
-            since = local_time(it.since)
-            body = _LASTING.format(since=since, account=self._account, message=it.message)
-            occasion = f"trouble {it.since} {it.message}"
+        for scope, trouble in self._store.troubles.take_lasting().items():
+            since = local_time(trouble.since)
+            body = _LASTING.format(since=since, account=self._account, message=trouble.message)
+            occasion = f"trouble {trouble.since} {trouble.message}"
             self._add(
-                occasion, "Envoy needs your help", body, it.message, by_mail=scope != "server"
+                occasion, "Envoy needs your help", body, trouble.message, by_mail=scope != "server"
             )
         while self._for_command:
             body, message = self._for_command.pop(0)

@@ -19,21 +19,21 @@ To ask again, write from your own mail {where}. This reminder is not repeated.
 """
 
 
-def reminder(it: FollowUp, now: float, *, in_thread: bool) -> OwnMail:
+def reminder(follow_up: FollowUp, now: float, *, in_thread: bool) -> OwnMail:
     """Gmail deletes a whole thread, so there a reminder in it would take the sent mail along."""
     body = _BODY.format(
-        who=listed(it.recipients),
-        sent=local_time(it.sent),
-        subject=it.subject,
-        reason=it.reason,
+        who=listed(follow_up.recipients),
+        sent=local_time(follow_up.sent),
+        subject=follow_up.subject,
+        reason=follow_up.reason,
         where="in this thread" if in_thread else "in Sent",
     )
-    occasion = f"reminder {it.message_id}"
+    occasion = f"reminder {follow_up.message_id}"
     if not in_thread:
-        return compose(occasion, f"No reply yet: {it.subject}", body, now)
-    stub = Stub(Ref.whole(""), "", it.message_id, it.sent, size=0)
-    sent = Mail(stub, sender=it.sender, references=it.references)
-    return compose(occasion, reply_subject(it.subject), body, now, answering=sent)
+        return compose(occasion, f"No reply yet: {follow_up.subject}", body, now)
+    stub = Stub(Ref.whole(""), "", follow_up.message_id, follow_up.sent, size=0)
+    sent = Mail(stub, sender=follow_up.sender, references=follow_up.references)
+    return compose(occasion, reply_subject(follow_up.subject), body, now, answering=sent)
 
 
 def snooze_reminder(occasion: str, subject: str, now: float) -> OwnMail:

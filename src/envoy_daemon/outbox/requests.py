@@ -50,8 +50,8 @@ def for_sendmail(answer: OwnMail, addresses: Sequence[str]) -> bytes:
 
 def with_sources(answer: Answer) -> str:
     sources = [
-        f"[{n}] {local_day(it.stub.arrived)}  {it.sender}  {it.subject}  ({it.stub.ref.folder})"
-        for n, it in enumerate(answer.sources, 1)
+        f"[{n}] {local_day(mail.stub.arrived)}  {mail.sender}  {mail.subject}  ({mail.stub.ref.folder})"
+        for n, mail in enumerate(answer.sources, 1)
     ]
     return "\n".join([answer.text.strip(), *(["", "Mails used:", *sources] if sources else [])])
 

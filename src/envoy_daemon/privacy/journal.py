@@ -67,19 +67,25 @@ class ScreenedJournal:
     def _redacted(self, job: Job) -> Job:
         """A folder that is gone may be a private one under its old name."""
         known = self._store.folders.known()
-        shown = {INBOX, job.folder, *self._screen.public(it for it in known if known[it].exists)}
-        hidden = [it.folder for it in job.evidence if it.folder not in shown]
+        shown = {
+            INBOX,
+            job.folder,
+            *self._screen.public(name for name in known if known[name].exists),
+        }
+        hidden = [candidate.folder for candidate in job.evidence if candidate.folder not in shown]
 
         def said(words: str) -> str:
-            names = self._screen.names_private_folder(words) or any(it in words for it in hidden)
+            names = self._screen.names_private_folder(words) or any(
+                folder in words for folder in hidden
+            )
             return _WITHHELD if names else words
 
         # The similar mails are stored by sender and subject, and may have become private since.
         grounds = json.loads(job.grounds)
         grounds["evidence"] = [
-            (it.folder, it.probability, it.from_sender, ())
-            for it in job.evidence
-            if it.folder in shown
+            (candidate.folder, candidate.probability, candidate.from_sender, ())
+            for candidate in job.evidence
+            if candidate.folder in shown
         ]
         reason, remark = said(job.reason), said(job.remark)
         if job.kind is Kind.STAGES:  # its reason quotes a later mail, which may be private

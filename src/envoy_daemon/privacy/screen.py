@@ -229,12 +229,16 @@ def evidence(precedent: Precedent, captions: dict[int, Caption]) -> tuple[Eviden
     """The candidates, each with those of its similar mails that `captions` holds."""
     return tuple(
         Evidence(
-            it.folder,
-            it.probability,
-            it.from_sender,
-            tuple((captions[k].sender, captions[k].subject) for k in it.similar if k in captions),
-            tuple(captions[k].arrived for k in it.similar if k in captions),
-            series=it.series,
+            candidate.folder,
+            candidate.probability,
+            candidate.from_sender,
+            tuple(
+                (captions[k].sender, captions[k].subject)
+                for k in candidate.similar
+                if k in captions
+            ),
+            tuple(captions[k].arrived for k in candidate.similar if k in captions),
+            series=candidate.series,
         )
-        for it in precedent.candidates
+        for candidate in precedent.candidates
     )

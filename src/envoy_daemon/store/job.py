@@ -232,8 +232,13 @@ def grounds_of(decision: Decision) -> str:
     return json.dumps(
         {
             "evidence": [
-                (it.folder, round(it.probability, 6), it.from_sender, it.similar)
-                for it in decision.evidence
+                (
+                    candidate.folder,
+                    round(candidate.probability, 6),
+                    candidate.from_sender,
+                    candidate.similar,
+                )
+                for candidate in decision.evidence
             ],
             "effort": (
                 effort.cost_usd,

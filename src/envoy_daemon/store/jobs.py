@@ -164,7 +164,7 @@ class Jobs:
         columns = {
             **dict(zip(("source", "uidvalidity", "uid"), _place(stub.ref), strict=True)),
             **dict.fromkeys(("created", "updated", "decided"), now),
-            **{it: getattr(stub, it) for it in ("fingerprint", "message_id", "arrived")},
+            **{name: getattr(stub, name) for name in ("fingerprint", "message_id", "arrived")},
             "kind": kind,
             "state": state,
             "decided_by": kind,
@@ -184,7 +184,7 @@ class Jobs:
         One that starts `afresh` is no correction, and pins nothing.
         """
         now = self._clock.now()
-        last = [filed, *(it for it in self.onward_from(filed) if it.filed_at)][-1]
+        last = [filed, *(later for later in self.onward_from(filed) if later.filed_at)][-1]
         self._db.run(
             f"""INSERT INTO jobs (kind, state, created, updated, source, uidvalidity, uid,
                 fingerprint, message_id, arrived, sender, subject, folder, decided_by, undoes,

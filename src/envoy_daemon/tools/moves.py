@@ -77,11 +77,12 @@ async def undo(view: View, ids: Sequence[int]) -> str:
         view.note_moves(undoing.ids, undoing.cancelled)
     outcome = UndoResult.of(await view.see_done(undoing.ids, "undo"), undoing)
     lines = [
-        f"Decision {it.undoes or it.id}: back in {field(it.folder or '')}." for it in outcome.back
+        f"Decision {job.undoes or job.id}: back in {field(job.folder or '')}."
+        for job in outcome.back
     ]
     lines += (
-        f"Decision {it.undoes or it.id}: left alone, since the mail has been moved or deleted."
-        for it in outcome.left_alone
+        f"Decision {job.undoes or job.id}: left alone, since the mail has been moved or deleted."
+        for job in outcome.left_alone
     )
     if outcome.cancelled:
         lines.append(f"Cancelled the filing of {text.count(outcome.cancelled)}.")
@@ -111,8 +112,10 @@ def _target(view: View, mail: Mail, name: str, chosen: list[str]) -> str:
 
 async def _check_new_folders(view: View, targets: list[str]) -> None:
     """Refuse folders beyond the day's limit, or the mail would move unexpectedly tomorrow."""
-    there = {it.name for it in await view.mailbox.folders()}
-    new = {it for it in targets if it not in there and not view.policy().snoozes(it)}
+    there = {folder.name for folder in await view.mailbox.folders()}
+    new = {
+        target for target in targets if target not in there and not view.policy().snoozes(target)
+    }
     most = view.config.filing.max_new_folders_per_day
     if new and len(new) + created_today(view.store.folders, time.time()) > most:
         raise Refusal(f"At most {most} folders are created in a day; choose one that exists.")

@@ -68,17 +68,27 @@ class Cases:
             [mail for _, mail in read], backlog=jobs[0].kind is Kind.BACKLOG
         )
         captions = self._store.sightings.captions(
-            {key for it in precedents for found in it.candidates for key in found.similar}
+            {
+                key
+                for precedent in precedents
+                for found in precedent.candidates
+                for key in found.similar
+            }
         )
         return [
             Case(
                 job,
                 mail,
-                it,
-                {k: captions[k] for found in it.candidates for k in found.similar if k in captions},
+                precedent,
+                {
+                    k: captions[k]
+                    for found in precedent.candidates
+                    for k in found.similar
+                    if k in captions
+                },
                 early,
             )
-            for (job, mail), it in zip(read, precedents, strict=True)
+            for (job, mail), precedent in zip(read, precedents, strict=True)
         ]
 
     def _judged(self, read: list[tuple[Job, Mail]]) -> list[tuple[Job, Mail]]:
@@ -96,7 +106,9 @@ class Cases:
         fetched = await read_mails(self._mailbox, [job.ref for job in jobs], limit=DECISION_BYTES)
         mails = {mail.stub.ref: mail for mail in fetched}
         with self._store.transaction():
-            self._store.jobs.describe((it, mails[it.ref]) for it in jobs if it.ref in mails)
+            self._store.jobs.describe((job, mails[job.ref]) for job in jobs if job.ref in mails)
             self._store.jobs.release("reading", jobs)
-            wanted = still_wanted(self._store, jobs, {ref: it.stub for ref, it in mails.items()})
+            wanted = still_wanted(
+                self._store, jobs, {ref: mail.stub for ref, mail in mails.items()}
+            )
         return [(job, mails[job.ref]) for job in wanted]

@@ -85,5 +85,5 @@ class ModelAccess:
         return self.daily_budget
 
     def seconds_until_probe(self) -> float:
-        waits = (self.outage.seconds_left(fresh=it) for it in (True, False))
+        waits = (self.outage.seconds_left(fresh=fresh) for fresh in (True, False))
         return min(filter(None, waits), default=math.inf)

@@ -68,8 +68,8 @@ class Outage:
 
     def _hold(self, *, further_rounds: int = 0, at_least: float = 0.0) -> None:
         fresh, any_mail = (
-            max(at_least, backoff(max(1, self._rounds[it]) + further_rounds, first=2))
-            for it in (True, False)
+            max(at_least, backoff(max(1, self._rounds[fresh]) + further_rounds, first=2))
+            for fresh in (True, False)
         )
         now = self._clock.now()
         self._until = {True: now + min(fresh, any_mail), False: now + any_mail}

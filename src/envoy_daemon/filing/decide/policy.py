@@ -25,11 +25,19 @@ class Policy:
 
     def targets(self, precedent: Precedent | None = None) -> list[str]:
         """The folders that mail may be filed into, and those that would continue its series."""
-        existing = {it.name for it in self.folders.values() if it.exists and it.role.takes_filing}
-        coming = {it for it in self.intended if it not in self.folders}
-        for it in precedent.candidates if precedent else ():
-            if it.series and it.probability >= _WORTH_OFFERING and self._in_series(it):
-                coming.add(it.folder)
+        existing = {
+            folder.name
+            for folder in self.folders.values()
+            if folder.exists and folder.role.takes_filing
+        }
+        coming = {name for name in self.intended if name not in self.folders}
+        for candidate in precedent.candidates if precedent else ():
+            if (
+                candidate.series
+                and candidate.probability >= _WORTH_OFFERING
+                and self._in_series(candidate)
+            ):
+                coming.add(candidate.folder)
         return sorted((existing | coming) - {INBOX, DIGEST_FOLDER})
 
     def review(self, name: str) -> str:
@@ -39,7 +47,9 @@ class Policy:
             return found
         levels = name.strip().split("/")
         _check_spelling(levels)
-        if lies_in(name, INBOX) and not any(it.startswith(f"{INBOX}/") for it in self.folders):
+        if lies_in(name, INBOX) and not any(
+            known.startswith(f"{INBOX}/") for known in self.folders
+        ):
             return self.review("/".join(levels[1:]))  # the server's prefix, spelt out
         proper = ""
         for level in levels:
@@ -86,7 +96,7 @@ class Policy:
         return replace(candidate, folder=name) if role is Role.ORDINARY else None
 
     def _find(self, name: str) -> str | None:
-        existing = [it.name for it in self.folders.values() if it.exists]
+        existing = [folder.name for folder in self.folders.values() if folder.exists]
         return find_folder(name, [INBOX, *existing]) or find_folder(
             name, [*self.folders, *self.intended]
         )

@@ -54,13 +54,15 @@ class Queue:
         for_model = self._access.open_to(kinds)
         # Mail that is bound for the model anyway is not fetched before a worker is near.
         # A backlog is read first, to be grouped.
-        rationed = [it for it in for_model if self._model_decides_all and it is not Kind.BACKLOG]
+        rationed = [
+            kind for kind in for_model if self._model_decides_all and kind is not Kind.BACKLOG
+        ]
         jobs = (
             self._for_workers(rationed)
-            or self._due([Wait.NOTHING], [it for it in kinds if it not in rationed], BATCH)
-            or self._for_workers([it for it in for_model if it not in rationed])
+            or self._due([Wait.NOTHING], [kind for kind in kinds if kind not in rationed], BATCH)
+            or self._for_workers([kind for kind in for_model if kind not in rationed])
         )
-        by_ref = {it.ref: it for it in jobs if _alike(it, jobs[0])}
+        by_ref = {job.ref: job for job in jobs if _alike(job, jobs[0])}
         return [by_ref[ref] for batch in self._blame.batches(by_ref)[:1] for ref in batch]
 
     async def read(self, jobs: list[Job]) -> list[Case]:
@@ -100,7 +102,7 @@ class Queue:
                 jobs = park_hopeless(self._store, blame, jobs)
             if len(jobs) == len(due):
                 # Reading one that may kill the process would waste the conversations in flight.
-                return [it for it in jobs if not (in_hand and self._may_kill(it))]
+                return [job for job in jobs if not (in_hand and self._may_kill(job))]
 
     def _may_kill(self, job: Job) -> bool:
         return self._blame.record(job.ref).crashes >= SUSPECT_AFTER

@@ -37,7 +37,7 @@ def likely_time(now: float, stubs: Sequence[Stub]) -> float:
     arrivals = sorted(stub.arrived for stub in stubs if stub.dated and stub.arrived < latest)
     if len(arrivals) > 1 and arrivals[-2] > now + DAY:
         witnesses.append(arrivals[-1])
-    return max([now, *(it for it in witnesses if it > now + DAY)])
+    return max([now, *(witness for witness in witnesses if witness > now + DAY)])
 
 
 def _installed() -> float:

@@ -72,7 +72,7 @@ def _is_at_home(store: Store, job: Job, folder: str) -> bool:
 def _dragged_from(store: Store, folder: str, gone: Departures, late: list[Job]) -> list[Job]:
     at_home = {job for job in late if _is_at_home(store, job, folder)}
     # Under cron, only SAVEDATE tells that a mail was late. Without it, its sender must fit.
-    likely = [it for it in late if it in at_home or it.entered - it.arrived >= LATE_SECONDS]
+    likely = [job for job in late if job in at_home or job.entered - job.arrived >= LATE_SECONDS]
     likely.sort(key=lambda job: (job not in at_home, -job.arrived))
     older = [job for job in likely if job.arrived <= gone.older_than][: gone.older]
     return older + [job for job in likely if job not in older][: gone.passed_through]

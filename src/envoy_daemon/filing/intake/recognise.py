@@ -22,7 +22,8 @@ def recognise(
 ) -> tuple[Recognition, Job | None]:
     """What a mail that has come or become unread is, and its job if that has lost track of it."""
     is_returned = not marked_unread and any(
-        stub.ref == it.filed_at or stub.arrived == it.arrived for it in history.fresh_starts
+        stub.ref == start.filed_at or stub.arrived == start.arrived
+        for start in history.fresh_starts
     )
     finding, job = _by_history(
         stub, history, None if is_returned else came_from, marked_unread, now
@@ -54,7 +55,9 @@ def _by_history(
     ):
         return Recognition.PUT_BACK, None
     if lost is None:
-        was_here = not history.jobs and any(it.ref.folder == INBOX for it in history.left)
+        was_here = not history.jobs and any(
+            sighting.ref.folder == INBOX for sighting in history.left
+        )
         return (
             Recognition.LEFT_ALONE if was_here and not marked_unread else Recognition.UNDECIDED,
             None,

@@ -195,7 +195,7 @@ class Scanner:
                     self._wait_again(job, history)
             elif finding is Recognition.KNOWN:
                 if is_marked:
-                    on_its_way += (it for it in history.jobs if it.ref == stub.ref)
+                    on_its_way += (known for known in history.jobs if known.ref == stub.ref)
             elif not is_marked:
                 unknown.append(stub)
             elif not self._config.refile_when_marked_unread:
@@ -207,8 +207,8 @@ class Scanner:
             else:
                 marked_unread.append(stub)
 
-        undated = [it for it in unknown if not it.dated and it.ref.uid in recent]
-        dated = [it for it in unknown if it.dated or it.ref.uid not in recent]
+        undated = [stub for stub in unknown if not stub.dated and stub.ref.uid in recent]
+        dated = [stub for stub in unknown if stub.dated or stub.ref.uid not in recent]
         if store.scan.cutoff is None:
             new = surprises.at_first_run(dated) + surprises.among_undated(undated)
         elif renumbered:
@@ -221,14 +221,14 @@ class Scanner:
         for listener in self.listeners if new else ():
             listener(new)
         if has_come:  # their jobs say when they came, for ageing
-            spared = [self._queue_late(it) for it in set(unknown).difference(new)]
+            spared = [self._queue_late(stub) for stub in set(unknown).difference(new)]
             store.jobs.take(Step.SKIP, spared, "It came with much other old mail.")
         asked_for = surprises.among_marked_unread(marked_unread, self._queue)
         if self._watching:
             store.jobs.put_off(asked_for, BURST_SECONDS, "")
         asked_for += map(self._queue, retried)
-        on_its_way = [it for it in on_its_way if it.kind in FILINGS and it.state in OPEN]
-        store.waiting.note_marked_unread(it for it in (*asked_for, *on_its_way) if it.condition)
+        on_its_way = [job for job in on_its_way if job.kind in FILINGS and job.state in OPEN]
+        store.waiting.note_marked_unread(job for job in (*asked_for, *on_its_way) if job.condition)
         store.jobs.put_strangers_last([*jobs, *asked_for])
         surprises.note_arrivals(stubs)
         if not renumbered:

@@ -138,11 +138,11 @@ class Surprises:
         log.warning("The state is older than Envoy's last run; no mail is harmed")
         self._store.scan.set_back = self._clock.now() // 1
         met = [
-            it
-            for it in stubs
-            if it.ref.uid <= mark.uid
-            or (it.dated and it.arrived < mark.arrived)
-            or it.fingerprint in mark.fingerprints
+            stub
+            for stub in stubs
+            if stub.ref.uid <= mark.uid
+            or (stub.dated and stub.arrived < mark.arrived)
+            or stub.fingerprint in mark.fingerprints
         ]
         if met:
             self._left_alone(
@@ -154,11 +154,15 @@ class Surprises:
 
     def note_arrivals(self, stubs: list[Stub]) -> None:
         arrived, fingerprints = self._store.scan.newest
-        sane = [it for it in stubs if it.dated and arrived <= it.arrived <= self._clock.now() + DAY]
+        sane = [
+            stub
+            for stub in stubs
+            if stub.dated and arrived <= stub.arrived <= self._clock.now() + DAY
+        ]
         if sane:
-            latest = max(it.arrived for it in sane)
+            latest = max(stub.arrived for stub in sane)
             kept = fingerprints if latest == arrived else []
-            found = [it.fingerprint for it in sane if it.arrived == latest]
+            found = [stub.fingerprint for stub in sane if stub.arrived == latest]
             self._store.scan.newest = Newest(latest, [*kept, *found][-MANY:])
 
     def set_bookmark(self) -> None:

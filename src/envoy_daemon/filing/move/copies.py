@@ -33,7 +33,7 @@ class Copies:
 
         found = await self._at_named_places(claims)
         rest = [job for job in jobs if job not in found]
-        found |= await self._find(rest, target, taken=(it.ref for it in found.values()))
+        found |= await self._find(rest, target, taken=(stub.ref for stub in found.values()))
         copies = {job: stub.ref for job, stub in found.items()}
 
         # If a moved mail has left its source but no copy was found, COPYUID is believed. Gmail
@@ -76,14 +76,17 @@ class Copies:
         if len({job.fingerprint for job in claimants}) < len(claimants):
             # A copy is first matched to a twin that has left, so in doubt no source is removed.
             there = await occupied(self._mailbox, (job.ref for job in claimants))
-            claimants = [it for it in claimants if it.ref not in there]
-            claimants += [it for it in interrupted if it.ref in there]
+            claimants = [claimant for claimant in claimants if claimant.ref not in there]
+            claimants += [claimant for claimant in interrupted if claimant.ref in there]
         found = await self._find(claimants, target, same_arrival=True)
         return {job: found[job] for job in interrupted if job in found}
 
     def _twins_of(self, jobs: list[Job]) -> list[Job]:
         """The twins that lay beside these mails, as if they had been moved with them."""
-        known, own = self._store.jobs.about(it.fingerprint for it in jobs), {it.ref for it in jobs}
+        known, own = (
+            self._store.jobs.about(job.fingerprint for job in jobs),
+            {job.ref for job in jobs},
+        )
         twins = {
             twin.ref: job._replace(id=twin.id, uid=twin.uid)
             for job in jobs

@@ -76,7 +76,9 @@ class Mover:
             key = job.kind, job.source, job.uidvalidity, job.folder, alone
             groups.setdefault(key, []).append(job)
         # A move that keeps ending the connection goes last, or those after it would never be made.
-        for jobs in sorted(groups.values(), key=lambda it: self._blame.record(it[0].ref).failures):
+        for jobs in sorted(
+            groups.values(), key=lambda group: self._blame.record(group[0].ref).failures
+        ):
             self._store.check_in_place()
             try:
                 if jobs := hold_moves(self._store, jobs, self._clock.now()):
@@ -138,8 +140,8 @@ class Mover:
 
     def _give_back(self, jobs: list[Job], cause: str) -> None:
         """New mail is decided again. A plan that the user agreed to is not altered."""
-        self._store.jobs.take(Step.DECIDE_AGAIN, (it for it in jobs if it.kind is Kind.NEW))
-        self._store.jobs.take(Step.SKIP, (it for it in jobs if it.kind is not Kind.NEW), cause)
+        self._store.jobs.take(Step.DECIDE_AGAIN, (job for job in jobs if job.kind is Kind.NEW))
+        self._store.jobs.take(Step.SKIP, (job for job in jobs if job.kind is not Kind.NEW), cause)
         self._ask_for_survey()
 
     async def _refused(self, jobs: list[Job], error: CommandRefused) -> None:

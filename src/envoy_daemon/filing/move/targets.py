@@ -57,7 +57,9 @@ class Targets:
         known = self._folders.known().get(name)
         if known and known.unchanged(before):
             after = (await self._mailbox.status([name])).get(name, before)
-            grown = {it: getattr(before, it) + mails for it in ("uidnext", "total", "unread")}
+            grown = {
+                count: getattr(before, count) + mails for count in ("uidnext", "total", "unread")
+            }
             if after == replace(before, modseq=after.modseq, **grown):
                 self._folders.mark_surveyed(name, after)
 
@@ -65,7 +67,7 @@ class Targets:
         """Create a folder, unless the user has removed it. `agreed` lifts the daily limit."""
         name, known, now = folder.name, self._folders.known(), self._clock.now()
         if name in known and known[name].appeared is not None:
-            if all(it.name != name for it in await self._mailbox.folders()):
+            if all(folder.name != name for folder in await self._mailbox.folders()):
                 raise FolderInDoubt(name)
             return
         if name not in known and created_today(self._folders, now) >= self._per_day and not agreed:

@@ -47,7 +47,9 @@ class Transfer:
                 late = await self._copies.of_interrupted(jobs, target)
                 now = self._store.jobs.by_id(job.id for job in late)
                 filed = {job.id for job in now if job.state is State.FILED}
-                await self._mailbox.remove([it.ref for job, it in late.items() if job.id in filed])
+                await self._mailbox.remove(
+                    [source.ref for job, source in late.items() if job.id in filed]
+                )
 
     async def look(self, jobs: Sequence[Job], target: str) -> list[Job]:
         """End the jobs that need no further copy, and return the others."""
@@ -66,7 +68,7 @@ class Transfer:
 
     async def _keep(self, jobs: list[Job]) -> None:
         if jobs and self._marks_seen(jobs[0]):
-            await self._mailbox.mark_seen([it.ref for it in jobs if not it.is_users_choice])
+            await self._mailbox.mark_seen([job.ref for job in jobs if not job.is_users_choice])
         self._store.jobs.take(Step.KEEP, jobs)
 
     def _keeping_their_label(self, jobs: list[Job]) -> list[Job]:
@@ -109,7 +111,7 @@ class Transfer:
         if missing := [job for job in jobs if job not in copies]:
             sources = await look_up(missing, self._mailbox)
             self._store.jobs.take(
-                Step.LOSE, (it for it in missing if it.ref not in sources), MOVED_AWAY
+                Step.LOSE, (job for job in missing if job.ref not in sources), MOVED_AWAY
             )
             # Moving it again might add a copy each time, on a server that alters what it copies.
             self._store.jobs.take(
@@ -117,7 +119,9 @@ class Transfer:
                 (job for job in missing if job.ref in sources),
                 f'The server reported a move to "{target}", but no copy was found there.',
             )
-        elif target != INBOX and all(it.kind in FILINGS and not it.is_users_choice for it in jobs):
+        elif target != INBOX and all(
+            job.kind in FILINGS and not job.is_users_choice for job in jobs
+        ):
             await self._targets.account_for(target, before, len(copies))
 
     async def _finish_interrupted(
@@ -188,7 +192,9 @@ class Transfer:
 
     def _take_back(self, job: Job, undo: Job) -> None:
         jobs = self._store.jobs
-        if not jobs.take(Step.UNDO, [job, *(it for it in jobs.onward_from(job) if it.filed_at)]):
+        if not jobs.take(
+            Step.UNDO, [job, *(later for later in jobs.onward_from(job) if later.filed_at)]
+        ):
             return
         if undo.voids_up_to is not None:  # a fresh start
             return
@@ -200,8 +206,10 @@ class Transfer:
             self._store.sightings.carry_over({undo.ref: place})
             # So that the move before it can be undone too.
             earlier = jobs.about([job.fingerprint])[job.fingerprint]
-            before = (it for it in earlier if it.state is State.FILED and it.filed_at == job.ref)
-            jobs.lie_at((it, place) for it in before if it.kind is not Kind.UNDO)
+            before = (
+                move for move in earlier if move.state is State.FILED and move.filed_at == job.ref
+            )
+            jobs.lie_at((move, place) for move in before if move.kind is not Kind.UNDO)
 
     def _marks_seen(self, job: Job) -> bool:
         return self._mark_seen and job.kind in FILINGS

@@ -83,7 +83,7 @@ def report(
     tested = list(trials)
     errors = Counter((t.example.folder, t.guess) for t in tested if t.guess != t.example.folder)
     in_five = sum(any(c.folder == t.example.folder for c in t.precedent.candidates) for t in tested)
-    levels = tuple(level(tested, it) for it in THRESHOLDS)
+    levels = tuple(level(tested, threshold) for threshold in THRESHOLDS)
     return Report(
         mails=len(examples),
         folders=len({example.folder for example in examples}),

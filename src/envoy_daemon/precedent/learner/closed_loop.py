@@ -56,7 +56,9 @@ def play(
 
 
 def hands_free(trials: Sequence[Trial], threshold: float, when: When) -> HandsFree:
-    moves = [(it.leaves(threshold, when), it.guess == it.example.folder) for it in trials]
+    moves = [
+        (trial.leaves(threshold, when), trial.guess == trial.example.folder) for trial in trials
+    ]
     filed = sum(trial.example.folder != INBOX for trial in trials)
     untouched = sum(bool(time) and is_right for time, is_right in moves)
     return HandsFree(

@@ -90,7 +90,11 @@ def _holding(blob: bytes, corrected: list[Example], stayed: list[Example]) -> li
     if corrected[-1].is_put_back:
         # Mail that waited until it was read obeyed the drag, and is no sign of a change of mind.
         stayed = [example for example in stayed if not example.left_read]
-    alike = (it.arrived for it in stayed if _overlap(blob, it.features) >= nearest - _CLEARLY)
+    alike = (
+        example.arrived
+        for example in stayed
+        if _overlap(blob, example.features) >= nearest - _CLEARLY
+    )
     filed_again = max(alike, default=-inf)
     return [example for example in corrected if _dates_from(example) >= filed_again]
 
@@ -107,10 +111,10 @@ def _are_apart(
 
     If they are a sample, the user has turned against all such mail, even if it has a twin.
     """
-    mutual = max(_nearest(it.features, corrected[:n]) for n, it in enumerate(corrected))
+    mutual = max(_nearest(example.features, corrected[:n]) for n, example in enumerate(corrected))
     if mutual > nearest + _CLEARLY:
         return True
-    return all(_nearest(it.features, stayed) < best - _CLEARLY for it in corrected)
+    return all(_nearest(example.features, stayed) < best - _CLEARLY for example in corrected)
 
 
 def _nearest(blob: bytes, examples: list[Example]) -> float:

@@ -86,10 +86,12 @@ def extract(mail: Mail) -> bytes:
         (Field.RECIPIENTS, audience),
         (Field.ROUTE, source and f"{source} {audience}"),
         (Field.PATTERN, _DIGITS.sub("#", subject)),
-        *((Field.THREAD, it) for it in thread),
+        *((Field.THREAD, key) for key in thread),
         (Field.TITLE, subject),
     )
-    keys = sorted({crc32(encoded(it)) & HASH_MASK | key << FIELD_SHIFT for key, it in keyed if it})
+    keys = sorted(
+        {crc32(encoded(value)) & HASH_MASK | key << FIELD_SHIFT for key, value in keyed if value}
+    )
     in_subject, in_text = tokens(subject), tokens(text)
     subject_words = telling(in_subject)
     terms = [

@@ -46,7 +46,7 @@ class Fitted:
         self._corrections = Corrections(index)
         self._senders = Senders(index)
         until = often_corrected_until(table)
-        self._often_corrected_until = np.array([until.get(it, -np.inf) for it in index.folders])
+        self._often_corrected_until = np.array([until.get(name, -np.inf) for name in index.folders])
         self._ceiling = np.where(index.support < MIN_SUPPORT, _THIN_CEILING, 1.0)
 
     def consult(
@@ -74,7 +74,7 @@ class Fitted:
                 if candidates[0].probability >= nature_from:
                     read = sketch.read(blob)
                     nature = nature_of(read, senders.of(read, arrived))
-                drags = tuple(it for drags in ruled_out.values() for it in drags)
+                drags = tuple(drag for drags in ruled_out.values() for drag in drags)
                 is_doubtful = candidates[0].probability < DOUBTFUL_BELOW
                 nearest = self._nearest(likeness) if is_doubtful else ()
                 precedent = Precedent(
@@ -102,7 +102,7 @@ class Fitted:
         candidates = list(
             map(
                 Candidate,
-                [index.folders[it] for it in folder.tolist()],
+                [index.folders[number] for number in folder.tolist()],
                 probabilities[mail, folder].tolist(),
                 index.support[folder].tolist(),
                 findings.from_sender[mail, folder].astype(int).tolist(),

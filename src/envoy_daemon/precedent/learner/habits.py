@@ -45,7 +45,9 @@ class Habits:
 
     def uses_subject(self, mail: Sketch) -> int:
         """How many of the mails have this one's subject, but for its digits."""
-        return sum(it.key.get(Field.PATTERN) == mail.key.get(Field.PATTERN) for it in self.mails)
+        return sum(
+            earlier.key.get(Field.PATTERN) == mail.key.get(Field.PATTERN) for earlier in self.mails
+        )
 
     @cached_property
     def is_program(self) -> bool:
@@ -58,19 +60,25 @@ class Habits:
     @cached_property
     def is_series(self) -> bool:
         """Whether its subjects have a word in common and a number, as in "Issue 41: slugs"."""
-        counts = Counter(chain.from_iterable(it.subject for it in self.mails if it.is_numbered))
+        counts = Counter(
+            chain.from_iterable(earlier.subject for earlier in self.mails if earlier.is_numbered)
+        )
         return max(counts.values(), default=0) >= MOSTLY * len(self.mails)
 
     @cached_property
     def singles(self) -> list[Sketch]:
         """The mails that have no twin."""
-        return [it for it, n in zip(self.mails, self._twins.sum(axis=1), strict=True) if n <= 1]
+        return [
+            earlier
+            for earlier, n in zip(self.mails, self._twins.sum(axis=1), strict=True)
+            if n <= 1
+        ]
 
     def template_of(self, mail: Sketch) -> Template | None:
         """The template that the mail was made from, though it may have been altered."""
         if _is_answer(mail):
             return None
-        copies = [it for it in self.mails if it.order == mail.order]
+        copies = [earlier for earlier in self.mails if earlier.order == mail.order]
         if len(copies) >= ENOUGH:
             return Template(copies)
         at = np.minimum(np.searchsorted(self._words, mail.order), len(self._words) - 1)
@@ -115,7 +123,7 @@ class Habits:
         counts = Counter(chain.from_iterable(subjects))
         sorts = {word for word, n in counts.items() if n >= max(ENOUGH + 1, len(subjects) / 8)}
         is_varied = len(set(subjects)) >= MOSTLY * len(subjects)
-        return is_varied and 2 * sum(bool(it & sorts) for it in subjects) < len(subjects)
+        return is_varied and 2 * sum(bool(subject & sorts) for subject in subjects) < len(subjects)
 
     def _template(self, twins: Bools) -> Template:
         if (key := twins.tobytes()) not in self._templates:

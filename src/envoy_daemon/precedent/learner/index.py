@@ -43,9 +43,9 @@ class Index(Rows):
     def __init__(self, table: Table) -> None:
         records = table.records
         used = np.flatnonzero(np.bincount(records["folder"]))
-        self.folders = sorted(table.names[it] for it in used)
+        self.folders = sorted(table.names[number] for number in used)
         self.number = {name: number for number, name in enumerate(self.folders)}
-        folder = np.array([self.number.get(it, -1) for it in table.names])[records["folder"]]
+        folder = np.array([self.number.get(name, -1) for name in table.names])[records["folder"]]
         arrived = sane_times(records["arrived"])
         order = np.lexsort((records["id"], arrived, folder))
         self.table = table[order]

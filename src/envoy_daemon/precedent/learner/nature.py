@@ -136,7 +136,9 @@ def _blanks_warn(cues: list[Cue], departure: Departure, has_a_headline: bool) ->
     """A product may be an "emergency torch" but seldom "declined". A headline says anything."""
     if _concerns_the_reader(cues):
         return True
-    kinds = {it.kind for it in cues if it.place != Place.SUBJECT and it.word not in departure.prose}
+    kinds = {
+        cue.kind for cue in cues if cue.place != Place.SUBJECT and cue.word not in departure.prose
+    }
     if not has_a_headline:
         if _in_subject(cues) & _ALARMS:
             return True

@@ -41,18 +41,18 @@ class Series:
 
     def __init__(self, table: Table) -> None:
         families: dict[Pattern, list[_Member]] = defaultdict(list)
-        for number, name in sorted(enumerate(table.names), key=lambda it: it[1]):
+        for number, name in sorted(enumerate(table.names), key=lambda pair: pair[1]):
             for reading in readings(name):
                 if len(its := table.records[table.records["folder"] == number]):
                     member = _Member(name, reading, its["arrived"], its["origin"])
                     families[reading.pattern].append(member)
         self._members: dict[Pattern, tuple[str, ...]] = {}  # newest first
         self._pattern_of: dict[str, Pattern] = {}
-        for pattern, family in sorted(families.items(), key=lambda it: -len(it[1])):
-            members = [it for it in family if it.name not in self._pattern_of]
+        for pattern, family in sorted(families.items(), key=lambda pair: -len(pair[1])):
+            members = [member for member in family if member.name not in self._pattern_of]
             if members and _is_series(members) and not _is_overruled(pattern, members, table):
-                members.sort(key=lambda it: -it.reading.start)
-                self._members[pattern] = tuple(it.name for it in members)
+                members.sort(key=lambda one: -one.reading.start)
+                self._members[pattern] = tuple(member.name for member in members)
                 self._pattern_of |= dict.fromkeys(self._members[pattern], pattern)
 
     def __bool__(self) -> bool:
@@ -65,17 +65,18 @@ class Series:
             pattern = self._pattern_of.get(folder)
             return pattern.name_for(day) if pattern and day else folder
 
-        def candidate(it: Candidate) -> Candidate:
-            pattern = self._pattern_of.get(it.folder)
+        def candidate(original: Candidate) -> Candidate:
+            pattern = self._pattern_of.get(original.folder)
             members = self._members[pattern] if pattern else ()
-            return replace(it, folder=name(it.folder), series=members)
+            return replace(original, folder=name(original.folder), series=members)
 
         return replace(
             precedent,
             candidates=tuple(map(candidate, precedent.candidates)),
             ruled_out=tuple(map(name, precedent.ruled_out)),
             drags=tuple(
-                replace(it, corrected_from=name(it.corrected_from or "")) for it in precedent.drags
+                replace(drag, corrected_from=name(drag.corrected_from or ""))
+                for drag in precedent.drags
             ),
         )
 
@@ -83,30 +84,35 @@ class Series:
         """The newest folder of its series, even if corrections have emptied it; or else itself."""
         if not self._members:
             return folder
-        patterns = (self._pattern_of.get(folder), *(it.pattern for it in readings(folder)))
-        return next((self._members[it][0] for it in patterns if it in self._members), folder)
+        patterns = (
+            self._pattern_of.get(folder),
+            *(reading.pattern for reading in readings(folder)),
+        )
+        return next(
+            (self._members[pattern][0] for pattern in patterns if pattern in self._members), folder
+        )
 
 
 def _is_series(members: list[_Member]) -> bool:
     """Taxes/2024 holds the mail of 2025, so a mail's date does not say where it belongs."""
     if len(members) == 1:
         return members[0].reading.is_plain and members[0].goes_by_date
-    arrivals = [it.usual_arrival for it in members]
+    arrivals = [member.usual_arrival for member in members]
     # An import gives the mail of several folders one arrival time, which then tells nothing.
     against = sum(
-        not it.goes_by_date and sum(abs(usual - other) < _SLACK for other in arrivals) == 1
-        for it, usual in zip(members, arrivals, strict=True)
+        not member.goes_by_date and sum(abs(usual - other) < _SLACK for other in arrivals) == 1
+        for member, usual in zip(members, arrivals, strict=True)
     )
     return 2 * against < len(members)
 
 
 def _is_overruled(pattern: Pattern, members: list[_Member], table: Table) -> bool:
     """Whether the user has moved two mails within the series since one was last filed by date."""
-    by_date = (it.arrived[it.in_their_time & (it.origin == 0)] for it in members)
-    latest = max(it.max(initial=-inf) for it in by_date)
+    by_date = (member.arrived[member.in_their_time & (member.origin == 0)] for member in members)
+    latest = max(times.max(initial=-inf) for times in by_date)
     moved = sum(
         any(reading.pattern == pattern for reading in readings(table.names[origin]))
-        for it in members
-        for origin in it.origin[(it.origin > 0) & (it.arrived >= latest)].tolist()
+        for member in members
+        for origin in member.origin[(member.origin > 0) & (member.arrived >= latest)].tolist()
     )
     return moved >= 2

@@ -82,7 +82,7 @@ def _code(head: str, brief: bool) -> int:
             return Sign.CODE
         digits = sum(map(str.isdigit, found[0]))
         if brief and digits >= 5 and CueKind.OTHER_CODE not in near and not _MONEY.search(head):
-            others = {it[0].strip(".,:") for it in numerals} - {found[0].strip(".,:")}
+            others = {numeral[0].strip(".,:") for numeral in numerals} - {found[0].strip(".,:")}
             if digits == 6 and (_has_a_line(head, found) or others in _MINUTES):
                 return Sign.CODE
             possible = Sign.NUMBER

@@ -53,7 +53,9 @@ class Sketch:
 
 def read(blob: bytes) -> Sketch:
     bags, tail = _terms(features.packed_bags([blob])[0]), _terms(features.packed_signs(blob))
-    subject, body = (bisect_left(bags, it << FIELD_SHIFT) for it in (Field.SUBJECT, Field.BODY))
+    subject, body = (
+        bisect_left(bags, field << FIELD_SHIFT) for field in (Field.SUBJECT, Field.BODY)
+    )
     order = [term & HASH_MASK for term in bags[body:]]
     found = _terms(features.packed_keys([blob])[0])
     key = {term >> FIELD_SHIFT: term & HASH_MASK for term in found}
@@ -64,7 +66,10 @@ def read(blob: bytes) -> Sketch:
         words=frozenset(order),
         subject=frozenset([term & HASH_MASK for term in bags[subject:body]]),
         key=key,
-        cues=[Cue(it >> FIELD_SHIFT, it & HASH_MASK, it & STRENGTH_MASK) for it in tail[1:]],
+        cues=[
+            Cue(packed >> FIELD_SHIFT, packed & HASH_MASK, packed & STRENGTH_MASK)
+            for packed in tail[1:]
+        ],
         signs=tail[0] if tail else Sign.LISTED * has_list_id | Sign.REPLY * has_references,
         has_signs=bool(tail),
     )
@@ -72,7 +77,9 @@ def read(blob: bytes) -> Sketch:
 
 def kinship(blob: bytes) -> list[int]:
     """The terms that make other mail like this one."""
-    return [it for it in _terms(features.packed_keys([blob])[0]) if it >> FIELD_SHIFT in KINSHIP]
+    return [
+        term for term in _terms(features.packed_keys([blob])[0]) if term >> FIELD_SHIFT in KINSHIP
+    ]
 
 
 def _terms(packed: bytes) -> tuple[int, ...]:

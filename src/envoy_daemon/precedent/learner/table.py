@@ -70,7 +70,9 @@ class Table:
     def replacing(self, ids: Collection[int], batches: Iterable[Sequence[Values]]) -> Self:
         """With these examples in place of those with the `ids`. Itself, if that changes nothing."""
         numbers = {name: number for number, name in enumerate(self.names)}
-        new = np.concatenate([self.records[:0], *(_records(it, numbers) for it in batches if it)])
+        new = np.concatenate(
+            [self.records[:0], *(_records(batch, numbers) for batch in batches if batch)]
+        )
         if len(self):
             replaced = np.isin(self.records["id"], list(ids))
             if np.array_equal(_by_id(self.records[replaced]), _by_id(new)):
@@ -106,7 +108,7 @@ class Table:
     def features(self, rows: Ints | Bools) -> list[bytes]:
         ids = self.records["id"][rows].tolist()
         found = self.fetch(ids) if ids else {}
-        return [found[it] for it in ids]
+        return [found[key] for key in ids]
 
     def examples(self, rows: Ints | Bools) -> list[Example]:
         names = self.names
@@ -131,7 +133,9 @@ def _records(examples: Sequence[Values], numbers: dict[str, int]) -> Records:
         raise features.DamagedFeatures
     records["left_read"], records["corrected_at"] = left_read, corrected_at
     for column, names in ("folder", folders), ("origin", origins):
-        number = {it: numbers.setdefault(it or "", len(numbers)) for it in dict.fromkeys(names)}
+        number = {
+            name: numbers.setdefault(name or "", len(numbers)) for name in dict.fromkeys(names)
+        }
         records[column] = list(map(number.__getitem__, names))
     return records
 

@@ -69,11 +69,11 @@ class Template:
 
     def new_cues(self, mail: Sketch) -> list[Cue]:
         """Those of the mail's cues that the template's mails are known not to have."""
-        usual = {(cue.kind, cue.word) for it in self.mails for cue in it.cues}
-        is_known = any(it.has_signs for it in self.mails)
+        usual = {(cue.kind, cue.word) for earlier in self.mails for cue in earlier.cues}
+        is_known = any(earlier.has_signs for earlier in self.mails)
         # A word such as "no" is named by the next one, and in "order no. 5: lamp" that varies.
         denies_more = any(
-            _denials(mail, up_to) > max(_denials(it, up_to) for it in self.mails)
+            _denials(mail, up_to) > max(_denials(earlier, up_to) for earlier in self.mails)
             for up_to in (Place.SUBJECT, Place.LATER)
         )
         return [
@@ -86,7 +86,7 @@ class Template:
 
     def misses_a_denial(self, mail: Sketch) -> bool:
         """Whether "no errors" has become "3 errors". Only the cues hold a word such as "no"."""
-        known = [it for it in self.mails if it.has_signs]
+        known = [earlier for earlier in self.mails if earlier.has_signs]
         if not known or not mail.has_signs or _denials(mail) >= min(map(_denials, known)):
             return False
         usual = (cue for cue in known[0].cues if cue.kind == CueKind.DENIAL)
