@@ -50,8 +50,9 @@ def for_sendmail(answer: OwnMail, addresses: Sequence[str]) -> bytes:
 
 def with_sources(answer: Answer) -> str:
     sources = [
-        f"[{n}] {local_day(mail.stub.arrived)}  {mail.sender}  {mail.subject}  ({mail.stub.ref.folder})"
-        for n, mail in enumerate(answer.sources, 1)
+        f"[{number}] {local_day(mail.stub.arrived)}  {mail.sender}  {mail.subject}  "
+        f"({mail.stub.ref.folder})"
+        for number, mail in enumerate(answer.sources, 1)
     ]
     return "\n".join([answer.text.strip(), *(["", "Mails used:", *sources] if sources else [])])
 

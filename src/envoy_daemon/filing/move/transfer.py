@@ -48,7 +48,7 @@ class Transfer:
                 now = self._store.jobs.by_id(job.id for job in late)
                 filed = {job.id for job in now if job.state is State.FILED}
                 await self._mailbox.remove(
-                    [source.ref for job, source in late.items() if job.id in filed]
+                    [copy.ref for job, copy in late.items() if job.id in filed]
                 )
 
     async def look(self, jobs: Sequence[Job], target: str) -> list[Job]:
