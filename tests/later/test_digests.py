@@ -23,9 +23,9 @@ FOLDER = "Envoy digests"
 
 @pytest.fixture(autouse=True)
 def at_nine(envoy, model, time_zone):
-    """It is 09:00 some day, in a zone that has no summer time."""
-    time_zone(f"ANY{time.gmtime().tm_hour - 9:+}")
-    envoy.clock.skip(start_of(local_day(time.time())) + 9 * HOUR - time.time())
+    """It is 09:00 some day, for Envoy and the server, in a zone that has no summer time."""
+    minutes = int(time.time() % DAY // 60) - 9 * 60
+    time_zone(f"ANY{'-' * (minutes < 0)}{abs(minutes) // 60}:{abs(minutes) % 60:02}")
     envoy.digest["at"] = "08:00"
     model.says("Bills")
 
@@ -268,7 +268,9 @@ def test_mail_that_expired_or_was_settled_is_listed_once_and_can_be_undone(user,
     bill, _ = user.receives("Bill"), user.receives("Offer", "sale@other.example")
     envoy.run_once()
     advice["Receipt"] = move("Shop", settles=[bill.message_id])
-    later(user, envoy, HOUR, "Receipt")
+    envoy.clock.skip(HOUR)
+    user.receives("Receipt", arrived=envoy.clock.now())
+    envoy.run_once()
     (digest,) = digests(user)
     number = envoy.entry(bill)["id"]
     settled, expired = section(digest, "Expired or settled")

@@ -54,7 +54,8 @@ def test_mail_that_a_filter_has_only_just_filed_stays(user, envoy, running, is_n
     envoy.run_once()
     with envoy.daemon() if running else nullcontext():
         eventually(lambda: not running or envoy.status()["connected"])
-        filtered = user.receives("Filtered", folder="Lists", arrived=time.time() - 5)
+        # Unlike the others, which would else wait to be read once the drag has been learnt.
+        filtered = user.receives(**like("Travel"), folder="Lists", arrived=time.time() - 5)
         user.drags(filtered, "INBOX")
         late, new = fetched_late(user), user.receives("New")
         envoy.run_once()
