@@ -11,7 +11,7 @@ from envoy_daemon.imap.responses import Response, Value, string
 
 _BEFORE_PATH = re.compile(rb'\([^)]*+\)\s*+("(?:\\?.)?"|\S++) ++(?=.)', re.DOTALL)
 _EXTENDED = re.compile(rb' \((?:\)|"[\w.-]++" |CHILDINFO |OLDNAME )', re.I)  # RFC 5258
-_QUOTED = re.compile(rb'("(?:[^"\\]++|\\.)*+")(?:\s*+| ++\(.*)')
+_QUOTED = re.compile(rb'("(?>[^"\\]++|\\.)*+")(?:\s*+| ++\(.*)')
 _ESCAPE = re.compile(rb'\\(["\\])')
 _SHIFTED = re.compile(r"&[A-Za-z0-9+,]*+-")
 # Printable ASCII stands for itself (RFC 3501, 5.1.3), but Yandex shifts an "&" with its neighbours.

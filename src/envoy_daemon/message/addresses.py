@@ -12,7 +12,7 @@ _ADDRESS = re.compile(rf"(?<!{_ATOM}){_ATOM}++@{_DOMAIN}")
 _BRACKETED = re.compile(r"<([^<>@]*+@[^<>]*)")
 # Quoted strings, comments and encoded words: what looks like an address in them is only a name.
 _NAMES = re.compile(
-    rf'"(?P<quoted>(?:[^"\\]|\\.)*+)"?(?P<at>@)?|\([^()]*\)|{encoded_words.WORD.pattern}(?!@)'
+    rf'"(?P<quoted>(?>[^"\\]|\\.)*+)"?(?P<at>@)?|\([^()]*\)|{encoded_words.WORD.pattern}(?!@)'
 )
 
 # The line that a client puts above a forwarded mail or a quote, such as "From: Ann <ann@x>" or
@@ -57,7 +57,7 @@ def author(value: str) -> tuple[str, str]:
     comment = re.search(r"\(([^()]*)\)", value)
     if "<" in value:
         # A quoted name may hold brackets of its own.
-        quoted = re.match(r'"(?:[^"\\]|\\.)*+"', value)
+        quoted = re.match(r'"(?>[^"\\]|\\.)*+"', value)
         name = value[: max(value.find("<", quoted.end() if quoted else 0), 0)]
     else:
         name = comment[1] if comment else "" if found[0] else value

@@ -54,7 +54,7 @@ _WANTED = (
     "expires",
 )
 _FIELD = re.compile(
-    rb"\n(%b)[ \t]*:(.*(?:\n[ \t].*)*+)" % "|".join(_WANTED).encode(), re.IGNORECASE
+    rb"\n(%b)[ \t]*:(.*(?>\n[ \t].*)*+)" % "|".join(_WANTED).encode(), re.IGNORECASE
 )
 HEADER_END = re.compile(rb"\n\r?\n")
 _HIGH = re.compile(r"(high|highest|urgent|1|2)\b", re.IGNORECASE)

@@ -19,7 +19,7 @@ _LINK = re.compile(
         (?::[0-9]{{1,5}})? (?=[/?\#][\w?\#])
       | mailto:[^\s?<>"]{{1,300}}+ (?=\?)
     )
-    (?P<rest>(?:{_IN_LINK} | \w{{1,40}}+(?=[/?&=]))*+)
+    (?P<rest>(?>{_IN_LINK} | \w{{1,40}}+(?=[/?&=]))*+)
     """,
     re.IGNORECASE | re.VERBOSE,
 )
@@ -36,7 +36,7 @@ _BEFORE_A_TOKEN = re.compile(
     rf"^..?$|{_FOR_ACCESS}|token|code|key|secret|session|unsub|opt-?out|invit|join|share", re.I
 )
 _ACCESS_PATH = re.compile(r"[/_-](?:reset|recover|log-?in|sign[_-]?in|magic|verify)", re.I)
-_VALUE = re.compile(r"(?:(?<![\w-])(?P<name>[\w-]++)=)?(?P<value>(?(name)[^&#]|[\w%.~-])++)")
+_VALUE = re.compile(r"(?:(?<![\w-])(?P<name>[\w-]++)=)?(?P<value>(?(name)[^&#]++|[\w%.~-]++))")
 _NO_TOKEN = re.compile(r"utm_|mc_|next|re(?:dir|turn|f)|continue|order|source|campaign", re.I)
 _RANDOM = re.compile(r"\d[A-Za-z]|[A-Za-z]\d|[a-z][A-Z][a-z]?[A-Z]")
 
