@@ -49,3 +49,9 @@ def test_the_system_units_share_one_sandbox():
         for unit in UNITS.glob("*.service")
     }
     assert len(sandboxes) == 1
+
+
+@pytest.mark.parametrize("unit", [*SERVICES[:2], "user/envoyd.service"])
+def test_a_slow_boot_does_not_get_the_daemon_killed(analyze, monkeypatch, unit):
+    monkeypatch.setenv("SYSTEMD_LOG_LEVEL", "debug")  # prints the unit as systemd has read it
+    assert "TimeoutStartSec: 15min\n" in analyze(unit, "verify", "--recursive-errors=no").stdout
