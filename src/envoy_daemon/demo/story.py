@@ -24,7 +24,7 @@ from envoy_daemon.store import Store
 from envoy_daemon.store.job import OPEN, UNDER_WAY, Job, State
 
 MAILBOX = tomllib.loads(Path(__file__).with_name("mailbox.toml").read_text(encoding="utf-8"))
-_PATIENCE_SECONDS = 22
+_PATIENCE_SECONDS = 60
 CLUTTER = tomllib.loads(Path(__file__).with_name("clutter.toml").read_text(encoding="utf-8"))
 _WANTED = {
     parseaddr(mail["sender"])[1]: mail["wanted"] for mail in CLUTTER["history"] if "wanted" in mail
