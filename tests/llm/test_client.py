@@ -88,11 +88,14 @@ async def test_the_control_is_a_mails_request_without_the_mail(stage, model):
     assert not await stage.advisor.answers_without_mail(FOLDERS, stage.budget)
 
 
-async def test_a_silent_or_absent_server_is_an_outage(stage, model):
+async def test_a_silent_server_is_an_outage(stage, model):
     stage.settings["timeout_seconds"] = 0.05
     model.latency = 60
     with pytest.raises(ModelDown, match=r"llm\.timeout_seconds"):
         await stage.advise()
+
+
+async def test_an_absent_server_is_an_outage(stage, model):
     model.close()
     with pytest.raises(ModelDown, match="cannot be reached"):
         await stage.advise()

@@ -224,7 +224,7 @@ async def test_a_note_that_nothing_links_to_is_offered_by_name(stage, model):
 
 
 async def test_mail_waits_while_the_start_note_is_unreadable(stage, model):
-    stage.writes_note("envoy/start", "Büro".encode("latin-1"))
+    stage.writes_note("envoy/start", "Büro".encode("utf-16-le"))
     with pytest.raises(ModelDown, match=r"envoy/start.*UTF-8"):
         await stage.advise()
     assert not model.requests

@@ -115,7 +115,8 @@ def test_on_a_slow_link_commands_share_round_trips(server, user, envoy):
     with SlowLink(server, 0.025) as link:
         envoy.through(link)
         envoy.run_once()
-        assert (len(envoy.examples()), link.bursts <= 15 + 3 * 2) == (12, True)
+        # Two of them are the scan that follows a survey which has found mail.
+        assert (len(envoy.examples()), link.bursts <= 17 + 3 * 2) == (12, True)
         # INBOX's flags, and of each folder the flags with the headers, then the text.
         assert link.names.count("FETCH") == 1 + 3 * 2
         link.bursts = 0

@@ -205,6 +205,7 @@ def mute_and_block(stage):
     thread = {"References": "<party@mail.example>"}
     user.receives("Waits", headers=thread)
     envoy.run_once()
+    stage.model.requests.clear()  # the mute takes that decision's place
     user.receives("Party", folder="Muted", message_id=thread["References"])
     user.receives("Offer", "pest@ads.example", folder="Blocked")
     user.receives("Reply", headers=thread), user.receives("Again", "pest@ads.example")

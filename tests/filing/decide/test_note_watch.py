@@ -58,7 +58,7 @@ def test_the_daemon_names_a_file_that_is_saved_while_it_runs(user, envoy, model)
 @pytest.mark.parametrize(
     ("file", "content", "cause"),
     [
-        ("clients.md", "Büro".encode("latin-1"), "is not UTF-8"),
+        ("clients.md", "Büro".encode("utf-16-le"), "is not plain text"),
         ("clients.txt", b"Acme goes to Work.", "ends in .md"),
         ("envoy/start.md", b"Read [[clients]].", "does not exist"),
     ],
@@ -111,7 +111,7 @@ def test_a_sent_mail_is_not_judged_without_its_note(user, envoy, model):
     envoy.follow_up["after"] = "1h"
     user.creates("Sent")
     envoy.run_once()
-    saves(envoy, "family.md", b"B\xfcro")
+    saves(envoy, "family.md", "Büro".encode("utf-16-le"))
     model.says(call("read_note", name="family") + expects_reply())
     user.sends()
     assert "family" in str(envoy.try_once()["main"])
