@@ -141,11 +141,11 @@ class MuteAndBlock(Decider, Chore):
 
     def _folders(self) -> dict[Role, str]:
         """Those that exist, spelt as the server has them."""
-        known = self._store.folders.known().values()
+        with_role = self._store.folders.with_role
         return {
             role: found
             for role, name in self._names.items()
-            if (found := find_folder(name, (f.name for f in known if f.exists and f.role is role)))
+            if (found := find_folder(name, (folder.name for folder in with_role(role))))
         }
 
     def _missing(self) -> set[Role]:

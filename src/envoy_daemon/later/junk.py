@@ -23,8 +23,7 @@ class InJunk(NamedTuple):
 
 
 def junk_folders(store: Store) -> list[str]:
-    known = store.folders.known().values()
-    return [folder.name for folder in known if folder.exists and folder.role is Role.JUNK]
+    return [folder.name for folder in store.folders.with_role(Role.JUNK)]
 
 
 async def search_junk(
