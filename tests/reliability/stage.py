@@ -11,6 +11,9 @@ from contextlib import closing, contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 
+from hypothesis import HealthCheck, Phase, settings
+from hypothesis.stateful import run_state_machine_as_test
+
 from envoy_daemon.core.errors import StateError
 from envoy_daemon.store import Store
 from envoy_daemon.store.job import OPEN, State
@@ -37,6 +40,22 @@ DOVECOTS = [it for it in SERVERS if it != "cyrus"]
 def sample(cases, size, seed):
     cases = list(cases)
     return cases if SOAK else random.Random(seed).sample(cases, min(size, len(cases)))
+
+
+def play_lives(life, *, steps):
+    """Seeded runs of a state machine. A soak has more and longer ones."""
+    run_state_machine_as_test(
+        life,
+        settings=settings(
+            max_examples=25 if SOAK else 3,
+            stateful_step_count=40 if SOAK else steps,
+            derandomize=True,
+            database=None,
+            deadline=None,
+            phases=[Phase.generate],  # shrinking takes minutes, and the steps are printed anyway
+            suppress_health_check=list(HealthCheck),
+        ),
+    )
 
 
 @dataclass

@@ -8,7 +8,6 @@ from contextlib import ExitStack
 from dataclasses import dataclass, field
 
 import pytest
-from hypothesis import HealthCheck, Phase, settings
 from hypothesis import strategies as st
 from hypothesis.stateful import (
     RuleBasedStateMachine,
@@ -16,11 +15,10 @@ from hypothesis.stateful import (
     invariant,
     precondition,
     rule,
-    run_state_machine_as_test,
 )
 
 from envoy_daemon.store.job import UNDER_WAY
-from tests.reliability.stage import DOVECOTS, SOAK
+from tests.reliability.stage import DOVECOTS, SOAK, play_lives
 from tests.support.consistency import check_store
 from tests.support.envoy import eventually
 from tests.support.model_replies import OVERLOADED, move
@@ -292,15 +290,4 @@ class Life(RuleBasedStateMachine):
 @pytest.mark.parametrize("kind", DOVECOTS if SOAK else ["move+uidplus", "neither"])
 @pytest.mark.parametrize("when", ["arrival", "judged"])
 def test_the_users_wishes_hold_whatever_happens_in_whatever_order(stage_on, kind, when):
-    run_state_machine_as_test(
-        lambda: Life(stage_on(kind), when),
-        settings=settings(
-            max_examples=25 if SOAK else 3,
-            stateful_step_count=40 if SOAK else 20,
-            derandomize=True,
-            database=None,
-            deadline=None,
-            phases=[Phase.generate],  # shrinking takes minutes, and the steps are printed anyway
-            suppress_health_check=list(HealthCheck),
-        ),
-    )
+    play_lives(lambda: Life(stage_on(kind), when), steps=20)

@@ -7,17 +7,15 @@ from contextlib import ExitStack
 from dataclasses import dataclass, field
 
 import pytest
-from hypothesis import HealthCheck, Phase, settings
 from hypothesis import strategies as st
 from hypothesis.stateful import (
     RuleBasedStateMachine,
     initialize,
     precondition,
     rule,
-    run_state_machine_as_test,
 )
 
-from tests.reliability.stage import DOVECOTS, SOAK
+from tests.reliability.stage import DOVECOTS, SOAK, play_lives
 from tests.support.consistency import check_store, mailbox_of
 from tests.support.model_replies import expects_reply, move
 from tests.support.user import Letter
@@ -281,6 +279,9 @@ class Life(RuleBasedStateMachine):
         if (mail.folder, to) == ("INBOX", "Muted"):
             threads = {other.thread[0] for other in self.mails if other.folder == "Muted"}
             return mail.thread[0] in threads and "INBOX" not in mail.stays_in
+        if (mail.folder, to) == ("INBOX", "Blocked"):
+            senders = {other.sender for other in self.mails if other.folder == "Blocked"}
+            return mail.sender in senders and "INBOX" not in mail.stays_in
         if mail.folder == "INBOX":
             return self.may_leave_inbox(mail) and any(
                 to == home or self.may_go_on(mail, home, to, self.mails) for home in mail.homes
@@ -332,15 +333,4 @@ class Life(RuleBasedStateMachine):
 
 @pytest.mark.parametrize("kind", DOVECOTS if SOAK else ["move+uidplus", "neither"])
 def test_the_users_last_act_stands(stage_on, kind):
-    run_state_machine_as_test(
-        lambda: Life(stage_on(kind)),
-        settings=settings(
-            max_examples=25 if SOAK else 3,
-            stateful_step_count=40 if SOAK else 25,
-            derandomize=True,
-            database=None,
-            deadline=None,
-            phases=[Phase.generate],  # shrinking takes minutes, and the steps are printed anyway
-            suppress_health_check=list(HealthCheck),
-        ),
-    )
+    play_lives(lambda: Life(stage_on(kind)), steps=25)
