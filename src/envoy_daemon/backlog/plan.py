@@ -11,7 +11,6 @@ from envoy_daemon.core.ports import Mailbox
 from envoy_daemon.core.values import INBOX, Mail, Ref, Stub
 from envoy_daemon.filing.decide.timing import LONG_WAIT_SECONDS
 from envoy_daemon.filing.locate import MOVED_AWAY
-from envoy_daemon.notes import Notes
 from envoy_daemon.precedent.history import as_surveyed
 from envoy_daemon.store import Store
 from envoy_daemon.store.job import OPEN, Job, State, Timing, Wait
@@ -177,4 +176,4 @@ def changes_since_planning(store: Store, config: Config) -> list[str]:
 
 
 def _planned_by(config: Config, store: Store) -> tuple[str, str]:
-    return config.filing.mode, Notes(config.notes_dir, store.wishes.all).digest()
+    return config.filing.mode, store.notes(config.notes_dir).digest()

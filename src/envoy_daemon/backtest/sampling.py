@@ -93,7 +93,7 @@ async def try_model(
             daily = DailyBudget(config, payer, own, shared.clock)
             agreed = agree(len(cases), own, daily)
             budget = daily if agreed is None else Allowance(daily, agreed)
-            notes, workers = Notes(config.notes_dir, own.wishes.all), config.filing.workers
+            notes, workers = own.notes(config.notes_dir), config.filing.workers
             return await compare(cases, shared.advisor_for(own), policy, notes, budget, workers)
 
 

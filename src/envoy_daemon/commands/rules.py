@@ -8,7 +8,6 @@ from envoy_daemon.config import Config
 from envoy_daemon.core.errors import ConfigError, PrecedentLost
 from envoy_daemon.core.values import INBOX, Example, Precedent
 from envoy_daemon.core.when import can_wait, is_to_stay
-from envoy_daemon.notes import Notes
 from envoy_daemon.precedent.consult import MAX_EXAMPLES
 from envoy_daemon.precedent.learner.features import DamagedFeatures
 from envoy_daemon.precedent.note_changes import NoteChanges
@@ -44,7 +43,7 @@ def forget(store: Store, rules: Collection[Rule]) -> None:
 
 
 def _from_drags(config: Config, store: Store, now: float) -> Iterator[Rule]:
-    notes, when = NoteChanges(Notes(config.notes_dir, store.wishes.all), store), config.filing.when
+    notes, when = NoteChanges(store.notes(config.notes_dir), store), config.filing.when
     for drags, precedent in _alike(store, now):
         newest = max(drags, key=lambda drag: drag.arrived)
         folder = newest.corrected_from or INBOX

@@ -68,7 +68,7 @@ class Shared:
 
     def advisor_for(self, store: Store) -> ClaudeAdvisor:
         """One that knows the account's wishes too."""
-        notes = Notes(self.config.notes_dir, store.wishes.all)
+        notes = store.notes(self.config.notes_dir)
         return self.advisor.for_account(notes, self.guard.check)
 
     async def __aenter__(self) -> Self:

@@ -48,7 +48,6 @@ from envoy_daemon.later.snooze import Snooze, WokenMail
 from envoy_daemon.later.stages import Stages
 from envoy_daemon.later.waiting import Waiting
 from envoy_daemon.llm.shown_mail import ShownMail
-from envoy_daemon.notes import Notes
 from envoy_daemon.outbox.notices import Notices
 from envoy_daemon.precedent.consult import Precedents
 from envoy_daemon.precedent.note_changes import NoteChanges
@@ -122,7 +121,7 @@ def _wire(
         kinds = set(kinds) - {Kind.SENT}
 
     policy = partial(policy_of, config, store, mailbox, dry_run=filing.dry_run)
-    addresses, notes = account.own_addresses(), Notes(config.notes_dir, store.wishes.all)
+    addresses, notes = account.own_addresses(), store.notes(config.notes_dir)
     wakeup = Wakeup(clock)
     notices = Notices(config, account, store, clock)
     surprises = Surprises(filing, _login_of(account), store, notices, clock)

@@ -6,6 +6,7 @@ from typing import Self, TypeVar, get_args
 from envoy_daemon.core.blame import Blame
 from envoy_daemon.core.clock import SystemClock
 from envoy_daemon.core.ports import Clock
+from envoy_daemon.notes import Notes
 from envoy_daemon.store.agreements import StoredAgreements
 from envoy_daemon.store.bookmark import Bookmark
 from envoy_daemon.store.corrections import CorrectionTimes
@@ -76,6 +77,10 @@ class Store:
 
     def facts(self, declared: type[F]) -> F:
         return declared(self._db)
+
+    def notes(self, notes_dir: Path) -> Notes:
+        """The account's notes: those files, and the owner's wishes."""
+        return Notes(notes_dir, self.wishes.all)
 
     def forget_chores(self) -> None:
         self._db.run("DELETE FROM facts WHERE instr(key, '.')")

@@ -16,7 +16,6 @@ from envoy_daemon.filing.decide.policy import reviewer
 from envoy_daemon.filing.move.targets import created_today
 from envoy_daemon.llm import limits
 from envoy_daemon.llm.shown_mail import ShownMail, field
-from envoy_daemon.notes import Notes
 from envoy_daemon.precedent.note_changes import NoteChanges
 from envoy_daemon.store.job import OPEN, Job, State
 from envoy_daemon.tools.schemas import Move
@@ -105,7 +104,7 @@ def _target(view: View, mail: Mail, name: str, chosen: list[str]) -> str:
         return target
     (precedent,) = view.precedents.consult([mail])
     is_lifted = partial(
-        NoteChanges(Notes(config.notes_dir, view.store.wishes.all), view.store).allow, precedent
+        NoteChanges(view.store.notes(config.notes_dir), view.store).allow, precedent
     )
     return reviewer(lambda: policy, precedent.ruled_out, is_lifted)(target)
 

@@ -19,7 +19,6 @@ from envoy_daemon.filing.decide.cases import Case
 from envoy_daemon.filing.decide.decider import Decider, Decisions
 from envoy_daemon.filing.decide.policy import Policy, reviewer
 from envoy_daemon.filing.decide.settling import Settling
-from envoy_daemon.notes import Notes
 from envoy_daemon.precedent.note_changes import NoteChanges
 from envoy_daemon.privacy.screen import Screen
 from envoy_daemon.store import Store
@@ -42,7 +41,7 @@ class PrecedentOrModel(Decider):
         settling: Settling,
     ) -> None:
         self._filing = config.filing
-        notes = Notes(config.notes_dir, store.wishes.all)
+        notes = store.notes(config.notes_dir)
         self._notes = NoteChanges(notes, store)
         self._agreements = Agreements(notes, store)
         self._store = store
