@@ -8,7 +8,7 @@ from envoy_daemon.config import LlmConfig
 from envoy_daemon.core.clock import local_day
 from envoy_daemon.core.errors import BudgetSpent, Refusal
 from envoy_daemon.core.values import INBOX, Brief, Folder, FolderStatus, Hits, Mail, Ref, Stub
-from envoy_daemon.llm import ClaudeAdvisor
+from envoy_daemon.llm import Advisor
 from envoy_daemon.notes import Notes
 
 NOW = datetime(2026, 3, 6, 12).timestamp()  # noqa: DTZ001 (a Friday noon, local time)
@@ -99,7 +99,7 @@ class Stage:
 
     @property
     def advisor(self):
-        self._advisor = self._advisor or ClaudeAdvisor(
+        self._advisor = self._advisor or Advisor(
             LlmConfig(**self.settings), self._fetch_key, Notes(self.notes_dir), self.clock
         )
         return self._advisor

@@ -212,7 +212,7 @@ def test_the_sdk_is_loaded_only_on_use_and_does_not_hold_up_the_exit(model):
 import asyncio, atexit, pathlib, sys
 from envoy_daemon.core.clock import SystemClock
 from envoy_daemon.config import LlmConfig
-from envoy_daemon.llm import ClaudeAdvisor
+from envoy_daemon.llm import Advisor
 from envoy_daemon.llm.schemas import EmailSearch
 from envoy_daemon.notes import Notes
 
@@ -224,7 +224,7 @@ class Stuck:
 
 async def main():
     config = LlmConfig(base_url={model.url!r})
-    advisor = ClaudeAdvisor(config, None, Notes(pathlib.Path()), SystemClock())
+    advisor = Advisor(config, None, Notes(pathlib.Path()), SystemClock())
     assert set(EmailSearch().model_dump().values()) == {{""}}
     assert "anthropic" not in sys.modules
     warming = asyncio.create_task(advisor.warm_up())

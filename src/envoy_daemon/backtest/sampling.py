@@ -11,7 +11,7 @@ from envoy_daemon import message
 from envoy_daemon.backtest import history
 from envoy_daemon.config import Config
 from envoy_daemon.core.errors import ConfigError, MailFailed, Refusal
-from envoy_daemon.core.ports import Advisor, Budget
+from envoy_daemon.core.ports import Budget
 from envoy_daemon.core.values import (
     INBOX,
     Brief,
@@ -25,6 +25,7 @@ from envoy_daemon.core.values import (
 )
 from envoy_daemon.filing.decide.budget import Allowance, DailyBudget
 from envoy_daemon.filing.decide.policy import Policy, reviewer
+from envoy_daemon.llm import Advisor
 from envoy_daemon.lookup.read import DECISION_BYTES, read_anywhere
 from envoy_daemon.notes import Notes
 from envoy_daemon.precedent.learner.backtest import Trial

@@ -5,10 +5,6 @@ from contextlib import AbstractContextManager
 from typing import Literal, Protocol
 
 from envoy_daemon.core.values import (
-    Advice,
-    Answer,
-    Brief,
-    Expectation,
     Flags,
     Folder,
     FolderStatus,
@@ -155,27 +151,6 @@ class Budget(Protocol):
         """Raise `BudgetSpent` if no further request may be made."""
 
     def charge(self, cost_usd: float) -> None: ...
-
-
-class Advisor(Protocol):
-    """The model. Calls raise `ModelDown`, `BudgetSpent` or `MailFailed`."""
-
-    async def advise(
-        self,
-        brief: Brief,
-        *,
-        review: Callable[[str], str],
-        lookup: Lookup,
-        budget: Budget,
-    ) -> Advice:
-        """Choose a folder. `review` returns a folder's proper name, or raises `Refusal`."""
-
-    async def judge_reply(self, sent: Mail, *, lookup: Lookup, budget: Budget) -> Expectation: ...
-
-    async def answers_without_mail(self, folders: Sequence[str], budget: Budget) -> bool:
-        """Whether the model answers the request for a mail once the mail is taken out of it."""
-
-    async def answer(self, question: str, *, lookup: Lookup, budget: Budget) -> Answer: ...
 
 
 class Credentials(Protocol):

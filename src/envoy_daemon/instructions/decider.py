@@ -19,7 +19,7 @@ from envoy_daemon.filing.decide.requests import folder_of_requests
 from envoy_daemon.instructions.changes import Changes, is_command
 from envoy_daemon.instructions.own_words import own_words, without_signature
 from envoy_daemon.instructions.schemas import TOOLS
-from envoy_daemon.llm import ClaudeAdvisor
+from envoy_daemon.llm import Advisor
 from envoy_daemon.outbox.compose import compose, reply_subject
 from envoy_daemon.outbox.requests import MAX_QUESTION_LENGTH, with_sources
 from envoy_daemon.store import Store
@@ -50,7 +50,7 @@ class Instructions(Decider):
         conversations: Conversations,
         decisions: Decisions,
         access: ModelAccess,
-        advisor: ClaudeAdvisor,
+        advisor: Advisor,
         changes_for: Callable[[str, str], Changes],
         clock: Clock,
     ) -> None:

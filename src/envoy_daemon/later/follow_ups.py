@@ -11,7 +11,7 @@ from envoy_daemon.config import Config
 from envoy_daemon.core.backoff import pause_when_quiet
 from envoy_daemon.core.clock import time_left
 from envoy_daemon.core.durations import end_skipping_weekends, parse_duration
-from envoy_daemon.core.ports import Advisor, Budget, Clock, Lookup
+from envoy_daemon.core.ports import Budget, Clock, Lookup
 from envoy_daemon.core.secrets import masked
 from envoy_daemon.core.values import Mail
 from envoy_daemon.filing.chores import Chore
@@ -20,6 +20,7 @@ from envoy_daemon.filing.decide.cases import Case
 from envoy_daemon.filing.decide.decider import Decider, Decisions
 from envoy_daemon.filing.decide.policy import Policy
 from envoy_daemon.filing.survey_schedule import CHECK_SECONDS
+from envoy_daemon.llm import Advisor
 from envoy_daemon.outbox.reminder import reminder
 from envoy_daemon.outbox.requests import is_request
 from envoy_daemon.privacy.screen import Screen

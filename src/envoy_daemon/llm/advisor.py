@@ -24,8 +24,11 @@ from envoy_daemon.notes import START, Notes
 _SMALL_TALK = (Prompt("Reply with OK."),)
 
 
-class ClaudeAdvisor:
-    """`api_key` is called at the first request, and again after the server refuses the key."""
+class Advisor:
+    """Calls raise `ModelDown`, `BudgetSpent` or `MailFailed`.
+
+    `api_key` is called at the first request, and again after the server refuses the key.
+    """
 
     def __init__(
         self,
@@ -54,6 +57,7 @@ class ClaudeAdvisor:
         lookup: Lookup,
         budget: Budget,
     ) -> Advice:
+        """Choose a folder. `review` returns a folder's proper name, or raises `Refusal`."""
         meter = self._new_meter(budget)
         toolbox = Toolbox(lookup, self._notes, meter, may_summarize=limits.SUMMARIZED_PER_MAIL)
         conversation = Conversation(
@@ -84,6 +88,7 @@ class ClaudeAdvisor:
             raise MailFailed(f"A sent mail was not judged because {cause}.") from None
 
     async def answers_without_mail(self, folders: Sequence[str], budget: Budget) -> bool:
+        """Whether the model answers the request for a mail once the mail is taken out of it."""
         try:
             system = system_prompt("filing", self._notes, folders)
             reply = await self._new_meter(budget).send(Request(system, _SMALL_TALK, FILING_TOOLS))

@@ -16,7 +16,7 @@ from envoy_daemon.core.ports import Clock
 from envoy_daemon.core.tasks import on_loop
 from envoy_daemon.filing.decide.budget import price_warnings
 from envoy_daemon.filing.decide.outage import Outage
-from envoy_daemon.llm import ClaudeAdvisor
+from envoy_daemon.llm import Advisor
 from envoy_daemon.notes import Notes
 from envoy_daemon.runtime.config_file import ConfigFile, Guard
 from envoy_daemon.runtime.metrics import Metrics
@@ -46,7 +46,7 @@ class Shared:
         self.daemon = daemon
         self.clock: Clock = _CallersClock(clock) if clock else SystemClock()
         self.metrics = Metrics(self.clock)
-        self._models: dict[str, tuple[ClaudeAdvisor, Outage]] = {}
+        self._models: dict[str, tuple[Advisor, Outage]] = {}
         self.file = ConfigFile(config)
         self._use(config, config.accounts)
 
@@ -60,13 +60,13 @@ class Shared:
         llm, notes = config.llm, Notes(config.notes_dir)
         if (key := model_key(llm)) not in self._models:
             api_key = partial(auth.api_key, llm)
-            advisor = ClaudeAdvisor(llm, api_key, notes, self.clock, config.state_dir)
+            advisor = Advisor(llm, api_key, notes, self.clock, config.state_dir)
             self._models[key] = advisor, Outage(self.clock, probes=self.daemon)
         advisor, self.outage = self._models[key]
         self.guard = Guard(self.file, [account.name for account in accounts])
         self.config, self.advisor = config, advisor.for_account(notes, self.guard.check)
 
-    def advisor_for(self, store: Store) -> ClaudeAdvisor:
+    def advisor_for(self, store: Store) -> Advisor:
         """One that knows the account's wishes too."""
         notes = store.notes(self.config.notes_dir)
         return self.advisor.for_account(notes, self.guard.check)

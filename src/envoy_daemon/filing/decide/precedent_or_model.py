@@ -7,7 +7,7 @@ from functools import partial
 from envoy_daemon.config import Config
 from envoy_daemon.core import text
 from envoy_daemon.core.errors import Refusal
-from envoy_daemon.core.ports import Advisor, Budget, Lookup
+from envoy_daemon.core.ports import Budget, Lookup
 from envoy_daemon.core.secrets import masked
 from envoy_daemon.core.values import INBOX, Advice, Candidate, Nature, Precedent
 from envoy_daemon.core.when import When, can_wait, is_to_be_read_first, is_to_stay, time_for
@@ -19,6 +19,7 @@ from envoy_daemon.filing.decide.cases import Case
 from envoy_daemon.filing.decide.decider import Decider, Decisions
 from envoy_daemon.filing.decide.policy import Policy, reviewer
 from envoy_daemon.filing.decide.settling import Settling
+from envoy_daemon.llm import Advisor
 from envoy_daemon.precedent.note_changes import NoteChanges
 from envoy_daemon.privacy.screen import Screen
 from envoy_daemon.store import Store

@@ -4,11 +4,12 @@ from collections.abc import Callable
 
 from envoy_daemon.config import Config, RequestsConfig
 from envoy_daemon.core.errors import Refusal
-from envoy_daemon.core.ports import Advisor, Budget, Clock, Lookup
+from envoy_daemon.core.ports import Budget, Clock, Lookup
 from envoy_daemon.core.values import INBOX
 from envoy_daemon.filing.decide.cases import Case
 from envoy_daemon.filing.decide.decider import Decider, Decisions
 from envoy_daemon.filing.decide.policy import Policy
+from envoy_daemon.llm import Advisor
 from envoy_daemon.outbox import requests
 from envoy_daemon.privacy.screen import Screen
 from envoy_daemon.store import Store
