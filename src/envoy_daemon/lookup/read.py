@@ -12,7 +12,7 @@ from envoy_daemon.store import Store
 
 DECISION_BYTES = 256 * 1024  # fetched of a mail that is to be decided
 SURVEY_BYTES = 64 * 1024  # fetched of a mail that is to be learnt
-_AMONG = 20
+_AMONG = 20  # of the newest mails, from which other mail is tried
 _TRIES = 3
 
 
@@ -26,9 +26,8 @@ async def read_anywhere(mailbox: Mailbox, refs: Sequence[Ref], *, limit: int) ->
     found: dict[Ref, Mail] = {}
     for group in _by_folder(refs):
         with suppress(FolderMissing, Renumbered):
-            found.update(
-                (mail.stub.ref, mail) for mail in await read_mails(mailbox, group, limit=limit)
-            )
+            for mail in await read_mails(mailbox, group, limit=limit):
+                found[mail.stub.ref] = mail
     return [found[ref] for ref in refs if ref in found]
 
 

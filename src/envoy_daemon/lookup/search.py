@@ -1,14 +1,14 @@
 """Search a mailbox across its folders."""
 
 import math
-from collections.abc import AsyncIterator, Awaitable, Callable, Sequence
+from collections.abc import Awaitable, Callable, Sequence
 from dataclasses import replace
 
 from envoy_daemon.core import text
 from envoy_daemon.core.errors import CommandRefused, FolderMissing, NoSuchFolder, Refusal
 from envoy_daemon.core.folder_names import find_folder, fits
 from envoy_daemon.core.ports import Mailbox
-from envoy_daemon.core.values import Folder, FolderStatus, Hits, Mail, Query, Ref, Role
+from envoy_daemon.core.values import INBOX, Folder, FolderStatus, Hits, Mail, Query, Ref, Role
 from envoy_daemon.lookup.read import DECISION_BYTES, read_anywhere
 
 _PAGE = 100
@@ -16,6 +16,7 @@ _PAGE_OF_TEXTS = 40
 _MOST_COUNTED = 200  # further hits, where each must be read to be counted
 # These show mail that also lies in a folder of its own.
 _VIEWS = (Role.ALL, Role.LABEL, Role.IMPORTANT, Role.STARRED)
+_NOT_OWN = (Role.SHARED, Role.GROUPWARE)
 
 Sieve = Callable[[list[Mail]], Awaitable[list[Mail]]]
 
@@ -43,22 +44,25 @@ async def search_mails(
     A search in the text gives up after `most_read` mails.
     """
     refs = await _matches(mailbox, _scope(folders, query.folder), query)
-    if words := text.line(query.text).split():
-        return await _holding(words, _with_texts(mailbox, refs, sieve), limit, most_read)
-    # A count of unread matches would tell what the headers of hidden mail hold.
-    counts_by_reading = sieve and (query.sender or query.subject_contains)
-    wanted = limit + _MOST_COUNTED + 1 if counts_by_reading else limit
-    mails: list[Mail] = []
+    words = text.line(query.text).split()
+    # A count of matches that have not passed the sieve would tell what hidden mail holds.
+    counts_by_reading = bool(words or (sieve and (query.sender or query.subject_contains)))
+    wanted = limit + (1 if words else _MOST_COUNTED + 1) if counts_by_reading else limit
+    hits: list[Mail] = []
     first_seen_in: dict[str, str] = {}
-    while refs and len(mails) < wanted:
-        size = min(_PAGE, wanted - len(mails))
-        page, refs = await read_anywhere(mailbox, refs[:size], limit=0), refs[size:]
+    while refs and len(hits) < wanted:
+        size = _PAGE_OF_TEXTS if words else min(_PAGE, wanted - len(hits))
+        page = await read_anywhere(mailbox, refs[:size], limit=DECISION_BYTES if words else 0)
+        refs = refs[size:]
         for mail in await sieve(page) if sieve else page:
-            if is_first_copy(mail, first_seen_in):
-                mails.append(replace(mail, text=""))
-    if counts_by_reading and len(mails) == wanted:
-        return Hits(tuple(mails[:limit]), cut_short=True)
-    return Hits(tuple(mails[:limit]), left_out=len(mails[limit:]) + len(refs))
+            if words and (most_read := most_read - 1) < 0:
+                return Hits(tuple(hits[:limit]), cut_short=True)
+            is_hit = not words or text.holds(f"{mail.subject} {mail.text}", words)
+            if is_hit and is_first_copy(mail, first_seen_in):
+                hits.append(replace(mail, text=""))
+    if counts_by_reading and len(hits) >= wanted:
+        return Hits(tuple(hits[:limit]), cut_short=True)
+    return Hits(tuple(hits[:limit]), left_out=len(hits[limit:]) + len(refs))
 
 
 def is_first_copy(mail: Mail, first_seen_in: dict[str, str]) -> bool:
@@ -67,47 +71,15 @@ def is_first_copy(mail: Mail, first_seen_in: dict[str, str]) -> bool:
     return first_seen_in.setdefault(mail.stub.fingerprint, folder) == folder
 
 
-async def _with_texts(
-    mailbox: Mailbox, refs: list[Ref], sieve: Sieve | None
-) -> AsyncIterator[Mail]:
-    for start in range(0, len(refs), _PAGE_OF_TEXTS):
-        some = refs[start : start + _PAGE_OF_TEXTS]
-        page = await read_anywhere(mailbox, some, limit=DECISION_BYTES)
-        for mail in await sieve(page) if sieve else page:
-            yield mail
-
-
-async def _holding(
-    words: list[str], mails: AsyncIterator[Mail], limit: int, most_read: float
-) -> Hits:
-    """Only mail that has passed the sieve is counted, or a count would give the rest away."""
-    hits: list[Mail] = []
-    first_seen_in: dict[str, str] = {}
-    async for mail in mails:
-        written = f"{mail.subject} {mail.text}"
-        is_hit = text.holds(written, words) and is_first_copy(mail, first_seen_in)
-        if most_read <= 0 or (is_hit and len(hits) == limit):
-            return Hits(tuple(hits), cut_short=True)
-        most_read -= 1
-        if is_hit:
-            hits.append(replace(mail, text=""))
-    return Hits(tuple(hits))
-
-
 def _scope(folders: Sequence[Folder], name: str) -> list[Folder]:
     searchable = {folder.name: folder for folder in folders if folder.role is not Role.CONTAINER}
     if name == "*":
-        own = (
-            folder
-            for folder in searchable.values()
-            if folder.role not in (Role.SHARED, Role.GROUPWARE)
-        )
-        return sorted(own, key=lambda folder: folder.role in _VIEWS)
-    if found := find_folder(name or "INBOX", searchable):
-        return [searchable[found]]
-    if tree := [folder for folder in searchable.values() if fits(folder.name, name)]:
-        return sorted(tree, key=lambda folder: folder.role in _VIEWS)
-    raise NoSuchFolder(name)
+        scope = [folder for folder in searchable.values() if folder.role not in _NOT_OWN]
+    elif found := find_folder(name or INBOX, searchable):
+        scope = [searchable[found]]
+    elif not (scope := [folder for folder in searchable.values() if fits(folder.name, name)]):
+        raise NoSuchFolder(name)
+    return sorted(scope, key=lambda folder: folder.role in _VIEWS)
 
 
 async def _matches(mailbox: Mailbox, scope: list[Folder], query: Query) -> list[Ref]:

@@ -3,6 +3,7 @@
 import re
 from collections.abc import Callable
 from dataclasses import dataclass
+from operator import attrgetter
 
 from envoy_daemon.core.ports import Mailbox
 from envoy_daemon.core.values import Mail, Ref
@@ -11,6 +12,7 @@ from envoy_daemon.lookup.search import is_first_copy
 
 _CHUNK = 500
 _ADDRESS = re.compile(r"<([^<>]+)>")
+_arrival = attrgetter("stub.arrived")
 
 
 @dataclass(slots=True)
@@ -33,10 +35,6 @@ class Tally:
         # White space inside the brackets is only folding (RFC 2369, 2). Some senders set none.
         bracketed = ["".join(address.split()) for address in _ADDRESS.findall(header)]
         return bracketed or ([header] if header else [])
-
-
-def _arrival(mail: Mail) -> float:
-    return mail.stub.arrived
 
 
 async def tally_senders(mailbox: Mailbox, progress: Callable[[int, int], None]) -> list[Tally]:
