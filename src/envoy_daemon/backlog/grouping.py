@@ -1,18 +1,26 @@
-"""Sort a backlog's mail by list or sender, kind and nature, and so into groups."""
+"""Sort a backlog's mail into groups, and choose which of a group's mails to ask about."""
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections import Counter
+from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from math import ceil
 
 from envoy_daemon.core.values import INBOX, Example, Nature
-from envoy_daemon.precedent.learner.kinds import Kinds, Profile, is_plain_bulk_mail
-from envoy_daemon.precedent.survey import Progress
+from envoy_daemon.precedent.learner.kinds import SAME_KIND, Kinds, Profile, is_plain_bulk_mail
 from envoy_daemon.store import Store
-from envoy_daemon.store.plan_mail import Source
+from envoy_daemon.store.plan_mail import SampleAnswer, Source
 
 SMALLEST = 6  # the fewest mails that make a group
 _SPAN = 1000  # mails that are held in memory, and asked about, together
 _ODD_ISSUES = 2  # the most issues of a newsletter that count as urgent only for being unusual
+
+_SAMPLES = 4
+_LARGE = 100  # mails, from which one more is asked about
+_VARIED_SAMPLES = 6  # the most samples of a group whose mails differ
+_VARIED_IN_A_LIST = 5  # fewer in a list, since every issue of a newsletter differs
+_AFTER_A_SPLIT = 2  # further samples
+_MOST_SPLITS = 3
+_BY_TIME = 0.1  # of mails that look the same, those that are furthest apart in time differ most
 
 
 @dataclass(frozen=True, slots=True)
@@ -64,17 +72,65 @@ def _as_issues(members: Sequence[Member], features: Mapping[int, bytes]) -> list
     ]
 
 
-def sort_the_rest(store: Store, progress: Progress) -> None:
-    """Sort the mail that planning did not, which is the mail that it did not ask about."""
-    sources = store.plan_mail.sources(only_unsorted=True)
-    done, total = 0, sum(sources.values())
-    for source in sources:
-        for members in sort_source(store, source):
-            done += len(members)
-            progress(done, total)
+class Sampling:
+    """A group whose samples go to the model, and whose other mail follows their answer."""
+
+    def __init__(self, members: list[Member], is_list: bool, splits: int = 0) -> None:
+        self.members = members  # by time
+        self._places = {member.id: place for place, member in enumerate(members)}
+        self._is_list = is_list
+        self._splits = splits
+
+    def next_sample(
+        self, answers: Mapping[int, SampleAnswer], askable: Collection[int]
+    ) -> Member | None:
+        """The mail that the answers so far say least about. None once they are enough."""
+        others = [member for member in self.members if member.id in askable]
+        sizes, samples = Counter(member.kind for member in self.members), self.samples(answers)
+        if not samples:
+            return max(others, key=lambda member: sizes[member.kind])
+        further = _AFTER_A_SPLIT * self._splits
+        has_room = len(samples) < further + (
+            _VARIED_IN_A_LIST if self._is_list else _VARIED_SAMPLES
+        )
+        # A list may have any number of topics, but each kind of a sender's mail is asked about.
+        unasked = {kind for kind, size in sizes.items() if size >= SMALLEST}
+        unasked -= {sample.kind for sample in samples}
+        of_new_kinds = [member for member in others if member.kind in unasked]
+        if of_new_kinds and (has_room or not self._is_list):
+            return max(of_new_kinds, key=lambda member: sizes[member.kind])
+        distance, place = max(
+            (self._nearest(member, samples)[0], self._places[member.id]) for member in others
+        )
+        needed = _SAMPLES + (len(self.members) >= _LARGE) + further
+        is_wanted = len(samples) < needed or (has_room and distance > SAME_KIND)
+        return self.members[place] if is_wanted else None
+
+    def split(self, answers: Mapping[int, SampleAnswer]) -> list["Sampling"] | None:
+        """None if the answers agree. Else the parts that are still worth asking about as one."""
+        samples = self.samples(answers)
+        if len({answers[sample.id] for sample in samples}) < 2:
+            return None
+        if self._splits == _MOST_SPLITS:
+            return []
+        parts: dict[SampleAnswer, list[Member]] = {}
+        for member in self.members:
+            parts.setdefault(answers[self._nearest(member, samples)[1]], []).append(member)
+        return _worth_asking(parts.values(), self._is_list, self._splits + 1)
+
+    def samples(self, answers: Mapping[int, SampleAnswer]) -> list[Member]:
+        return [member for member in self.members if member.id in answers]
+
+    def _nearest(self, mail: Member, samples: list[Member]) -> tuple[float, int]:
+        """The distance to the most similar of the samples, and its id."""
+        return min((self._distance(mail, sample), sample.id) for sample in samples)
+
+    def _distance(self, mail: Member, sample: Member) -> float:
+        apart = abs(self._places[mail.id] - self._places[sample.id])
+        return mail.profile.distance(sample.profile) + _BY_TIME * apart / len(self.members)
 
 
-def groups_among(members: Sequence[Member], source: Source) -> list[list[Member]]:
+def groups_among(members: Sequence[Member], source: Source) -> list[Sampling]:
     """Largest first: routine mail, what people write for many, and each kind of urgent notice.
 
     Mail that a person wrote to the user is in no group.
@@ -88,6 +144,9 @@ def groups_among(members: Sequence[Member], source: Source) -> list[list[Member]
             groups.setdefault(member.nature, []).append(member)
         elif member.nature is Nature.URGENT and member.profile.is_mechanical:
             groups.setdefault(member.kind, []).append(member)
-    return sorted(
-        (group for group in groups.values() if len(group) >= SMALLEST), key=len, reverse=True
-    )
+    return _worth_asking(groups.values(), source.is_list)
+
+
+def _worth_asking(groups: Iterable[list[Member]], is_list: bool, splits: int = 0) -> list[Sampling]:
+    largest_first = sorted(groups, key=len, reverse=True)
+    return [Sampling(group, is_list, splits) for group in largest_first if len(group) >= SMALLEST]

@@ -29,13 +29,12 @@ class PlanFilter:
     only_seen: bool = False
 
     def of(self, jobs: Sequence[Job], stubs: Mapping[Ref, Stub]) -> list[Job]:
-        planned = {job.folder or INBOX for job in jobs}
+        planned, wanted = {job.folder or INBOX for job in jobs}, set()
         for name in self.folders:
-            if planned and not any(lies_in(folder, name) for folder in planned):
+            below = {folder for folder in planned if lies_in(folder, name)}
+            if planned and not below:
                 raise ConfigError(f'The plan has no folder "{name}"; `envoyd backlog` shows it.')
-        wanted = {
-            folder for folder in planned if any(lies_in(folder, name) for name in self.folders)
-        }
+            wanted |= below
         return [
             job
             for job in jobs
@@ -121,17 +120,13 @@ def plan(store: Store) -> list[Job]:
 def apply(store: Store, part: Iterable[Job], now: float) -> list[Job]:
     """Hand these jobs to the mover as they stand. Mail whose time has not come waits for it."""
     with store.transaction():
-        jobs = [
-            stored
-            for stored in store.jobs.by_id(job.id for job in part)
-            if stored.state is State.PLANNED
-        ]
+        stored = store.jobs.by_id(job.id for job in part)
+        jobs = [job for job in stored if job.state is State.PLANNED]
         places = {job.ref for job in jobs}
         replaced = (job for job in _waiting(store) if job.ref in places)
         store.jobs.take(Step.CANCEL, replaced, "`envoyd backlog` has taken it over.")
-        waiting = store.jobs.take(
-            Step.WAIT, (job for job in jobs if job.until(now)), forgotten=False
-        )
+        not_due = (job for job in jobs if job.until(now))
+        waiting = store.jobs.take(Step.WAIT, not_due, forgotten=False)
         store.sightings.unsettle(job.fingerprint for job in waiting)
         store.jobs.take(Step.APPLY, jobs, forgotten=False)
         store.plan_mail.prune()

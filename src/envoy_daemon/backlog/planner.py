@@ -8,12 +8,11 @@ the store, so planning that was interrupted pays for no answer twice.
 from collections import deque
 from collections.abc import Iterator
 
-from envoy_daemon.backlog.sampling import GroupAnswer, Sampling
-from envoy_daemon.backlog.sorting import SMALLEST, Member, groups_among, sort_source
+from envoy_daemon.backlog.grouping import SMALLEST, Member, Sampling, groups_among, sort_source
 from envoy_daemon.core import text
 from envoy_daemon.core.clock import start_of
 from envoy_daemon.core.dated_names import own_day, readings
-from envoy_daemon.core.values import Advice, Nature
+from envoy_daemon.core.values import Advice, Nature, Time
 from envoy_daemon.filing.decide.cases import Case
 from envoy_daemon.filing.decide.precedent_or_model import PrecedentOrModel
 from envoy_daemon.precedent.learner.features import extract
@@ -21,7 +20,10 @@ from envoy_daemon.precedent.learner.kinds import is_plain_bulk_mail
 from envoy_daemon.store import Store
 from envoy_daemon.store.job import Decision, Job, State, Wait
 from envoy_daemon.store.kinds import Kind
-from envoy_daemon.store.plan_mail import Source
+from envoy_daemon.store.plan_mail import SampleAnswer, Source
+
+# "answered" or a day holds only for the one mail.
+_FOR_A_GROUP: dict[str, Time] = {"now": "now", "read": "read", "done": "done"}
 
 
 class Planner:
@@ -29,7 +31,7 @@ class Planner:
         self._store = store
         self._decider = decider
         self._workers = workers
-        self._followers: dict[int, tuple[Member, GroupAnswer]] = {}
+        self._followers: dict[int, tuple[Member, list[Member], SampleAnswer]] = {}
         self._spans: Iterator[list[Sampling]] | None = None  # None: to be worked out anew
         self._next: deque[Sampling] = deque()
         self._asking: dict[int, Sampling] = {}  # by the sample that the model has now
@@ -87,9 +89,7 @@ class Planner:
         for source, mails in self._store.plan_mail.sources().items():
             if mails >= SMALLEST:
                 for members in sort_source(self._store, source):
-                    yield [
-                        Sampling(group, source.is_list) for group in groups_among(members, source)
-                    ]
+                    yield groups_among(members, source)
 
     def _pursue(self, sampling: Sampling) -> None:
         """Mail that is left waiting here is asked about singly, after all the groups."""
@@ -102,13 +102,13 @@ class Planner:
         elif sample := sampling.next_sample(answers, waiting):
             jobs.wait_for([waiting[sample.id]], Wait.MODEL)
             self._asking[sample.id] = sampling
-        elif group_answer := sampling.group_answer(answers):
-            self._followers |= {
-                member.id: (member, group_answer)
-                for member in sampling.members
-                if member.id in waiting
-            }
-            jobs.wait_for(waiting.values(), Wait.NOTHING)
+        else:
+            samples = sampling.samples(answers)
+            if (answer := answers[samples[0].id]).time in _FOR_A_GROUP:
+                for member in sampling.members:
+                    if member.id in waiting:
+                        self._followers[member.id] = member, samples, answer
+                jobs.wait_for(waiting.values(), Wait.NOTHING)
 
 
 def _is_with_the_model(job: Job) -> bool:
@@ -116,12 +116,14 @@ def _is_with_the_model(job: Job) -> bool:
     return job.state is State.QUEUED and job.waits_for == Wait.MODEL and not job.not_before
 
 
-def _advice_for(case: Case, mail: Member, group_answer: GroupAnswer) -> Advice | None:
+def _advice_for(
+    case: Case, mail: Member, samples: list[Member], answer: SampleAnswer
+) -> Advice | None:
     """None if the mail may be urgent, and the samples' answer would hide it unread.
 
     Likewise if their folder is for another year or month than the mail's.
     """
-    precedent, answer = case.precedent, group_answer.answer
+    precedent = case.precedent
     dated, day = next(iter(readings(answer.folder)), None), own_day(case.mail)
     if dated and dated.is_plain and day and not dated.start <= start_of(day) < dated.end:
         return None
@@ -131,11 +133,10 @@ def _advice_for(case: Case, mail: Member, group_answer: GroupAnswer) -> Advice |
         is_unusual = not is_plain_bulk_mail(extract(case.mail))
     is_urgent = is_unusual or mail.nature is Nature.URGENT
     hides = answer.time == "now" and not case.mail.stub.seen
-    if hides and is_urgent and not any(map(mail.profile.warns_no_more_than, group_answer.samples)):
+    profiles = (sample.profile for sample in samples)
+    if hides and is_urgent and not any(map(mail.profile.warns_no_more_than, profiles)):
         return None
-    like = f"{text.count(len(group_answer.samples))} like it from {Source.of(case.mail).name}"
+    like = f"{text.count(len(samples))} like it from {Source.of(case.mail).name}"
     return Advice(
-        answer.folder,
-        f"The model chose this for {like}.",
-        when="now" if answer.time == "now" else "done" if answer.time == "done" else "read",
+        answer.folder, f"The model chose this for {like}.", when=_FOR_A_GROUP[answer.time]
     )

@@ -11,7 +11,6 @@ from envoy_daemon.backlog import edit
 from envoy_daemon.backlog import plan as plans
 from envoy_daemon.backlog.overview import Group, groups_of
 from envoy_daemon.backlog.plan import BACKLOG
-from envoy_daemon.backlog.sorting import sort_the_rest
 from envoy_daemon.commands.handoff import ensure_survey, get_done, require_same_settings
 from envoy_daemon.config import AccountConfig
 from envoy_daemon.core import text
@@ -117,9 +116,8 @@ class Backlog:
         plans.offer_waiting(self._store, self._stubs, config, now)
 
     def groups(self, part: plans.PlanFilter, progress: Progress) -> list[Group]:
-        sort_the_rest(self._store, progress)
         jobs = part.of(plans.plan(self._store), self._stubs)
-        return groups_of(jobs, self._store.plan_mail.sorted())
+        return groups_of(jobs, self._store, progress)
 
     def edit(self, groups: list[Group], editor: Callable[[Path], None]) -> edit.Edited:
         choices, changes = edit.in_editor(groups, self.draft, editor, self._policy)

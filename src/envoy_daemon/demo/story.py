@@ -11,7 +11,7 @@ from email.utils import parseaddr
 from pathlib import Path
 from typing import Any, NoReturn
 
-from envoy_daemon.backlog import plan_file
+from envoy_daemon.backlog import edit
 from envoy_daemon.backlog.overview import Group
 from envoy_daemon.backlog.plan import PlanFilter
 from envoy_daemon.commands.backlog import Backlog
@@ -169,7 +169,7 @@ async def tidy_up(story: Story, work: Backlog, show: Callable[[list[Group]], Non
         edited = [replace(group, folder=wanted.get(group.id, group.folder)) for group in groups]
 
         def editor(file: Path) -> None:
-            file.write_text(plan_file.written(edited), encoding="utf-8")
+            file.write_text(edit.written(edited), encoding="utf-8")
 
         work.edit(groups, editor)
         for group in (group for group in edited if group.id in wanted):

@@ -30,7 +30,7 @@ class Sorted(NamedTuple):
     source: Source
     kind: int
     nature: Nature
-    answer: SampleAnswer | None
+    time: str | None  # of the model's answer, if it was asked
 
 
 class PlanMail:
@@ -74,16 +74,10 @@ class PlanMail:
         return {job: SampleAnswer(*answer) for job, *answer in self._db.rows(sql, each(ids))}
 
     def sorted(self) -> dict[int, Sorted]:
-        sql = """SELECT job, source, is_list, kind, nature, folder, time FROM plan_mail
-                 WHERE kind NOT NULL"""
+        sql = "SELECT job, source, is_list, kind, nature, time FROM plan_mail WHERE kind NOT NULL"
         return {
-            job: Sorted(
-                Source(name, bool(is_list)),
-                kind,
-                Nature(nature),
-                folder and SampleAnswer(folder, time),
-            )
-            for job, name, is_list, kind, nature, folder, time in self._db.rows(sql)
+            job: Sorted(Source(name, bool(is_list)), kind, Nature(nature), time)
+            for job, name, is_list, kind, nature, time in self._db.rows(sql)
         }
 
     def prune(self) -> None:
