@@ -10,6 +10,8 @@ from pathlib import Path
 import pytest
 
 from envoy_daemon.cli import startup
+from envoy_daemon.store.database import Database
+from tests.support import quick_schema
 from tests.support.lookups import Lookups
 from tests.support.relay import Relay
 from tests.support.servers import ServerMissing, server_for
@@ -24,6 +26,15 @@ MAIN_VARIANTS = ["dovecot", "no-move", "no-uidplus", "prefix", "courier", "cyrus
 def nothing_to_look_up():
     """Wherever `init` runs, it looks a domain up on loopback, and finds nothing."""
     with pytest.MonkeyPatch.context() as patch, Lookups(patch):
+        yield
+
+
+@pytest.fixture(autouse=True)
+def new_states_skip_the_migrations(request):
+    """An older state is still migrated, and so is any state of the real program."""
+    with pytest.MonkeyPatch.context() as patch:
+        if not request.node.get_closest_marker("real_migrations"):
+            patch.setattr(Database, "_convert", quick_schema.convert)
         yield
 
 
@@ -71,6 +82,7 @@ def pytest_configure(config):
     config.addinivalue_line("markers", "variant(*names): run with `server` on each of these")
     config.addinivalue_line("markers", "on_gmail_too: run on the imitation of Gmail as well")
     config.addinivalue_line("markers", "api(*names): run with `stage` through each of these APIs")
+    config.addinivalue_line("markers", "real_migrations: a new state goes through each of them")
 
 
 def pytest_collection_finish():
@@ -115,7 +127,9 @@ def test_data(tmp_path_factory):
             pytest.skip(f"ENVOYD_TEST_DATA does not name a folder that holds {archive.name}")
         target = tmp_path_factory.mktemp("data")
         with tarfile.open(archive) as contents:
-            contents.extractall(target, filter="data")
+            # Debian 12 has Python 3.11.2, and filters came with 3.11.4.
+            contents.extraction_filter = getattr(tarfile, "data_filter", None)
+            contents.extractall(target)
         return target
 
     return unpacked

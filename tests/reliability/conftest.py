@@ -6,8 +6,6 @@ import pytest
 import structlog
 
 from envoy_daemon.core import logs
-from envoy_daemon.store.database import Database
-from tests.reliability import quick_schema
 from tests.reliability.launcher import Launcher
 from tests.reliability.stage import SERVERS, staged
 
@@ -28,7 +26,6 @@ def launcher(_launcher):
 def stage_on(account_on, model, monkeypatch):
     """`with stage_on("uidplus") as stage`: one of `SERVERS`, a variant, or an account."""
     monkeypatch.delenv("ANTHROPIC_API_KEY", raising=False)
-    monkeypatch.setattr(Database, "_convert", quick_schema.convert)
     logs.configure()
 
     def stage_on(server):

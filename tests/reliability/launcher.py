@@ -22,7 +22,7 @@ from pathlib import Path
 
 import envoy_daemon
 from envoy_daemon.store.database import Database
-from tests.reliability import quick_schema
+from tests.support import quick_schema
 
 KILLED = -signal.SIGKILL
 _FILE_SIZES = resource.getrlimit(resource.RLIMIT_FSIZE)  # a full disk is played as a limit of 0

@@ -9,6 +9,8 @@ import pytest
 from envoy_daemon.store import database
 from tests.support.model_replies import move
 
+pytestmark = pytest.mark.real_migrations
+
 NEWER_SQL = re.compile(
     r"RETURNING|ON CONFLICT\s+DO UPDATE|MATERIALIZED|\) *STRICT|->>|unixepoch\(|DISTINCT FROM"
     r"|(?:RIGHT|FULL) JOIN"

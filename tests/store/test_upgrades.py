@@ -25,6 +25,8 @@ from tests.support.envoy import DAY, Envoy
 from tests.support.saved_mailbox import restore_mailbox
 from tests.support.user import Letter, User
 
+pytestmark = pytest.mark.real_migrations
+
 RELEASED = sorted(Path(__file__).with_name("released").iterdir())
 
 

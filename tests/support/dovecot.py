@@ -84,6 +84,10 @@ service anvil {{
     mode = 0
   }}
 }}
+# A process serves one connection after another, since starting it costs more than most sessions.
+service imap {{
+  service_count = 0
+}}
 service imap-login {{
   chroot =
   service_count = 0

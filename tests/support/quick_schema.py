@@ -1,6 +1,6 @@
 """Give a new state the schema that the migrations end with, in a tenth of their time.
 
-The crash sweep makes many thousands of states. Each still gets its schema in one transaction.
+The tests make many thousands of states. Each still gets its schema in one transaction.
 """
 
 import sqlite3
