@@ -147,5 +147,5 @@ def test_status_explains_how_an_account_is_healthy_while_nothing_runs(envoy):
         eventually(lambda: envoy.status()["connected"])
         assert "main: healthy\n" in envoy.command("status").out
     stopped = envoy.command("status", "--check")
-    assert "main: stopped\n" in stopped.out and "new mail waits until you start it" in stopped.out
+    assert "main: stopped\n" in stopped.out and "no mail is filed until you start" in stopped.out
     assert ("healthy" in stopped.out, stopped.code, envoy.status()["healthy"]) == (False, 0, True)

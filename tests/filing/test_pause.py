@@ -99,7 +99,7 @@ def test_the_daemon_stops_in_its_stride_and_goes_on_at_the_time(user, envoy, mod
         envoy.command("pause")
         paused.set()
         eventually(lambda: envoy.journal())
-        eventually(lambda: envoy.status()["waiting"] == ["waiting for the pause to end"])
+        eventually(lambda: envoy.status()["waiting"] == ["held up by the pause"])
         assert (user.count(), len(model.requests)) == (2, 1)
         envoy.command("pause", "--until", "2s")
         eventually(lambda: user.count() == 0)

@@ -2,7 +2,7 @@
 
 import asyncio
 from collections.abc import Callable, Coroutine, Iterator
-from typing import Any, TypeVar
+from typing import Any, Concatenate, ParamSpec, TypeVar
 
 import typer
 
@@ -13,6 +13,7 @@ from envoy_daemon.core.errors import ConfigError, EnvoyError
 from envoy_daemon.store import Store
 from envoy_daemon.store.job import Job
 
+P = ParamSpec("P")
 T = TypeVar("T")
 
 
@@ -23,7 +24,10 @@ def stores(config: Config) -> Iterator[tuple[AccountConfig, Store]]:
 
 
 def for_each_account(
-    config: Config, work: Callable[[Config, AccountConfig], Coroutine[Any, Any, T]]
+    config: Config,
+    work: Callable[Concatenate[Config, AccountConfig, P], Coroutine[Any, Any, T]],
+    *args: P.args,
+    **kwargs: P.kwargs,
 ) -> list[T]:
     """Take the accounts in turn, each with its own settings.
 
@@ -32,7 +36,7 @@ def for_each_account(
     results, code = [], 0
     for account in config.accounts:
         try:
-            results.append(asyncio.run(work(config.of(account), account)))
+            results.append(asyncio.run(work(config.of(account), account, *args, **kwargs)))
         except EnvoyError as error:
             if len(config.accounts) == 1:
                 raise

@@ -68,8 +68,7 @@ def backlog(
         None if older_than is None else time.time() - parse_duration(older_than, m_is_minutes=False)
     )
     asked = _Asked(apply, replan, edit, PlanFilter(before, tuple(only or ()), seen), yes)
-    config = config_of(context)
-    for_each_account(config, lambda own, account: _backlog(own, account, asked))
+    for_each_account(config_of(context), _backlog, asked)
 
 
 async def _backlog(config: Config, account: AccountConfig, asked: _Asked) -> None:

@@ -13,10 +13,9 @@ from envoy_daemon.backtest import history
 from envoy_daemon.backtest.sampling import Comparison, try_model
 from envoy_daemon.cli import output
 from envoy_daemon.cli.accounts import the_account
-from envoy_daemon.cli.cost import agree_on_cost
+from envoy_daemon.cli.cost import agree_on_cost, require_model
 from envoy_daemon.cli.options import Json, Yes, config_of
 from envoy_daemon.cli.progress import Bars
-from envoy_daemon.commands.ask import require_model
 from envoy_daemon.commands.handoff import ensure_survey
 from envoy_daemon.config import FilingConfig
 from envoy_daemon.core import text

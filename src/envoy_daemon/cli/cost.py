@@ -1,14 +1,24 @@
-"""State what the model will cost before it is asked."""
+"""Before a command asks the model: whether it may, and what that will cost."""
 
 import typer
 
+from envoy_daemon import auth
 from envoy_daemon.cli import output
-from envoy_daemon.commands.ask import expected_cost
 from envoy_daemon.config import Config
 from envoy_daemon.core import text
+from envoy_daemon.core.errors import ConfigError
 from envoy_daemon.filing.decide.budget import LEEWAY, DailyBudget
-from envoy_daemon.llm import price_warning
+from envoy_daemon.llm import estimate_usd, price_warning
 from envoy_daemon.store import Store
+
+
+def require_model(config: Config) -> None:
+    if config.filing.mode == "local":
+        raise ConfigError(
+            'With mode = "local" nothing leaves this machine, so the model cannot be asked; '
+            'set mode = "hybrid" or "llm" under [filing].'
+        )
+    auth.require_model_access(config)
 
 
 def agree_on_cost(
@@ -29,7 +39,7 @@ def agree_on_cost(
     if config.llm.is_free:
         typer.echo(f"{what} will cost $0, at the price in the config.", err=err)
         return None
-    cost = expected_cost(config, store, conversations)
+    cost = max(estimate_usd(config.llm, conversations), conversations * store.journal.usual_cost())
     typer.echo(f"{what} will cost about {text.usd(cost)}{caveat}.", err=err)
     if warning := price_warning(config.llm):
         typer.echo(warning, err=err)

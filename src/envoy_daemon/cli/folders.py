@@ -27,9 +27,7 @@ def folders(
     ] = None,
 ) -> None:
     """List the folders, with their total and unread counts."""
-    config = config_of(context)
-    found = for_each_account(config, lambda own, account: _show(own, account, folder))
-    if not any(found):
+    if not any(for_each_account(config_of(context), _show, folder)):
         raise ConfigError(f'There is no folder "{folder}"; `envoyd folders` lists them.')
 
 

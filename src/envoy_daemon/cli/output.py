@@ -30,6 +30,11 @@ def say(message: str = "", style: str = "") -> None:
     console().print(Text(text.block(message), style), soft_wrap=not sys.stdout.isatty())
 
 
+def line(message: str, style: str = "") -> None:
+    """For what quotes a mail or a name, whose line breaks could fake a line of output."""
+    say(text.line(message), style)
+
+
 def table(headings: Sequence[str], rows: Iterable[Sequence[object]]) -> None:
     """One line a row. The columns that a terminal has no room for follow below it, by name."""
     cells = [[text.line(str(cell)) for cell in row] for row in (headings, *rows)]

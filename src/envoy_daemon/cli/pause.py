@@ -9,8 +9,6 @@ import typer
 from envoy_daemon.cli import output
 from envoy_daemon.cli.accounts import stores
 from envoy_daemon.cli.options import config_of
-from envoy_daemon.core import text
-from envoy_daemon.core.errors import ConfigError, Refusal
 from envoy_daemon.filing import pause as pauses
 from envoy_daemon.store.lock import Bell
 
@@ -25,12 +23,9 @@ def pause(
     config = config_of(context)
     for account, store in stores(config):
         snooze = config.of(account).snooze
-        try:
-            end = math.inf if until is None else pauses.end_of_pause(until, snooze, time.time())
-        except Refusal as refusal:
-            raise ConfigError(str(refusal)) from None
+        end = math.inf if until is None else pauses.end_of_pause(until, snooze, time.time())
         pauses.pause(store, end)
-        output.say(text.line(f"{account.name} is {pauses.pause_in_words(end)}."))
+        output.line(f"{account.name} is {pauses.pause_in_words(end)}.")
     Bell(config.state_dir).ring()
 
 
@@ -40,5 +35,5 @@ def resume(context: typer.Context) -> None:
     for account, store in stores(config):
         was_paused = pauses.paused_until(store, time.time())
         pauses.resume(store, time.time())
-        output.say(text.line(f"{account.name} {'is resumed' if was_paused else 'was not paused'}."))
+        output.line(f"{account.name} {'is resumed' if was_paused else 'was not paused'}.")
     Bell(config.state_dir).ring()

@@ -39,10 +39,7 @@ def search(
     if words and subject:
         raise ConfigError("The subject is given twice; use either TEXT or --subject.")
     query = Query(folder, sender, subject or words, moment_of(since), moment_of(before), text)
-    config = config_of(context)
-    refusals = for_each_account(
-        config, lambda own, account: _search(own, account, query, limit, json=json)
-    )
+    refusals = for_each_account(config_of(context), _search, query, limit, json=json)
     if all(refusals):
         if isinstance(refusals[0], NoSuchFolder):
             raise ConfigError(f'There is no folder "{folder}"; run `envoyd folders` to see them.')

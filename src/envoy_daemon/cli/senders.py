@@ -26,8 +26,7 @@ def senders(
     json: Json = False,
 ) -> None:
     """Show who sends the most mail, and how to unsubscribe."""
-    config = config_of(context)
-    for_each_account(config, lambda own, account: _senders(own, account, limit, json=json))
+    for_each_account(config_of(context), _senders, limit, json=json)
 
 
 async def _senders(

@@ -1,19 +1,23 @@
 """`envoyd undo`."""
 
 import math
+from collections.abc import Mapping
+from contextlib import suppress
 from typing import Annotated
 
 import typer
 
-from envoy_daemon.actions.undo import Period, UndoResult, can_be_undone
+from envoy_daemon.actions.undo import Period, UndoResult, can_be_undone, store_undo
 from envoy_daemon.cli import output
 from envoy_daemon.cli.accounts import find_job, for_each_account, stores
 from envoy_daemon.cli.options import Before, Since, Yes, config_of, moment_of
-from envoy_daemon.commands.undo import take_back
+from envoy_daemon.commands.handoff import require_moving, see_done
 from envoy_daemon.config import AccountConfig, Config
 from envoy_daemon.core import text
 from envoy_daemon.core.errors import ConfigError, EnvoyError
 from envoy_daemon.core.values import INBOX
+from envoy_daemon.runtime.connect import connected
+from envoy_daemon.store import Store
 from envoy_daemon.store.job import OPEN, Job
 from envoy_daemon.store.kinds import FILINGS, ONWARD, Kind
 
@@ -36,26 +40,27 @@ def undo(
     if bool(ids) == bool(since or backlog) or (ids and before):
         raise ConfigError("Say what to undo: ids from `envoyd log`, or --since 1h, or --backlog.")
     config = config_of(context)
-    period, by_account = None, _undoable(config, ids or [])
+    chosen: Mapping[str, Period | list[int]]
     if ids:
-        if not (concerned := list(by_account)):
-            return
+        chosen = _undoable(config, ids)
     else:
         end = moment_of(before)
         kinds = [Kind.BACKLOG] if backlog else [*FILINGS, *ONWARD]
         period = Period(
             moment_of(since) or 0, kinds, afresh=backlog, before=math.inf if end is None else end
         )
-        chosen = {account.name: period.jobs_in(store) for account, store in stores(config)}
-        if not (concerned := [name for name, jobs in chosen.items() if jobs]):
-            output.say("No such mail was filed, so there is nothing to undo.")
-            return
-        output.confirm(_question([job for jobs in chosen.values() for job in jobs]), yes=yes)
+        chosen = dict.fromkeys(_agreed_accounts(config, period, yes=yes), period)
+    for_each_account(config.only(chosen), _take_back, chosen)
 
-    async def undo_in(own: Config, account: AccountConfig) -> None:
-        _report(*await take_back(own, account, period or by_account[account.name]))
 
-    for_each_account(config.only(concerned), undo_in)
+def _agreed_accounts(config: Config, period: Period, *, yes: bool) -> list[str]:
+    """Those that filed mail in this period, once the user has agreed to have it back."""
+    by_account = {account.name: period.jobs_in(store) for account, store in stores(config)}
+    if jobs := [job for jobs in by_account.values() for job in jobs]:
+        output.confirm(_question(jobs), yes=yes)
+    else:
+        output.say("No such mail was filed, so there is nothing to undo.")
+    return [name for name, jobs in by_account.items() if jobs]
 
 
 def _undoable(config: Config, ids: list[str]) -> dict[str, list[int]]:
@@ -71,19 +76,38 @@ def _undoable(config: Config, ids: list[str]) -> dict[str, list[int]]:
 
 
 def _question(jobs: list[Job]) -> str:
-    waiting = sum(job.state in OPEN for job in jobs)
-    if waiting == len(jobs):
-        return f"Cancel the filing of {text.count(waiting)}?"
-    also = f", and cancel the filing of {waiting:,} more" if waiting else ""
+    unfiled = sum(job.state in OPEN for job in jobs)
+    if unfiled == len(jobs):
+        return f"Cancel the filing of {text.count(unfiled)}?"
+    also = f", and cancel the filing of {unfiled:,} more" if unfiled else ""
     where = " in INBOX" if all(job.source == INBOX for job in jobs) else ""
     filed = {job.ref for job in jobs if job.state not in OPEN} - {job.filed_at for job in jobs}
     return f"Put {text.count(len(filed))} back{where}{also}?"
 
 
+async def _take_back(
+    config: Config, account: AccountConfig, chosen: Mapping[str, Period | list[int]]
+) -> None:
+    with Store.open(config.state_dir, account.name) as store:
+        require_moving(config, store, account)
+        undoing = store_undo(store, chosen[account.name])
+        outcome = UndoResult.of(
+            await see_done(config, account, store, undoing.ids, "undo"), undoing
+        )
+    emptied = []
+    if left_afresh := {job.source for job in outcome.back if job.voids_up_to is not None}:
+        with suppress(EnvoyError):  # the undo is done, whatever the server does now
+            async with connected(config, account) as mailbox:
+                for name in sorted(left_afresh):
+                    if not (await mailbox.listing(name)).uids:
+                        emptied.append(name)
+    _report(outcome, emptied)
+
+
 def _report(outcome: UndoResult, emptied: list[str]) -> None:
     left, back = outcome.left_alone, outcome.back
     for job in left[:_LISTED]:
-        output.say(text.line(f'Left "{job.subject}" alone: you have since moved or deleted it.'))
+        output.line(f'Left "{job.subject}" alone: you have since moved or deleted it.')
     if len(left) > _LISTED:
         output.say(f"Left {len(left) - _LISTED:,} more alone, for the same reason.")
     if outcome.cancelled:
@@ -94,9 +118,9 @@ def _report(outcome: UndoResult, emptied: list[str]) -> None:
         for_good = where == INBOX and back[0].kind is Kind.UNDO
         afresh = back[0].voids_up_to is not None
         how = "; `envoyd backlog` can plan afresh" if afresh else ", for good" * for_good
-        output.say(text.line(f"Put {what} back in {where}{how}."))
+        output.line(f"Put {what} back in {where}{how}.")
     if emptied:
         names = ", ".join(f'"{name}"' for name in emptied)
-        output.say(text.line(f"Now empty, and yours to keep or delete: {names}."))
+        output.line(f"Now empty, and yours to keep or delete: {names}.")
     if stuck := outcome.stuck:
         raise EnvoyError(f"{text.count(len(stuck))} could not be put back yet: {stuck[0].remark}")

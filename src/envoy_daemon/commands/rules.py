@@ -1,11 +1,11 @@
-"""What the user's drags have ruled out or pinned, and forgetting it."""
+"""What the user's drags have ruled out or pinned."""
 
-from collections.abc import Collection, Iterator
+from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import Literal
 
 from envoy_daemon.config import Config
-from envoy_daemon.core.errors import ConfigError, PrecedentLost
+from envoy_daemon.core.errors import PrecedentLost
 from envoy_daemon.core.values import INBOX, Example, Precedent
 from envoy_daemon.core.when import can_wait, is_to_stay
 from envoy_daemon.precedent.consult import MAX_EXAMPLES
@@ -36,10 +36,6 @@ def rules_of(config: Config, store: Store, now: float) -> list[Rule]:
     pinned = store.sightings.captions(store.inbox.pinned())
     pins = (Rule(f"p{key}", "pinned", "", (caption,)) for key, caption in sorted(pinned.items()))
     return [*_from_drags(config, store, now), *pins]
-
-
-def forget(store: Store, rules: Collection[Rule]) -> None:
-    store.corrections.forget({mail.fingerprint for rule in rules for mail in rule.mails})
 
 
 def _from_drags(config: Config, store: Store, now: float) -> Iterator[Rule]:
@@ -94,13 +90,3 @@ def _same_way(one: Example, other: Example) -> bool:
     if one.is_put_back or other.is_put_back:
         return one.is_put_back == other.is_put_back
     return one.corrected_from == other.corrected_from
-
-
-def named(found: list[Rule], which: list[str]) -> list[Rule]:
-    names = {name.strip().lower() for name in which}
-    if unknown := names.difference(*((rule.id, *rule.senders) for rule in found)):
-        raise ConfigError(
-            f'No rule has the id or sender "{min(unknown)}", so nothing was forgotten; '
-            "`envoyd rules` lists them."
-        )
-    return [rule for rule in found if names.intersection((rule.id, *rule.senders))]

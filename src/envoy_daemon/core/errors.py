@@ -107,7 +107,9 @@ class BudgetSpent(EnvoyError):
 
 
 class Refusal(EnvoyError):
-    """What the model asked for is not allowed or not there. It is told, and can try again."""
+    """What the model or a command asked for is not allowed or not there. It can ask again."""
+
+    exit_code = 2
 
 
 class NoSuchFolder(Refusal):

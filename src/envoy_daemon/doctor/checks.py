@@ -11,7 +11,6 @@ from typing import Literal
 from envoy_daemon.auth import credentials_for, providers, require_model_access
 from envoy_daemon.auth.grants import GrantFile
 from envoy_daemon.auth.keys import exported_key
-from envoy_daemon.commands.status import todays_spend
 from envoy_daemon.config import AccountConfig, Config, netrc
 from envoy_daemon.core import text
 from envoy_daemon.core.clock import SystemClock
@@ -19,7 +18,7 @@ from envoy_daemon.core.errors import AccountRefused, EnvoyError
 from envoy_daemon.core.folder_names import find_folder, lies_in
 from envoy_daemon.core.tasks import task_group
 from envoy_daemon.core.values import INBOX, Login, Role
-from envoy_daemon.filing.decide.budget import DailyBudget
+from envoy_daemon.filing.decide.budget import DailyBudget, todays_spend
 from envoy_daemon.imap import ImapMailbox
 from envoy_daemon.llm import price_warning
 from envoy_daemon.notes import START, Notes
@@ -263,5 +262,5 @@ def _budget(config: Config) -> Finding:
         return _failed("budget", error)
     summary = f"${spent:.2f} of ${config.total_budget_usd:.2f} spent today"
     if used_up:
-        return _note("budget", f"{summary}, so mail waits; raise daily_budget_usd to go on.")
+        return _note("budget", f"{summary}, so mail is queued; raise daily_budget_usd to go on.")
     return _ok("budget", summary)

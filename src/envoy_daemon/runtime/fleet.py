@@ -20,7 +20,7 @@ _BAD_EDIT = (
 _GOES_ON = "Filing goes on."
 _HELD = (
     "But this edit may be meant to keep more mail private, so the model is asked nothing until "
-    "the mistake is corrected, and mail that needs it waits in INBOX."
+    "the mistake is corrected, and mail that needs it is queued in INBOX."
 )
 
 

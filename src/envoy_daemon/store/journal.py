@@ -52,13 +52,13 @@ class Journal:
             each(IN_SENT),
         )
 
-    def reasons_for_waiting(self) -> list[str]:
+    def why_queued(self) -> list[str]:
         sql = f"""SELECT DISTINCT CASE WHEN remark != '' THEN remark
-                  WHEN waits_for IN ('model', 'group') THEN 'waiting for the model or its budget'
-                  WHEN waits_for = 'notes' THEN 'waiting for a note that the model cannot get'
-                  WHEN waits_for = 'pause' THEN 'waiting for the pause to end'
-                  WHEN waits_for != 'user' THEN 'waiting for the survey of your folders'
-                  ELSE 'waiting for `envoyd backlog` to be run again' END
+                  WHEN waits_for IN ('model', 'group') THEN 'held up by the model or its budget'
+                  WHEN waits_for = 'notes' THEN 'held up by a note that the model cannot get'
+                  WHEN waits_for = 'pause' THEN 'held up by the pause'
+                  WHEN waits_for != 'user' THEN 'held up by the survey of your folders'
+                  ELSE 'held up until `envoyd backlog` is run again' END
                   FROM jobs WHERE state IN {EACH} AND remark || waits_for != '' LIMIT 5"""
         return self._db.column(sql, each(UNDER_WAY))
 

@@ -1,6 +1,8 @@
 """What the model may cost: the day's budget, or a sum that the user has agreed to beside it."""
 
 import math
+import time
+from contextlib import closing
 
 from envoy_daemon.config import AccountConfig, Config, LlmConfig
 from envoy_daemon.core.clock import local_day
@@ -8,6 +10,7 @@ from envoy_daemon.core.errors import BudgetSpent
 from envoy_daemon.core.ports import Budget, Clock
 from envoy_daemon.llm import price_warning
 from envoy_daemon.store import Store
+from envoy_daemon.store.spend import Spend
 
 LEEWAY = 1.25  # an agreed cost is an estimate, and may be passed by this factor
 
@@ -49,7 +52,7 @@ class DailyBudget:
         limit, table = (self._own_usd, "accounts.llm") if is_own else (self._total_usd, "llm")
         return (
             f"Today's budget of ${limit:g} for the model is used up, so what needs the model "
-            f"waits until tomorrow; raise daily_budget_usd under [{table}] to go on sooner. "
+            f"is queued until tomorrow; raise daily_budget_usd under [{table}] to go on sooner. "
             f"{price_warning(self._llm)}"
         ).strip()
 
@@ -116,6 +119,15 @@ def backlog_budget(daily: DailyBudget, store: Store) -> DailyBudget | Allowance:
 
 def models_in_use(config: Config) -> list[LlmConfig]:
     return [own.llm for own in map(config.of, config.accounts) if own.filing.mode != "local"]
+
+
+def todays_spend(config: Config) -> tuple[float, bool]:
+    """Of all accounts, and whether the budget is used up."""
+    today = local_day(time.time())
+    is_free = all(llm.is_free for llm in models_in_use(config))
+    with closing(Spend(config.state_dir)) as spend:
+        counted = 0 if is_free else spend.of_budget(today)
+        return spend.on(today), counted >= config.total_budget_usd
 
 
 def price_warnings(config: Config) -> list[str]:

@@ -72,7 +72,7 @@ class Targets:
             return
         if name not in known and created_today(self._folders, now) >= self._per_day and not agreed:
             raise TooManyNewFolders(
-                f'It needs the new folder "{name}" and waits until tomorrow, since '
+                f'It needs the new folder "{name}" and is queued until tomorrow, since '
                 f"max_new_folders_per_day is {self._per_day}; raise that, or create the folder."
             )
         self._folders.intend_to_create(folder, now)
