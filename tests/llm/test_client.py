@@ -8,6 +8,7 @@ import trustme
 
 from envoy_daemon.config import LlmConfig
 from envoy_daemon.core.errors import ConfigError, MailFailed, ModelBusy, ModelDown
+from envoy_daemon.llm import probes
 from tests.llm.stage import FOLDERS, mail
 from tests.support import model_replies as replies
 from tests.support.model import ModelServer
@@ -170,9 +171,9 @@ async def test_an_untrusted_certificate_is_named(stage):
 async def test_a_replaced_key_is_taken_up_without_a_restart(stage, model):
     stage.key, model.key = "old", KEY
     with pytest.raises(ModelDown):
-        await stage.advisor.ping()
+        await probes.ping(stage.advisor.gateway)
     stage.key = KEY
-    await stage.advisor.ping()
+    await probes.ping(stage.advisor.gateway)
     assert model.requests[-1].headers["authorization"] == f"Bearer {KEY}"
 
 
@@ -204,6 +205,16 @@ async def test_a_base_url_that_the_sdk_refuses_is_named(stage, model):
     stage.settings["base_url"] = model.url + "/x" * 40_000
     await stage.advisor.warm_up()
     with pytest.raises(ModelDown, match=r"cannot be set up.*llm\.base_url"):
+        await stage.advise()
+
+
+async def test_a_connection_that_could_not_be_set_up_is_tried_afresh(stage, tmp_path, monkeypatch):
+    monkeypatch.setenv("SSL_CERT_FILE", str(tmp_path / "not-yet-mounted.pem"))
+    stage.settings["base_url"] = stage.settings["base_url"].replace("http:", "https:")
+    with pytest.raises(ModelDown, match="cannot be set up"):
+        await stage.advise()
+    monkeypatch.delenv("SSL_CERT_FILE")
+    with pytest.raises(ModelDown, match="cannot be reached"):  # the stand-in speaks no TLS
         await stage.advise()
 
 

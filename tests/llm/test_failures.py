@@ -5,7 +5,7 @@ import json
 import pytest
 
 from envoy_daemon.core.errors import MailFailed, MailRefused, ModelBusy, ModelDown
-from envoy_daemon.llm.failures import KeyRefused, Overloaded, Transient
+from envoy_daemon.llm.wire import KeyRefused, Overloaded, Transient
 from tests.support.model_replies import Http, completion, openai_error, sent
 
 pytestmark = pytest.mark.api("openai")

@@ -20,7 +20,7 @@ from envoy_daemon.core.tasks import task_group
 from envoy_daemon.core.values import INBOX, Login, Role
 from envoy_daemon.filing.decide.budget import DailyBudget, todays_spend
 from envoy_daemon.imap import ImapMailbox
-from envoy_daemon.llm import price_warning
+from envoy_daemon.llm import price_warning, probes
 from envoy_daemon.notes import START, Notes
 from envoy_daemon.privacy.folders import missing_among, not_found, unreadable
 from envoy_daemon.runtime.connect import connect
@@ -237,8 +237,9 @@ async def _model(config: Config) -> AsyncIterator[Finding]:
     try:
         require_model_access(config)
         async with Shared(config) as shared:
-            await shared.advisor.ping()
-            shortfall = await shared.advisor.context_shortfall() if in_doubt else None
+            gateway = shared.advisor.gateway
+            await probes.ping(gateway)
+            shortfall = await probes.context_shortfall(gateway) if in_doubt else None
     except EnvoyError as error:
         yield _failed("model", error)
         return

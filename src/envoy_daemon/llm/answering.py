@@ -6,9 +6,11 @@ from collections.abc import Sequence
 from envoy_daemon.core import text
 from envoy_daemon.core.clock import local_time
 from envoy_daemon.core.errors import MailFailed
-from envoy_daemon.core.values import Mail
+from envoy_daemon.core.values import Answer
 from envoy_daemon.llm import limits
 from envoy_daemon.llm.conversation import Conversation
+from envoy_daemon.llm.prompts import system_prompt
+from envoy_daemon.llm.schemas import Tool
 from envoy_daemon.llm.tools import Toolbox
 
 _UNCITED_SOURCES = 20
@@ -29,19 +31,24 @@ def opening(question: str, now: float, done: Sequence[str] = ()) -> str:
     return f"{begun * bool(done)}It is now {time}. The owner asks:\n\n{question}"
 
 
-async def converse(conversation: Conversation, toolbox: Toolbox) -> str:
-    """The answer as the model wrote it. Raises `DeadEnd` if it gives none."""
+async def answer(
+    task: str, opening: str, tools: tuple[type[Tool], ...], toolbox: Toolbox
+) -> Answer:
+    folders = [folder.name for folder, _ in await toolbox.lookup.folders()]
+    system = system_prompt(task, toolbox.notes, folders)
+    failure = "There is no answer because {}; ask more narrowly."
+    conversation = Conversation(toolbox.meter, system, opening, tools, failure)
     while True:
         reply = await conversation.reply()
         if reply.calls:
             conversation.report(await toolbox.run(reply.calls))
         elif reply.text:
-            return text.block(reply.text)
+            return _with_sources(text.block(reply.text), toolbox)
         else:
             conversation.remind("Answer now, in plain text.", or_else="the model said nothing")
 
 
-def with_sources(answer: str, toolbox: Toolbox) -> tuple[str, tuple[Mail, ...]]:
+def _with_sources(written: str, toolbox: Toolbox) -> Answer:
     """The answer with its handles turned into [1], [2], and the mails that those count."""
     shown = toolbox.shown.mails
     cited: dict[str, int] = {}
@@ -53,6 +60,7 @@ def with_sources(answer: str, toolbox: Toolbox) -> tuple[str, tuple[Mail, ...]]:
         numbers = "".join(f"[{cited.setdefault(handle, len(cited) + 1)}]" for handle in handles)
         return numbers or ("[?]" if citation[0].startswith("[") else citation[0])
 
-    answer = _CITATION.sub(numbered, answer)
+    written = _CITATION.sub(numbered, written)
     used = [*cited, *toolbox.read, *([] if cited else list(shown)[:_UNCITED_SOURCES])]
-    return answer, tuple(shown[handle] for handle in dict.fromkeys(used))
+    sources = tuple(shown[handle] for handle in dict.fromkeys(used))
+    return Answer(written, sources, toolbox.meter.effort)

@@ -11,7 +11,7 @@ from anthropic.types import MessageParam, ToolParam
 from pydantic import BeforeValidator, model_validator
 
 from envoy_daemon.config import LlmConfig
-from envoy_daemon.llm import http
+from envoy_daemon.llm.api import TIMEOUT, Api, http_options
 from envoy_daemon.llm.schemas import FILING_TOOLS, FOLLOW_UP_TOOLS, Tool
 from envoy_daemon.llm.unwrapping import decoded
 from envoy_daemon.llm.wire import Json, Prompt, Received, Reply, Request, Stop, Usage, calls_of
@@ -29,18 +29,17 @@ _STOPS = {
 }
 
 
-class MessagesApi:
+class MessagesApi(Api):
     def __init__(self, config: LlmConfig) -> None:
-        self._config = config
+        super().__init__(config)
         # The SDK adds /v1 itself, and local servers' own pages give it as part of the address.
-        self.url = httpx2.URL(config.url.rstrip("/").removesuffix("/v1"))
-        self._sdk = _sdk_for(self.url)
+        self._sdk = _sdk_for(httpx2.URL(config.url.rstrip("/").removesuffix("/v1")))
         # The SDK and pydantic build these on first use, which would hold up the event loop.
         self._messages = self._sdk.messages.with_raw_response
         for tool in FILING_TOOLS + FOLLOW_UP_TOOLS:
             _definition(tool)
 
-    async def post(self, request: Request, key: str) -> httpx2.Response:
+    async def _post(self, request: Request, key: str) -> httpx2.Response:
         try:
             response = await self._messages.create(
                 model=self._config.model,
@@ -60,7 +59,7 @@ class MessagesApi:
         await response.read()
         return response.http_response
 
-    def parse(self, body: bytes) -> Reply:
+    def _parse(self, body: bytes) -> Reply:
         message = _Message.model_validate(decoded(body))
         # The API produces blank text and lone thinking, but takes neither back.
         blocks = [
@@ -134,9 +133,9 @@ def _sdk_for(url: httpx2.URL) -> anthropic.AsyncAnthropic:
         base_url=url,
         default_headers=unwanted,
         max_retries=0,
-        timeout=http.TIMEOUT,
+        timeout=TIMEOUT,
         open_telemetry=False,
-        http_client=anthropic.DefaultAsyncHttpxClient(**http.options_for(url)),
+        http_client=anthropic.DefaultAsyncHttpxClient(**http_options(url)),
     )
 
 

@@ -4,7 +4,7 @@ import json
 from collections.abc import Sequence
 
 from envoy_daemon.core import text
-from envoy_daemon.core.errors import MailRefused
+from envoy_daemon.core.errors import MailFailed, MailRefused
 from envoy_daemon.llm import limits, raw_text
 from envoy_daemon.llm.gateway import Meter
 from envoy_daemon.llm.schemas import Tool
@@ -19,17 +19,16 @@ _WORTH_ANOTHER_TRY = {
 }
 
 
-class DeadEnd(Exception):
-    """Asking again is pointless. The message is a clause that says what happened."""
-
-
 class Conversation:
+    """Once asking again is pointless, it raises `MailFailed`: `failure`, with the cause put in."""
+
     def __init__(
-        self, meter: Meter, system: str, opening: str, tools: tuple[type[Tool], ...] = ()
+        self, meter: Meter, system: str, opening: str, tools: tuple[type[Tool], ...], failure: str
     ) -> None:
         self._meter = meter
         self._system = system
         self._tools = tools
+        self._failure = failure
         self._history: list[Prompt | Reply] = [Prompt(opening)]
         self._size = limits.size(system) + limits.size(opening)
         self._turns = 0
@@ -51,22 +50,22 @@ class Conversation:
                 self._add(Prompt("Go on."))
             elif stop in _WORTH_ANOTHER_TRY:
                 if self._retried:
-                    raise DeadEnd(_WORTH_ANOTHER_TRY[stop])
+                    raise self._failed(_WORTH_ANOTHER_TRY[stop])
                 self._retried = True
                 if stop is Stop.CUT_OFF:
                     self._max_tokens *= 2
             elif stop is Stop.REFUSED:
                 raise MailRefused("The model or its provider's content filter refused it.")
             elif stop is Stop.OVERFLOWED:
-                raise DeadEnd("the conversation overflowed the model's context window")
+                raise self._failed("the conversation overflowed the model's context window")
             else:
                 reason = text.line(str(stop))[:80]
-                raise DeadEnd(f"the model stopped for an unknown reason ({reason})")
+                raise self._failed(f"the model stopped for an unknown reason ({reason})")
 
     def remind(self, reminder: str, *, or_else: str) -> None:
         """Ask once more for what is due."""
         if self._reminded:
-            raise DeadEnd(or_else)
+            raise self._failed(or_else)
         self._reminded = True
         self._add(Prompt(reminder))
 
@@ -77,7 +76,7 @@ class Conversation:
             for result in results
         }
         if answered & self._answered:
-            raise DeadEnd("the model repeated a call")
+            raise self._failed("the model repeated a call")
         self._answered |= answered
         room = limits.CONVERSATION_BYTES - _ROOM_TO_FINISH - self._size
         fitting = []
@@ -97,15 +96,20 @@ class Conversation:
     def _turns_left(self) -> float:
         return min(limits.TURNS - self._turns, self._meter.requests_left)
 
+    def _failed(self, cause: str) -> MailFailed:
+        return MailFailed(self._failure.format(cause))
+
     def _add(self, turn: Prompt | Reply) -> None:
         self._history.append(turn)
         self._size += turn.size
 
     async def _take_turn(self) -> Reply:
         if not self._turns_left:
-            raise DeadEnd(f"the model had not finished after {text.count(self._turns, 'turn')}")
+            raise self._failed(
+                f"the model had not finished after {text.count(self._turns, 'turn')}"
+            )
         if self._size > limits.CONVERSATION_BYTES:
-            raise DeadEnd(f"the conversation grew past {limits.CONVERSATION_BYTES:,} bytes")
+            raise self._failed(f"the conversation grew past {limits.CONVERSATION_BYTES:,} bytes")
         self._turns += 1
         # A conversation that has come this far tends to go on, so its history is worth caching.
         request = Request(

@@ -11,7 +11,7 @@ from envoy_daemon.core.errors import EnvoyError, MailFailed, MailRefused, ModelB
 from envoy_daemon.core.secrets import masked
 from envoy_daemon.llm import limits
 from envoy_daemon.llm.complaints import complaint_in
-from envoy_daemon.llm.wire import Reply, Stop
+from envoy_daemon.llm.wire import KeyRefused, Overloaded, Reply, Stop, Transient
 
 # Servers give these causes no status or code of their own, so the wording is all there is to go by.
 _MALFORMED_CALL = re.compile(
@@ -42,18 +42,6 @@ _NO_MODEL = re.compile(
 )
 _TOO_LONG = re.compile(r"context[ _](length|size|window)")
 _MODEL = re.compile(r"(?<![\w/])model(?![a-z/])", re.IGNORECASE)  # the word, but not in a path
-
-
-class Transient(ModelDown):
-    """Asking again in a moment may work."""
-
-
-class Overloaded(Transient, ModelBusy):
-    """The server is overloaded, or limits the rate of requests."""
-
-
-class KeyRefused(ModelDown):
-    """The key is to be fetched afresh."""
 
 
 def malformed_call(response: httpx2.Response) -> Reply | None:

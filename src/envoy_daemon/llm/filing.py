@@ -1,30 +1,39 @@
 """The conversation about one mail, from the brief to a folder and a time."""
 
+import re
 from collections.abc import Callable, Sequence
+from contextlib import suppress
 from dataclasses import replace
-from datetime import date
+from datetime import date, timedelta
 
 from envoy_daemon.core.clock import local_day
-from envoy_daemon.core.errors import Refusal
+from envoy_daemon.core.durations import parse_duration
+from envoy_daemon.core.errors import ConfigError, Refusal
 from envoy_daemon.core.ports import Clock
-from envoy_daemon.core.values import INBOX, Advice, Mail
-from envoy_daemon.llm import limits
+from envoy_daemon.core.values import INBOX, Advice, Brief, Expiry, Mail, Time
+from envoy_daemon.llm import briefing, limits
 from envoy_daemon.llm.conversation import Conversation
-from envoy_daemon.llm.schemas import MoveEmails
+from envoy_daemon.llm.prompts import system_prompt
+from envoy_daemon.llm.schemas import FILING_TOOLS, MoveEmails
 from envoy_daemon.llm.shown_mail import ShownMail, field
-from envoy_daemon.llm.times import expiry_of, time_of
 from envoy_daemon.llm.tools import NOTE_FIRST, Toolbox, refused
 from envoy_daemon.llm.wire import Call
 
+_WORDS: tuple[Time, ...] = ("now", "read", "answered", "done")
+_DAY = re.compile(r"\d{4}-\d\d-\d\d")  # `fromisoformat` also takes weeks and bare digits
+_YEAR_SECONDS = 366 * 86400
 
-async def choose(
-    conversation: Conversation,
-    toolbox: Toolbox,
-    review: Callable[[str], str],
-    waiting: Sequence[Mail],
-    clock: Clock,
+
+async def advise(
+    brief: Brief, toolbox: Toolbox, review: Callable[[str], str], clock: Clock
 ) -> Advice:
-    """Without its effort. Raises `DeadEnd` if the model gives none."""
+    conversation = Conversation(
+        toolbox.meter,
+        system_prompt("filing", toolbox.notes, brief.folders),
+        briefing.opening(brief, toolbox.shown, clock.now()),
+        FILING_TOOLS,
+        failure="There is no decision because {}.",
+    )
     while True:
         reply = await conversation.reply()
         if not reply.calls:
@@ -39,12 +48,17 @@ async def choose(
             results = [refused(call, Refusal(NOTE_FIRST)) for call in moves]
         elif moves:
             try:
-                advice = _choice(moves, toolbox.shown, review, waiting, local_day(clock.now()))
+                advice = _choice(
+                    moves, toolbox.shown, review, brief.waiting, local_day(clock.now())
+                )
             except Refusal as refusal:
                 results = [refused(call, refusal) for call in moves]
             else:
+                toolbox.meter.used_tool(MoveEmails.tool_name)
                 reason = field(advice.reason or reply.text, limits.REASON_BYTES)
-                return replace(advice, reason=reason or "No reason was given.")
+                return replace(
+                    advice, reason=reason or "No reason was given.", effort=toolbox.meter.effort
+                )
         results += await toolbox.run([call for call in reply.calls if call not in moves])
         results.sort(key=lambda result: reply.calls.index(result.call))
         toolbox.check_notes_given(conversation.report(results))
@@ -68,7 +82,7 @@ def _choice(
         folders.add(INBOX)
     if len(folders) > 1:
         raise Refusal("A mail goes to one folder, so nothing was moved. Call again with one move.")
-    times = {(time_of(move.when, today), expiry_of(move.expires, today)) for move in moves}
+    times = {(_time_of(move.when, today), _expiry_of(move.expires, today)) for move in moves}
     if len(times) > 1:
         raise Refusal("A mail leaves at one time, so nothing was moved. Call again with one move.")
     folder = folders.pop()
@@ -100,3 +114,38 @@ def _handle_of(message_id: str, shown: ShownMail) -> str | None:
         return shown.find(message_id)
     except Refusal:
         return None
+
+
+def _time_of(written: str, today: date) -> Time:
+    word = written.strip().lower()
+    if time := next((known for known in _WORDS if known == word), _day(word, today)):
+        return time
+    raise Refusal(
+        f'when cannot be "{field(written, 40)}", so nothing was moved. Call again with "now", '
+        f'"read", "answered", "done", or a day as YYYY-MM-DD, at most a year after today, {today}.'
+    )
+
+
+def _expiry_of(written: str, today: date) -> Expiry | None:
+    if not written.strip():
+        return None
+    if day := _day(written.strip(), today):
+        return day
+    with suppress(ConfigError):
+        if 0 < (seconds := parse_duration(written)) <= _YEAR_SECONDS:
+            return timedelta(seconds=seconds)
+    raise Refusal(
+        f'expires cannot be "{field(written, 40)}", so nothing was moved. Call again with "" for '
+        'never, a time after arrival such as "30min" or "2d", or a day as YYYY-MM-DD, at most a '
+        f"year after today, {today}."
+    )
+
+
+def _day(written: str, today: date) -> date | None:
+    if _DAY.fullmatch(written):
+        with suppress(ValueError):
+            day = date.fromisoformat(written)
+            # Compared by its parts, since next year may have no 29 February.
+            if (day.year - 1, day.month, day.day) <= (today.year, today.month, today.day):
+                return day
+    return None

@@ -1,21 +1,25 @@
 """The conversation about a mail that the user has sent: does it expect a reply?"""
 
 from envoy_daemon.core.errors import Refusal
-from envoy_daemon.core.values import Mail
+from envoy_daemon.core.values import Expectation, Mail
 from envoy_daemon.llm import limits
 from envoy_daemon.llm.conversation import Conversation
-from envoy_daemon.llm.schemas import JudgeReply, ReadNote
-from envoy_daemon.llm.shown_mail import ShownMail, body_of, field
+from envoy_daemon.llm.prompts import system_prompt
+from envoy_daemon.llm.schemas import FOLLOW_UP_TOOLS, JudgeReply, ReadNote
+from envoy_daemon.llm.shown_mail import body_of, field
 from envoy_daemon.llm.tools import NOTE_FIRST, Toolbox, refused
 
 
-def opening(mail: Mail, shown: ShownMail) -> str:
-    start = shown.in_full(mail, body_of(mail)[: limits.OPENING_CHARS])
-    return f"The mail that the owner sent is {shown.handle(mail)}.\n{start}\n\nCall judge_reply."
-
-
-async def judge(conversation: Conversation, toolbox: Toolbox) -> tuple[bool, str]:
-    """Whether a reply is expected, and why. Raises `DeadEnd` if the model does not say."""
+async def judge(sent: Mail, toolbox: Toolbox) -> Expectation:
+    shown = toolbox.shown
+    start = shown.in_full(sent, body_of(sent)[: limits.OPENING_CHARS])
+    conversation = Conversation(
+        toolbox.meter,
+        system_prompt("follow-up", toolbox.notes, None),
+        f"The mail that the owner sent is {shown.handle(sent)}.\n{start}\n\nCall judge_reply.",
+        FOLLOW_UP_TOOLS,
+        failure="A sent mail was not judged because {}.",
+    )
     while True:
         reply = await conversation.reply()
         if not reply.calls:
@@ -30,7 +34,8 @@ async def judge(conversation: Conversation, toolbox: Toolbox) -> tuple[bool, str
                     if is_early:
                         raise Refusal(NOTE_FIRST)
                     given = JudgeReply.parse(call.input)
-                    return given.expected, field(given.reason, limits.REASON_BYTES)
+                    reason = field(given.reason, limits.REASON_BYTES)
+                    return Expectation(given.expected, reason, toolbox.meter.effort)
                 if call.name != ReadNote.tool_name:
                     raise Refusal("There is no such tool here; call judge_reply.")
                 results += await toolbox.run([call])

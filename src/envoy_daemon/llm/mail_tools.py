@@ -17,7 +17,7 @@ _FRAME_BYTES = 500  # the lines around a list
 
 class MailTools:
     def __init__(self, lookup: Lookup, shown: ShownMail, room: int = limits.RESULT_BYTES) -> None:
-        self._lookup = lookup
+        self.lookup = lookup
         self._room = room
         self.shown = shown
         self.read: dict[str, Mail] = {}  # by handle
@@ -27,7 +27,7 @@ class MailTools:
         lines = [
             f"{field(folder.name)}: {text.count(status.total)}, {status.unread:,} unread"
             + ("" if folder.role.takes_filing else f" ({folder.role}; takes no filing)")
-            for folder, status in await self._lookup.folders()
+            for folder, status in await self.lookup.folders()
         ][offset:]
         shown = limits.first_lines(lines, self._room - _FRAME_BYTES)
         if left_out := len(lines) - len(shown):
@@ -51,7 +51,7 @@ class MailTools:
         return "\n\n".join(parts)
 
     async def _search(self, search: EmailSearch, room: int, offset: int | None) -> str:
-        hits = await self._lookup.search(
+        hits = await self.lookup.search(
             query_of(search), limit=(offset or 0) + limits.HITS_PER_SEARCH
         )
         mails = hits.mails[offset:]
@@ -75,7 +75,7 @@ class MailTools:
         handle = self.shown.find(message_id)
         if handle not in self.read:
             stub = self.shown.mails[handle].stub
-            found = await self._lookup.read([stub.ref], limit=limits.READ_BYTES)
+            found = await self.lookup.read([stub.ref], limit=limits.READ_BYTES)
             if not found:
                 raise Refusal(f"{handle} is no longer there.")
             self.read[handle] = found[0]

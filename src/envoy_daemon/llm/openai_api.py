@@ -8,7 +8,8 @@ from pathlib import Path
 import httpx2
 
 from envoy_daemon.config import LlmConfig
-from envoy_daemon.llm import chat_completions, http, responses
+from envoy_daemon.llm import chat_completions, responses
+from envoy_daemon.llm.api import Api, http_options
 from envoy_daemon.llm.complaints import complaint_in
 from envoy_daemon.llm.schemas import FILING_TOOLS, FOLLOW_UP_TOOLS
 from envoy_daemon.llm.unwrapping import decoded
@@ -31,14 +32,13 @@ class _Dialect(Received):
     echoes_reasoning: bool = True
 
 
-class OpenAiApi:
+class OpenAiApi(Api):
     def __init__(self, config: LlmConfig, state_dir: Path | None) -> None:
         """The dialect is kept in `state_dir`, or each run under cron would have to find it."""
-        self._config = config
-        self.url = httpx2.URL(config.url)
-        path = self.url.path.rstrip("/")
+        super().__init__(config)
+        path = self._url.path.rstrip("/")
         self._base_path = path.removesuffix(chat_completions.PATH).removesuffix(responses.PATH)
-        self._http = httpx2.AsyncClient(**http.options_for(self.url))
+        self._http = httpx2.AsyncClient(**http_options(self._url))
         for tool in FILING_TOOLS + FOLLOW_UP_TOOLS:
             chat_completions.function_of(tool)
         self._dialect = self._first = _Dialect(uses_responses=path.endswith(responses.PATH))
@@ -48,7 +48,7 @@ class OpenAiApi:
             with suppress(OSError, ValueError):
                 self._dialect = _Dialect.model_validate_json(self._file.read_bytes())
 
-    async def post(self, request: Request, key: str) -> httpx2.Response:
+    async def _post(self, request: Request, key: str) -> httpx2.Response:
         headers = {"Authorization": f"Bearer {key}"} if key else {}
         # Neither API takes the other's turns, so a conversation stays where it began.
         began = [responses.is_from(turn) for turn in request.turns if isinstance(turn, Reply)]
@@ -57,7 +57,7 @@ class OpenAiApi:
             dialect = dialect.model_copy(update={"uses_responses": began[0]})
         while True:
             path, body = self._spelt(request, dialect)
-            url = self.url.copy_with(path=self._base_path + path)
+            url = self._url.copy_with(path=self._base_path + path)
             response = await self._http.post(url, json=body, headers=headers)
             if response.is_success:
                 self._remember(dialect)
@@ -67,7 +67,7 @@ class OpenAiApi:
             if dialect in tried or (began and dialect.uses_responses != began[0]):
                 return response
 
-    def parse(self, body: bytes) -> Reply:
+    def _parse(self, body: bytes) -> Reply:
         sent = decoded(body)
         is_response = isinstance(sent, dict) and "output" in sent and "choices" not in sent
         return responses.reply_of(sent) if is_response else chat_completions.reply_of(sent)

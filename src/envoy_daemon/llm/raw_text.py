@@ -2,7 +2,6 @@
 
 import re
 from collections.abc import Sequence
-from dataclasses import replace
 
 from envoy_daemon.llm.schemas import FILING_TOOLS, FOLLOW_UP_TOOLS, Tool
 from envoy_daemon.llm.unwrapping import ARGUMENTS, unquoted
@@ -22,14 +21,14 @@ _PARAMETER = re.compile(r"<parameter=(\w+)>((?:(?!<parameter=).)*?)</parameter>"
 
 def sorted_out(reply: Reply, tools: Sequence[type[Tool]]) -> Reply:
     """Without thoughts in its text. If that text is nothing but a call, it counts as one."""
-    reply = replace(reply, text=_THOUGHTS.sub("", reply.text).strip())
+    reply = reply._replace(text=_THOUGHTS.sub("", reply.text).strip())
     if reply.calls or reply.stop not in (Stop.FINISHED, Stop.MALFORMED):
         return reply
     call = _written_call(_CALL_MARKS.sub("", reply.text).strip())
     # The text may be a quote from a mail, so no tool that can change other mail is called thus.
     harmless = {tool.tool_name for tool in tools if tool in FILING_TOOLS + FOLLOW_UP_TOOLS}
     if call and call.name in harmless:
-        return replace(reply, text="", calls=[call], stop=Stop.FINISHED)
+        return reply._replace(text="", calls=[call], stop=Stop.FINISHED)
     return reply
 
 

@@ -1,43 +1,71 @@
 """Summarise more mail than one request holds: in batches, then the summaries, until one is left."""
 
+import asyncio
 from collections.abc import Sequence
-from dataclasses import dataclass
+from typing import NamedTuple
 
 from envoy_daemon.core import text
-from envoy_daemon.core.errors import EnvoyError, MailFailed, Refusal
+from envoy_daemon.core.errors import MailFailed, Refusal
 from envoy_daemon.core.ports import Lookup
-from envoy_daemon.core.tasks import all_of
-from envoy_daemon.core.values import Mail
+from envoy_daemon.core.values import Mail, Ref
 from envoy_daemon.llm import limits
-from envoy_daemon.llm.conversation import Conversation, DeadEnd
+from envoy_daemon.llm.conversation import Conversation
 from envoy_daemon.llm.gateway import Meter
+from envoy_daemon.llm.mail_tools import CUT_SHORT, check_count, query_of
 from envoy_daemon.llm.prompts import prompt
-from envoy_daemon.llm.shown_mail import ShownMail, body_of
+from envoy_daemon.llm.schemas import EmailSearch
+from envoy_daemon.llm.shown_mail import ShownMail, body_of, field
 
 _READ_AT_ONCE = 50
 _REQUESTS_AT_ONCE = 4
 
 
-@dataclass(frozen=True, slots=True)
-class _Piece:
+class _Piece(NamedTuple):
     text: str
     mails: int = 1  # how many it stands for
 
 
 class Summarizer:
-    def __init__(self, lookup: Lookup, meter: Meter, shown: ShownMail, focus: str) -> None:
+    def __init__(self, lookup: Lookup, shown: ShownMail, meter: Meter, may_summarize: int) -> None:
         self._lookup = lookup
-        self._meter = meter
         self._shown = shown
-        self._focus = focus or "whatever matters most"
+        self._meter = meter
+        self._may_summarize = may_summarize
 
-    async def summarize(self, mails: Sequence[Mail]) -> str:
+    async def summarize(self, searches: Sequence[EmailSearch], focus: str) -> str:
+        check_count(searches)
+        if not self._may_summarize:
+            raise Refusal("No more mail can be summarised in this conversation.")
+        found: dict[Ref, Mail] = {}
+        remarks, left_out, cut_short = [], 0, False
+        for number, search in enumerate(searches, 1):
+            try:
+                hits = await self._lookup.search(query_of(search), limit=self._may_summarize)
+            except Refusal as refusal:
+                remarks.append(f"Search {number} failed: {field(str(refusal))}")
+                continue
+            found.update((mail.stub.ref, mail) for mail in hits.mails)
+            left_out += hits.left_out
+            cut_short |= hits.cut_short
+        if len(remarks) == len(searches):
+            raise Refusal("\n".join(remarks))
+        mails = sorted(found.values(), key=lambda mail: -mail.stub.arrived)[: self._may_summarize]
+        self._may_summarize -= len(mails)
+        if left_out := left_out + len(found) - len(mails):
+            remarks.append(f"{left_out:,} older ones are left out.")
+        if cut_short:
+            remarks.append(CUT_SHORT)
+        focus = field(focus, 1_000) or "whatever matters most"
+        summary = await self._summary_of(mails, focus) if mails else "No mail matches."
+        return "\n".join([summary, *remarks])
+
+    async def _summary_of(self, mails: Sequence[Mail], focus: str) -> str:
         pieces: list[_Piece] = []
         for start in range(0, len(mails), _READ_AT_ONCE):
             pieces += map(self._excerpt, await self._read(mails[start : start + _READ_AT_ONCE]))
-        pieces = await self._condense(pieces, "Mails")
+        pieces = await self._condense(pieces, "Mails", focus)
         while len(pieces) > 1:
-            pieces = await self._condense(pieces, "Summaries")
+            pieces = await self._condense(pieces, "Summaries", focus)
         if not pieces:
             raise Refusal("These mails could not be summarised; search and read them instead.")
         [summary] = pieces
@@ -62,31 +90,27 @@ class Summarizer:
         opening = " ".join(body_of(mail).split())[: limits.SUMMARY_OPENING_CHARS]
         return _Piece(f"{self._shown.line(mail)}\n  {opening}")
 
-    async def _condense(self, pieces: Sequence[_Piece], kind: str) -> list[_Piece]:
+    async def _condense(self, pieces: Sequence[_Piece], kind: str, focus: str) -> list[_Piece]:
         batches = _batches(pieces)
         summaries = []
         for start in range(0, len(batches), _REQUESTS_AT_ONCE):
             some = batches[start : start + _REQUESTS_AT_ONCE]
-            for outcome in await all_of(*(self._outcome(batch, kind) for batch in some)):
+            asked = (self._ask(batch, kind, focus) for batch in some)
+            # If one fails, the others still finish, so that their cost is counted.
+            for outcome in await asyncio.gather(*asked, return_exceptions=True):
                 if isinstance(outcome, _Piece):
                     summaries.append(outcome)
-                elif not isinstance(outcome, DeadEnd | MailFailed):
+                elif not isinstance(outcome, MailFailed):
                     raise outcome
         return summaries
 
-    async def _outcome(self, batch: Sequence[_Piece], kind: str) -> _Piece | Exception:
-        """An error is returned, so that the other requests finish and their cost is counted."""
-        try:
-            return await self._ask(batch, kind)
-        except (DeadEnd, EnvoyError) as error:
-            return error
-
-    async def _ask(self, batch: Sequence[_Piece], kind: str) -> _Piece:
+    async def _ask(self, batch: Sequence[_Piece], kind: str, focus: str) -> _Piece:
         material = self._shown.fenced("\n\n".join(piece.text for piece in batch))
-        opening = f"{kind}, newest first:\n{material}\n\nFocus: {self._focus}"
-        reply = await Conversation(self._meter, prompt("summarizing"), opening).reply()
+        opening = f"{kind}, newest first:\n{material}\n\nFocus: {focus}"
+        failure = "There is no summary because {}."
+        reply = await Conversation(self._meter, prompt("summarizing"), opening, (), failure).reply()
         if not reply.text:
-            raise DeadEnd("the model wrote no summary")
+            raise MailFailed(failure.format("the model said nothing"))
         summary = limits.clipped(text.block(reply.text), limits.SUMMARY_BYTES)
         return _Piece(summary, sum(piece.mails for piece in batch))
 

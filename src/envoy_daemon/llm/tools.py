@@ -8,13 +8,11 @@ import structlog
 from envoy_daemon.core import text
 from envoy_daemon.core.errors import NoteMissing, Refusal
 from envoy_daemon.core.ports import Lookup
-from envoy_daemon.core.values import Mail, Ref
 from envoy_daemon.llm import limits
 from envoy_daemon.llm.gateway import Meter
-from envoy_daemon.llm.mail_tools import CUT_SHORT, MailTools, check_count, query_of
+from envoy_daemon.llm.mail_tools import MailTools
 from envoy_daemon.llm.schemas import (
     READING_TOOLS,
-    EmailSearch,
     ListFolders,
     ReadEmail,
     ReadNote,
@@ -40,19 +38,13 @@ class Toolbox(MailTools):
     """One conversation's tools. Only a `Refusal` goes back to the model; other errors pass."""
 
     def __init__(
-        self,
-        lookup: Lookup,
-        notes: Notes,
-        meter: Meter,
-        *,
-        may_summarize: int,
-        shown: ShownMail | None = None,
+        self, lookup: Lookup, shown: ShownMail, notes: Notes, meter: Meter, may_summarize: int
     ) -> None:
-        super().__init__(lookup, shown or ShownMail())
+        super().__init__(lookup, shown)
+        self.meter = meter
+        self.notes = notes
+        self._summarizer = Summarizer(lookup, shown, meter, may_summarize)
         self._lent: dict[str, tuple[type[Tool], RunTool]] = {}
-        self._notes = notes
-        self._meter = meter
-        self._may_summarize = may_summarize
         self._notes_given = {START}
 
     def borrow(self, tools: Sequence[type[Tool]], run: RunTool) -> tuple[type[Tool], ...]:
@@ -66,7 +58,7 @@ class Toolbox(MailTools):
         Raises `NoteMissing` if a note of the user's cannot be given.
         """
         asked = dict.fromkeys(filter(None, map(_note_asked_for, calls)))
-        return not set(filter(self._notes.require, asked)) <= self._notes_given
+        return not set(filter(self.notes.require, asked)) <= self._notes_given
 
     def check_notes_given(self, reported: Sequence[Result]) -> None:
         """Raises `NoteMissing` if the conversation had no room for a note."""
@@ -93,7 +85,7 @@ class Toolbox(MailTools):
     async def _run(self, call: Call) -> str:
         if call.name not in _TOOLS and call.name not in self._lent:
             raise Refusal(f'There is no tool "{field(call.name)}"; use those you were given.')
-        self._meter.used_tool(call.name)
+        self.meter.used_tool(call.name)
         if call.name in self._lent:
             tool, run = self._lent[call.name]
             return await run(tool.parse(call.input), self)
@@ -107,44 +99,17 @@ class Toolbox(MailTools):
             case ReadNote(name=name):
                 return self._read_note(note_name(name))
             case SummarizeEmails(searches=searches, focus=focus):
-                return await self._summarize_emails(searches, focus)
+                return await self._summarizer.summarize(searches, focus)
         raise AssertionError(call.name)
 
     def _read_note(self, name: str) -> str:
         try:
-            note = self._notes.read(name)
+            note = self.notes.read(name)
         except Refusal as refusal:
             log.warning("The model could not read a note", cause=str(refusal))
             raise
-        self._meter.used_note(name)
+        self.meter.used_note(name)
         return text.block(note).strip() or "The note is empty."
-
-    async def _summarize_emails(self, searches: Sequence[EmailSearch], focus: str) -> str:
-        check_count(searches)
-        if not self._may_summarize:
-            raise Refusal("No more mail can be summarised in this conversation.")
-        found: dict[Ref, Mail] = {}
-        remarks, left_out, cut_short = [], 0, False
-        for number, search in enumerate(searches, 1):
-            try:
-                hits = await self._lookup.search(query_of(search), limit=self._may_summarize)
-            except Refusal as refusal:
-                remarks.append(f"Search {number} failed: {field(str(refusal))}")
-                continue
-            found.update((mail.stub.ref, mail) for mail in hits.mails)
-            left_out += hits.left_out
-            cut_short |= hits.cut_short
-        if len(remarks) == len(searches):
-            raise Refusal("\n".join(remarks))
-        mails = sorted(found.values(), key=lambda mail: -mail.stub.arrived)[: self._may_summarize]
-        self._may_summarize -= len(mails)
-        if left_out := left_out + len(found) - len(mails):
-            remarks.append(f"{left_out:,} older ones are left out.")
-        if cut_short:
-            remarks.append(CUT_SHORT)
-        summarizer = Summarizer(self._lookup, self._meter, self.shown, field(focus, 1_000))
-        summary = await summarizer.summarize(mails) if mails else "No mail matches."
-        return "\n".join([summary, *remarks])
 
 
 def _note_asked_for(call: Call) -> str | None:

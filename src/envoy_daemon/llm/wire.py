@@ -1,15 +1,15 @@
-"""A request and its reply, in terms that belong to neither API."""
+"""A request, and its reply or failure, in terms that belong to neither API."""
 
 import json
 import re
 import secrets
 from collections.abc import Iterable
-from dataclasses import dataclass
 from enum import Enum, auto
-from typing import Annotated, Any
+from typing import Annotated, Any, NamedTuple
 
 from pydantic import BaseModel, BeforeValidator, ConfigDict, Field
 
+from envoy_daemon.core.errors import ModelBusy, ModelDown
 from envoy_daemon.llm import limits
 from envoy_daemon.llm.schemas import Tool
 from envoy_daemon.llm.unwrapping import unquoted
@@ -21,8 +21,7 @@ Tokens = Annotated[int, Field(ge=0), BeforeValidator(lambda given: given or 0)]
 _AROUND_NAME = re.compile(r"\A(functions?|tools?|default_api)[.:]|<\|.*|[^\w-]", re.ASCII)
 
 
-@dataclass(frozen=True, slots=True)
-class Call:
+class Call(NamedTuple):
     id: str  # empty if the model wrote the call as text
     name: str
     input: object
@@ -33,8 +32,7 @@ class Call:
         return self.input if isinstance(self.input, dict) else {}
 
 
-@dataclass(frozen=True, slots=True)
-class Result:
+class Result(NamedTuple):
     call: Call
     text: str
     is_error: bool = False
@@ -69,8 +67,7 @@ class Stop(Enum):
     OVERFLOWED = auto()
 
 
-@dataclass(frozen=True, slots=True)
-class Prompt:
+class Prompt(NamedTuple):
     """Envoy's turn: the results of the model's calls, then words."""
 
     text: str = ""
@@ -81,8 +78,7 @@ class Prompt:
         return limits.size(self.text) + sum(limits.size(result.text) for result in self.results)
 
 
-@dataclass(frozen=True, slots=True)
-class Reply:
+class Reply(NamedTuple):
     """The model's turn."""
 
     text: str
@@ -96,13 +92,24 @@ class Reply:
         return limits.size(json.dumps(self.echo, ensure_ascii=False))
 
 
-@dataclass(frozen=True, slots=True)
-class Request:
+class Request(NamedTuple):
     system: str
     turns: tuple[Prompt | Reply, ...]
     tools: tuple[type[Tool], ...] = ()
     max_tokens: int = limits.REPLY_TOKENS
     cache_turns: bool = False
+
+
+class Transient(ModelDown):
+    """Asking again in a moment may work."""
+
+
+class Overloaded(Transient, ModelBusy):
+    """The server is overloaded, or limits the rate of requests."""
+
+
+class KeyRefused(ModelDown):
+    """The key is to be fetched afresh."""
 
 
 def calls_of(given: Iterable[tuple[object, object, object]]) -> list[Call]:

@@ -1,4 +1,4 @@
-"""Find out whether a model's server reads the whole of a filing conversation."""
+"""The requests by which `doctor` tries a model. They are outside the budget."""
 
 import secrets
 
@@ -10,13 +10,26 @@ from envoy_daemon.llm.wire import Prompt, Request
 
 # With the tools, as much as a conversation in which the model reads a note and a page of the mail.
 _WORDS = 6_500
+_ASK = "Reply with OK."
 
 
-async def shortfall(gateway: Gateway) -> str | None:
-    """What is wrong, as a sentence. Ollama cuts a prompt silently, but counts what is left."""
+async def ping(gateway: Gateway) -> None:
+    """One small request with the real tools. Raises `ModelDown`."""
+    try:
+        await gateway.send(Request("This is a connection test.", (Prompt(_ASK),), FILING_TOOLS))
+    except MailFailed as rejection:
+        cause = str(rejection).rstrip(".")
+        raise ModelDown(f"{cause}; check llm.model, and that it can use tools.") from None
+
+
+async def context_shortfall(gateway: Gateway) -> str | None:
+    """Says if the server does not read all of a long prompt.
+
+    Ollama cuts one silently, but counts what is left.
+    """
     # A word is at least one token. The random start keeps a cache from shortening the count.
     filler = secrets.token_hex(4) + " mail note time work" * (_WORDS // 4)
-    prompt = Prompt(f"{filler}\n\nReply with OK.")
+    prompt = Prompt(f"{filler}\n\n{_ASK}")
     try:
         reply = await gateway.send(Request("This is a test of length.", (prompt,), FILING_TOOLS))
     except (MailFailed, ModelDown) as error:
