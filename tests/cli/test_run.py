@@ -82,7 +82,10 @@ def test_beside_another_envoyd_once_does_nothing_unless_that_has_stalled(user, e
 
 @pytest.mark.parametrize(
     ("mode", "new_mail", "unused"),
-    [("llm", 0, {"anthropic", "numpy", "prometheus_client"}), ("local", 1, {"anthropic"})],
+    [
+        ("llm", 0, {"anthropic", "numpy", "prometheus_client", "pygments"}),
+        ("local", 1, {"anthropic"}),
+    ],
 )
 def test_a_run_imports_only_what_it_needs(user, envoy, mode, new_mail, unused):
     envoy.filing["mode"] = mode

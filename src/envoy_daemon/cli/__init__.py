@@ -10,6 +10,7 @@ def main() -> None:
     signals.hold()
     startup.collect_less_often()
     with startup.importing():
+        startup.import_structlog()
         from envoy_daemon.cli.app import app
         from envoy_daemon.core import text
         from envoy_daemon.core.errors import explained

@@ -4,6 +4,7 @@ import gc
 import sys
 from collections.abc import Iterator
 from contextlib import contextmanager
+from importlib import import_module
 
 
 def collect_less_often() -> None:
@@ -22,3 +23,11 @@ def importing() -> Iterator[None]:
         if len(sys.modules) > before:
             gc.freeze()
         gc.enable()
+
+
+def import_structlog() -> None:
+    """If it finds rich, it imports most of that, for a kind of traceback that Envoy never shows."""
+    if "rich" not in sys.modules:
+        sys.modules["rich"] = None  # type: ignore[assignment]
+        import_module("structlog")
+        del sys.modules["rich"]

@@ -1,8 +1,10 @@
 """Logs go to stderr: readable at a terminal, JSON Lines anywhere else."""
 
+import json
 import logging
 import sys
 from contextlib import suppress
+from functools import lru_cache
 
 import structlog
 from structlog.typing import EventDict, Processor, WrappedLogger
@@ -15,6 +17,8 @@ _MAY_QUOTE_MAIL = ("subject", "reason", "exception")
 _HEADLINE = "headline"  # what a terminal shows in place of the event, whose name scripts rely on
 _COLOURS = {"warning": "yellow", "error": "red"}
 
+_masked = lru_cache(256)(masked)  # the mails of a burst share a few reasons
+
 
 class _Stderr:
     """Looks `sys.stderr` up for each line, since a progress bar swaps it."""
@@ -22,7 +26,8 @@ class _Stderr:
     def msg(self, message: str) -> None:
         # A full disk or a closed pipe must not stop the filing.
         with suppress(OSError):
-            print(message, file=sys.stderr, flush=True)
+            sys.stderr.write(f"{message}\n")  # in one piece, or threads would mix their lines
+            sys.stderr.flush()
 
     debug = info = warning = error = critical = msg
 
@@ -59,12 +64,14 @@ class _ForPeople:
         return captured.get()
 
 
-def _without_headline(_logger: WrappedLogger, _method: str, event: EventDict) -> EventDict:
-    return {key: value for key, value in event.items() if key != _HEADLINE}
+def _as_json(_logger: WrappedLogger, _method: str, event: EventDict) -> str:
+    event.pop(_HEADLINE, None)
+    return json.dumps(event, default=repr)
 
 
-def _masked(_logger: WrappedLogger, _method: str, event: EventDict) -> EventDict:
-    return {**event, **{key: masked(event[key]) for key in _MAY_QUOTE_MAIL if event.get(key)}}
+def _without_secrets(_logger: WrappedLogger, _method: str, event: EventDict) -> EventDict:
+    event.update({key: _masked(event[key]) for key in _MAY_QUOTE_MAIL if event.get(key)})
+    return event
 
 
 def _without_errors(_logger: WrappedLogger, method: str, event: EventDict) -> EventDict:
@@ -75,28 +82,31 @@ def _without_errors(_logger: WrappedLogger, method: str, event: EventDict) -> Ev
 
 def configure(level: int = logging.INFO, *, errors: bool = True) -> None:
     """A command turns `errors` off, since it prints the error that ends it by itself."""
+    _log_to_stderr(level, errors=errors)
+    # Libraries log passwords and bodies, so none of their records gets through.
+    logging.disable(logging.CRITICAL)
+
+
+def configure_if_needed() -> None:
+    """For a program that embeds Envoy. structlog's defaults print a traceback's variables."""
+    if not structlog.is_configured():
+        _log_to_stderr(logging.INFO, errors=True)
+
+
+def _log_to_stderr(level: int, *, errors: bool) -> None:
     processors: list[Processor] = [
         *([] if errors else [_without_errors]),
         structlog.contextvars.merge_contextvars,
         structlog.processors.add_log_level,
         structlog.processors.format_exc_info,
-        _masked,
+        _without_secrets,
     ]
     if sys.stderr.isatty():
-        processors += [
-            structlog.processors.TimeStamper(fmt="%H:%M:%S", utc=False),
-            _ForPeople(),
-        ]
+        processors += [structlog.processors.TimeStamper(fmt="%H:%M:%S", utc=False), _ForPeople()]
     else:
-        processors += [
-            structlog.processors.TimeStamper(fmt="iso"),
-            _without_headline,
-            structlog.processors.JSONRenderer(),
-        ]
+        processors += [structlog.processors.TimeStamper(fmt="iso"), _as_json]
     structlog.configure(
         processors=processors,
         wrapper_class=structlog.make_filtering_bound_logger(level),
         logger_factory=lambda *_: _Stderr(),
     )
-    # Libraries log passwords and bodies, so none of their records gets through.
-    logging.disable(logging.CRITICAL)

@@ -14,6 +14,7 @@ import structlog
 
 from envoy_daemon import auth
 from envoy_daemon.config import AccountConfig, Config
+from envoy_daemon.core import logs
 from envoy_daemon.core.errors import ConfigError, EnvoyError, explained
 from envoy_daemon.core.ports import Clock
 from envoy_daemon.core.tasks import all_of, in_own_thread, running, task_group
@@ -42,6 +43,7 @@ async def run_once(
     Returns, by account name, the trouble that left work undone: nothing if all went well.
     `progress` is given an account's name, and returns what its survey reports to.
     """
+    logs.configure_if_needed()
     errors = await _pass_over(config, clock, progress)
     while stopped := [name for name, error in errors.items() if isinstance(error, ConfigChanged)]:
         if not (newer := await _newer_config(config, stopped)):
@@ -107,6 +109,7 @@ async def serve(
     Raises `EnvoyError` only if no account can start, for its config or its state, or if the
     metrics cannot be served.
     """
+    logs.configure_if_needed()
     for name, error in _check_models(config).items():
         log.error(str(error), account=name)
     stopping = stop or asyncio.Event()
