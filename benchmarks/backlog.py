@@ -43,7 +43,7 @@ class Plan:
         rig.model.requests.clear()
         program = [sys.executable, "-m", "envoy_daemon", "--config", envoy.config_file]
         before = _processor_seconds()
-        _, self.peak_mb = timed([*program, "backlog", "--yes"])
+        self.peak_mb = timed([*program, "backlog", "--yes"]).peak_mb
         self.seconds = _processor_seconds() - before
         self.mails, self.requests = len(mails), len(rig.model.requests)
         planned = {int(_NUMBER.search(it["message_id"])[1]): it for it in envoy.journal()}

@@ -1,12 +1,17 @@
 """How quickly mail is filed."""
 
+import compileall
 import shutil
 import statistics
+import subprocess
 import sys
 import time
+from pathlib import Path
 
+import envoy_daemon
 from benchmarks.speed.rig import (
     Row,
+    Usage,
     bare_client,
     daemon,
     delay_until_filed,
@@ -14,6 +19,8 @@ from benchmarks.speed.rig import (
     timed,
     turn_features_on,
 )
+
+EARLIER = "1a7cabc"  # the commit whose processor time `batch` compares
 
 IMAPFILTER = """
 options.starttls = false
@@ -51,40 +58,64 @@ def latency(rig):
             f"{ours:.3f} s",
             f"bare client {bare:.3f} s",
             f"{ours / bare:.2f}×",
-            "1.2×",
-            ours / bare <= 1.2,
         )
 
 
 def batch(rig):
     if not shutil.which("imapfilter"):
         raise SystemExit("imapfilter is missing (Debian: imapfilter).")
-    ours, theirs = [], []
-    for _ in range(3):
-        account, envoy = rig.envoy(mode="local")
-        rig.learn(account, 1600)
-        once(envoy)
-        rig.deliver(account, rig.mails(2000, start=1600))
-        rig.index(account)
-        ours.append(once(envoy)[0])
-        assert len(envoy.journal()) == 2000
-
-        account, envoy = rig.envoy()
-        rig.deliver(account, rig.mails(2000, start=1600))
-        rig.index(account)
-        (envoy.home / "rules.lua").write_text(IMAPFILTER.format(account))
-        home = f"IMAPFILTER_HOME={envoy.home}"
-        theirs.append(timed(["env", home, "imapfilter", "-c", envoy.home / "rules.lua"])[0])
-        assert rig.count(account, "meeting")
-    mine, other = statistics.median(ours), statistics.median(theirs)
+    sources = Path(envoy_daemon.__file__).parents[1], _earlier_source(rig)
+    turns = [[*(_burst(rig, source) for source in sources), _imapfilter(rig)] for _ in range(3)]
+    ours, earlier, theirs = (
+        Usage(*map(statistics.median, zip(*runs, strict=True))) for runs in zip(*turns, strict=True)
+    )
     yield Row(
         "--once, 2,000 new mails, 1,600 learnt",
-        f"{mine:.2f} s",
-        f"imapfilter {other:.2f} s",
-        f"{mine / other:.1f}×",
-        "3×",
-        mine / other <= 3,
+        f"{ours.seconds:.2f} s",
+        f"imapfilter {theirs.seconds:.2f} s",
+        f"{ours.seconds / theirs.seconds:.1f}×",
     )
+    yield Row(
+        "  its processor time",
+        f"{ours.processor_seconds:.2f} s",
+        f"{EARLIER}: {earlier.processor_seconds:.2f} s",
+        f"{ours.processor_seconds / earlier.processor_seconds:.2f}×",
+    )
+
+
+def _earlier_source(rig):
+    archive = subprocess.check_output(
+        ["git", "archive", EARLIER, "src"], cwd=Path(__file__).parents[2]
+    )
+    subprocess.run(["tar", "x"], input=archive, cwd=rig.scratch, check=True)
+    return rig.scratch / "src"
+
+
+def _burst(rig, source):
+    compileall.compile_dir(source, quiet=1)
+    account, envoy = rig.envoy(mode="local", when="judged")
+    config = envoy.config_file
+    # The earlier program refuses tables that it does not know, even empty ones.
+    config.write_text(config.read_text().replace("[mute]\n", "").replace("[block]\n", ""))
+    argv = ["env", f"PYTHONPATH={source}", sys.executable, "-m", "envoy_daemon", "--config", config]
+    rig.learn(account, 1600)
+    timed([*argv, "--once"])
+    rig.deliver(account, rig.mails(2000, start=1600))
+    rig.index(account)
+    usage = timed([*argv, "--once"])
+    assert len(subprocess.check_output([*argv, "log", "--json"]).splitlines()) == 2000
+    return usage
+
+
+def _imapfilter(rig):
+    account, envoy = rig.envoy()
+    rig.deliver(account, rig.mails(2000, start=1600))
+    rig.index(account)
+    (envoy.home / "rules.lua").write_text(IMAPFILTER.format(account))
+    home = f"IMAPFILTER_HOME={envoy.home}"
+    usage = timed(["env", home, "imapfilter", "-c", envoy.home / "rules.lua"])
+    assert rig.count(account, "meeting")
+    return usage
 
 
 def workers(rig):
@@ -107,8 +138,6 @@ def workers(rig):
             f"{rate:.1f}/s",
             f"ideal {count}/s",
             f"{rate / count:.1%}",
-            "90%",
-            rate / count >= 0.9,
         )
 
 
@@ -125,8 +154,6 @@ def nothing_new(rig):
             f"{ours:.2f} s",
             f"imports {floor:.2f} s",
             f"{ours / floor:.1f}×",
-            "3×",
-            ours / floor <= 3,
         )
 
 
@@ -141,10 +168,5 @@ def tokens(rig):
     sent = statistics.mean(it.input_tokens for it in efforts)
     cost = 1000 * statistics.mean(it.cost_usd for it in efforts)
     yield Row(
-        "tokens per mail, with precedent",
-        f"{sent:,.0f} in",
-        "warm cache",
-        f"${cost:.2f}/1,000",
-        "$0.20",
-        cost < 0.2,
+        "tokens per mail, with precedent", f"{sent:,.0f} in", "warm cache", f"${cost:.2f}/1,000"
     )

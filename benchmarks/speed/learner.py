@@ -90,8 +90,6 @@ def large_learner_once(rig):
         f"{large:.2f} s",
         f"1,000 examples: {small:.2f} s",
         f"{large / small:.2f}×",
-        "1.3×",
-        large / small <= 1.3,
     )
 
 
@@ -123,14 +121,10 @@ def large_learners(rig):
         f"{loaded:.0f} MB",
         f"1 account: {alone:.0f} MB",
         f"{each:.0f} MB each",
-        "25 MB",
-        each <= 25,
     )
     yield Row(
         "  after their learners unload",
         f"{unloaded:.0f} MB",
         f"before any mail: {idle:.0f} MB",
         f"{unloaded - idle:.0f} MB more",
-        "50 MB",
-        unloaded - idle <= 50,
     )

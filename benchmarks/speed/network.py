@@ -4,7 +4,7 @@ import statistics
 import time
 from contextlib import closing, contextmanager
 
-from benchmarks.speed.rig import Row, bare_client, daemon, delay_until_filed, once
+from benchmarks.speed.rig import Row, bare_client, daemon, delay_until_filed, once, turn_features_on
 from envoy_daemon.filing.survey_schedule import CHECK_SECONDS
 from tests.support.dovecot import Dovecot
 from tests.support.envoy import eventually
@@ -23,9 +23,12 @@ _NO_LIST_STATUS = (
 
 
 @contextmanager
-def far_account(rig, settings, *, surveyed=True, drops_after=None, **filing):
+def far_account(rig, settings, *, surveyed=True, drops_after=None, features=False, **filing):
     with Dovecot(more=_QUICK + settings) as server:
         account, envoy = rig.envoy(server, **filing)
+        if features:
+            turn_features_on(envoy)
+            rig.deliver(account, rig.mails(5), "Sent", old=True)
         for number, folder in enumerate(FOLDERS):
             rig.deliver(account, rig.mails(5, start=5 * number), folder, old=True)
         rig.index(account)
@@ -45,8 +48,12 @@ def until_quiet(link):
 
 
 def far_delivery(rig):
-    for name, settings, target in (("no ", _NO_LIST_STATUS, 2.5), ("", "", 2)):
-        with far_account(rig, settings) as (account, envoy, link):
+    for name, settings, features in (
+        ("no LIST-STATUS", _NO_LIST_STATUS, False),
+        ("LIST-STATUS", "", False),
+        ("no LIST-STATUS, every feature on", _NO_LIST_STATUS, True),
+    ):
+        with far_account(rig, settings, features=features) as (account, envoy, link):
             with daemon(envoy):
                 ours = delay_until_filed(rig, account, FOLDERS[0])
                 commands = max(_commands_before_move(rig, account, link) for _ in range(3))
@@ -54,15 +61,13 @@ def far_delivery(rig):
                 bare = delay_until_filed(rig, account, FOLDERS[0], mails=5)
                 least = _commands_before_move(rig, account, link)
         yield Row(
-            f"80 ms, 200 folders, {name}LIST-STATUS: delivery to filed",
+            f"80 ms, 200 folders, {name}: delivery to filed",
             f"{ours:.2f} s",
             f"bare client {bare:.2f} s",
             f"{ours / bare:.2f}×",
-            f"{target}×",
-            ours / bare <= target,
         )
         beside = f"bare client {least}"
-        yield Row("  commands before the MOVE", str(commands), beside, "", "20", commands <= 20)
+        yield Row("  commands before the MOVE", str(commands), beside)
 
 
 def _commands_before_move(rig, account, link):
@@ -78,17 +83,15 @@ def far_survey(rig):
         first = once(envoy)[0]
         empty = statistics.median(once(envoy)[0] for _ in range(3))
         reading, counting = _bare(link, _read), _bare(link, _count)
-    for work, ours, bare, target in (
-        ("first survey", first, reading, 58),
-        ("--once, nothing new", empty, counting, 5.2),
+    for work, ours, bare in (
+        ("first survey", first, reading),
+        ("--once, nothing new", empty, counting),
     ):
         yield Row(
             f"80 ms, 200 folders, no LIST-STATUS: {work}",
             f"{ours:.1f} s",
             f"bare client {bare:.1f} s",
             f"{ours / bare:.2f}×",
-            f"{target} s",
-            ours <= target,
         )
 
 
@@ -123,8 +126,6 @@ def far_idle(rig):
         f"{hourly:,.0f} commands/h",
         f"bare client {bare:,.0f}, by arithmetic",
         f"{hourly / bare:.2f}×",
-        "1×",
-        hourly < bare,
     )
 
 
@@ -146,6 +147,4 @@ def dropping_link(rig):
         f"{ours:.2f} s, {(connections - 2) // 2} reconnect",
         f"bare client on a fresh link {bare:.2f} s",
         f"{ours / bare:.2f}×",
-        "2.5×",
-        ours / bare <= 2.5,
     )

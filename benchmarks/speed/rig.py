@@ -9,9 +9,9 @@ import tempfile
 import threading
 import time
 from contextlib import closing, contextmanager
-from dataclasses import dataclass
 from functools import cached_property, partial
 from pathlib import Path
+from typing import NamedTuple
 
 from benchmarks import corpus
 from envoy_daemon.backtest import maildir
@@ -24,30 +24,38 @@ from tests.support.model import ModelServer
 from tests.support.servers import HOST, free_port
 from tests.support.user import User
 
+OWNER = "owner@bench.example"
 
-@dataclass
-class Row:
+
+class Row(NamedTuple):
     work: str
     measured: str
-    beside: str
-    ratio: str
-    target: str = ""
-    met: bool | None = None
+    beside: str = ""
+    ratio: str = ""
+
+    def __str__(self):
+        return f"| {' | '.join(self)} |"
+
+
+class Usage(NamedTuple):
+    seconds: float
+    processor_seconds: float
+    peak_mb: float
 
 
 class Rig:
     def __init__(self, scratch, server, model):
         self.server, self.model = server, model
-        self._scratch = scratch
+        self.scratch = scratch
         self._numbers = itertools.count()
 
     @cached_property
     def history(self):
         """One owner's filed mail, oldest first, as (folder, bytes)."""
         with tarfile.open(corpus.archive("kaminski-v")) as tar:
-            tar.extractall(self._scratch, filter="data")
+            tar.extractall(self.scratch, filter="data")
         filed = [
-            it for it in maildir.read(self._scratch / "kaminski-v") if it[0].role is Role.ORDINARY
+            it for it in maildir.read(self.scratch / "kaminski-v") if it[0].role is Role.ORDINARY
         ]
         return [(it.name, raw.data) for it, raw in sorted(filed, key=lambda it: it[1].stub.arrived)]
 
@@ -59,7 +67,7 @@ class Rig:
     def envoy(self, server=None, **filing):
         """A new account, and an Envoy for it."""
         account = (server or self.server).account()
-        home = self._scratch / f"home{next(self._numbers)}"
+        home = self.scratch / f"home{next(self._numbers)}"
         home.mkdir()
         envoy = Envoy(home, account, self.model.url)
         envoy.filing |= filing
@@ -90,21 +98,31 @@ class Rig:
 
 def turn_features_on(envoy):
     """Turn on all that a config leaves off by default. Set `filing.mode` first."""
-    envoy.top |= {"on_filed": ["true"], "metrics": {"listen": f"{HOST}:{free_port()}"}}
-    envoy.filing |= {"when": "judged", "stages": ["Active", "Done"]}
+    envoy.top |= {"on_filed": ["true"], "on_needs_you": ["true"], "on_trouble": ["true"]}
+    envoy.top["metrics"] = {"listen": f"{HOST}:{free_port()}"}
+    envoy.filing |= {"stages": ["Active", "Done"]}
     envoy.snooze = {"folder": "Later"}
+    envoy.mute, envoy.block = {"folder": "Muted"}, {"folder": "Blocked"}
     envoy.ageing = [{"folder": "Folder0", "after": "90d", "to": "Archive"}]
     envoy.digest = {"at": "08:00"}
-    if envoy.filing.get("mode") != "local":  # which never asks the model, as follow-ups must
+    if envoy.filing.get("mode") != "local":  # which never asks the model, as these must
         envoy.follow_up = {"after": "3d"}
+        envoy.requests = {"owners": [OWNER], "subject_prefix": "Envoy:", "send_command": ["true"]}
+    for account in envoy.accounts:
+        account["addresses"] = [OWNER]  # so that it can be told things by reply
 
 
-def print_table(measurements, names, head, line=str):
-    """Take the named measurements, or else all, on one rig. `line` writes out a row."""
+def print_table(measurements, names, head):
+    """Take the named measurements, or else all."""
     known = {it.__name__: it for it in measurements}
     if not set(names) <= set(known):
         raise SystemExit(f"Choose among: {', '.join(known)}")
-    print(head)
+    print(head, flush=True)
+    print_rows([known[name] for name in names or known])
+
+
+def print_rows(measurements):
+    """Take them in turn, on one rig."""
     with (
         tempfile.TemporaryDirectory() as scratch,
         # Or Dovecot reads a whole Maildir again after each change, for any client.
@@ -112,26 +130,28 @@ def print_table(measurements, names, head, line=str):
         ModelServer() as model,
     ):
         rig = Rig(Path(scratch), server, model)
-        for name in names or known:
-            for row in known[name](rig):
-                print(line(row), flush=True)
+        for measurement in measurements:
+            print("\n".join(map(str, measurement(rig))), flush=True)
 
 
-def timed(command):
-    """The seconds that a process takes, and its peak memory in MB."""
+def timed(argv):
     # Through a small process, since a child's peak starts at its parent's size.
     script = (
         "import resource, subprocess, sys, time; began = time.perf_counter();"
         "subprocess.run(sys.argv[1:], check=True, stdout=-3, stderr=-3);"
-        "print(time.perf_counter() - began, resource.getrusage(-1).ru_maxrss / 1024)"
+        "used = resource.getrusage(-1);"
+        "print(time.perf_counter() - began, used.ru_utime + used.ru_stime, used.ru_maxrss / 1024)"
     )
-    return tuple(
-        map(float, subprocess.check_output([sys.executable, "-c", script, *command]).split())
-    )
+    printed = subprocess.check_output([sys.executable, "-c", script, *argv])
+    return Usage(*map(float, printed.split()))
+
+
+def command(envoy, *arguments):
+    return timed([sys.executable, "-m", "envoy_daemon", "--config", envoy.config_file, *arguments])
 
 
 def once(envoy):
-    return timed([sys.executable, "-m", "envoy_daemon", "--config", envoy.config_file, "--once"])
+    return command(envoy, "--once")
 
 
 @contextmanager

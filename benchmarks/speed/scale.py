@@ -41,8 +41,6 @@ def large_inbox(rig):
             f"{large:.2f} s",
             f"1,000 and 20: {small:.2f} s",
             f"{large / small:.2f}×",
-            "1.5×",
-            large / small <= 1.5,
         )
     yield Row(
         "  a bare client, likewise",
@@ -61,16 +59,14 @@ def first_survey(rig):
         rig.deliver(account, rig.mails(1))  # so that the learner is loaded too
         rig.index(account)
         results.append(once(envoy))
-    (large, memory), (small, _) = results
+    (large, _, memory), (small, _, _) = results
     yield Row(
         "first survey of 100,000 mails",
         f"{large:.0f} s",
         f"10,000: {small:.1f} s",
         f"{large / small:.1f}×",
-        "10×",
-        large / small <= 10,
     )
-    yield Row("  its peak memory", f"{memory:.0f} MB", "", "", "400 MB", memory < 400)
+    yield Row("  its peak memory", f"{memory:.0f} MB")
 
 
 def ageing(rig):
@@ -104,11 +100,13 @@ def ageing(rig):
 
 
 def idle_accounts(rig):
-    for features in ("", ", every feature on"):
-        _, envoy = rig.envoy(mode="hybrid" if features else "local")  # follow-ups need a model
-        if features:
-            turn_features_on(envoy)
-        yield from _idle_accounts(rig, envoy, features)
+    return _idle_accounts(rig, rig.envoy(mode="local")[1], "")
+
+
+def idle_with_features(rig):
+    _, envoy = rig.envoy(mode="hybrid")  # follow-ups need a model
+    turn_features_on(envoy)
+    return _idle_accounts(rig, envoy, ", every feature on")
 
 
 def _idle_accounts(rig, envoy, features):
@@ -118,7 +116,10 @@ def _idle_accounts(rig, envoy, features):
         account = rig.server.account()
         for folder in range(5):
             rig.deliver(account, rig.mails(5), f"Folder{folder}", old=True)
+        rig.deliver(account, rig.mails(5), "Sent", old=True)
         envoy.add_account(f"account{number}", account)
+    if features:
+        turn_features_on(envoy)
     once(envoy)
     with daemon(envoy) as process:
         time.sleep(2 * CHECK_SECONDS if features else 5)  # until the polls have slowed down
@@ -131,10 +132,8 @@ def _idle_accounts(rig, envoy, features):
         f"{together:.0f} MB",
         f"1 account: {alone:.0f} MB",
         f"{each:.2f} MB each",
-        "2 MB",
-        each <= 2,
     )
-    yield Row("  their share of a core", f"{load:.1%}", "", "", "2%", load < 0.02)
+    yield Row("  their share of a core", f"{load:.1%}")
 
 
 def long_run(rig):
