@@ -6,7 +6,7 @@ import subprocess
 import pytest
 
 from envoy_daemon.config import load_config, ollama
-from tests.cli.in_process import envoyd
+from tests.cli.in_process import envoyd, flags
 from tests.support.home import home  # noqa: F401
 from tests.support.model import ModelServer
 from tests.support.model_replies import Http, error, openai_error, sent, text
@@ -99,14 +99,14 @@ def test_doctor_notices_a_prompt_that_is_rejected(other, model):
 
 
 @pytest.mark.parametrize(
-    ("flags", "typed"), [(["--ollama", "qwen3", "--yes"], ""), ([], "\nqwen3\n")]
+    ("more", "typed"), [(["--ollama", "qwen3", "--yes"], ""), ([], "\nqwen3\n")]
 )
-def test_init_sets_up_ollama(server, model, tmp_path, monkeypatch, flags, typed):
+def test_init_sets_up_ollama(server, model, tmp_path, monkeypatch, more, typed):
     monkeypatch.setenv("OLLAMA_HOST", model.url.removeprefix("http://"))
     (tmp_path / "pw").write_text(server.password)
     keys = {**server.settings(), "password_file": tmp_path / "pw"}
     given = [f"--{key.replace('_', '-')}={value}" for key, value in keys.items()]
-    status, output = envoyd("init", *given, *flags, typed=typed)
+    status, output = envoyd("init", *given, *more, typed=typed)
     assert status == 0 and "envoyd doctor" in output
     config = load_config()
     assert (config.filing.mode, config.filing.workers) == ("llm", 1)
@@ -182,3 +182,24 @@ def test_init_keeps_the_exported_address_or_says_that_the_key_stays_home(
     status, output = envoyd("init", *given, "--yes")
     assert (status, load_config().llm.base_url) == (0, model.url)
     assert ("gets no key" in output) is not is_exported
+
+
+@pytest.mark.parametrize(
+    ("given", "typed", "price"),
+    [
+        ("--model gpt-6-astra", "$0.25\nmuch\n1,5\n", (0.25, 1.5)),
+        ("--model gpt-6-astra", "0\n0\n", (0, 0)),
+        ("--model gpt-6-astra", "2\n\n", (None, None)),
+        ("--model gpt-6-astra", "", (None, None)),
+        ("--model gpt-6-astra --yes", "1\n2\n", (None, None)),
+        ("--model gpt-6-astra --input-usd-per-mtok 3 --output-usd-per-mtok 4", "1\n2\n", (3, 4)),
+        ("--model claude-haiku-5-5", "1\n2\n", (None, None)),
+    ],
+)
+def test_init_asks_last_for_a_price_that_is_not_known(server, model, given, typed, price):
+    login = [*flags(server), "--password-file", "pw", "--no-check"]
+    where = ["--api", "openai", "--base-url", f"{model.url}/v1"]
+    status, output = envoyd("init", *login, *where, *given.split(), typed=f"y\ny\ny\n{typed}")
+    llm = load_config().llm
+    assert (status, llm.input_usd_per_mtok, llm.output_usd_per_mtok) == (0, *price)
+    assert ("counted at the dearest" in output) is ("gpt" in given and price == (None, None))

@@ -18,7 +18,7 @@ from envoy_daemon.config.sections import Mode
 from envoy_daemon.config.spellings import with_plain_keys
 from envoy_daemon.core.errors import ConfigError
 
-Table = dict[str, str | int | bool | Path | list[str] | None]  # None leaves the key out
+Table = dict[str, str | float | bool | Path | list[str] | None]  # None leaves the key out
 
 _REMARKS = {
     "dry_run": "while true, no mail is moved; `envoyd go-live` sets it to false",

@@ -26,6 +26,7 @@ from envoy_daemon.config.starter import Starter
 from envoy_daemon.core.errors import ConfigError
 from envoy_daemon.core.values import Folder, Role
 from envoy_daemon.core.when import When
+from envoy_daemon.filing.decide.budget import price_warnings
 
 
 def _flag(metavar: str, purpose: str) -> Any:
@@ -52,6 +53,10 @@ def init(
     base_url: Annotated[str | None, _flag("URL", "Another server for the model.")] = None,
     api: Annotated[Api | None, _flag("KIND", "What it speaks: anthropic or openai.")] = None,
     model: Annotated[str | None, _flag("NAME", "Another model.")] = None,
+    input_usd_per_mtok: Annotated[
+        float | None, _flag("USD", "Its price for a million input tokens.")
+    ] = None,
+    output_usd_per_mtok: Annotated[float | None, _flag("USD", "Likewise for output.")] = None,
     ollama_model: Annotated[
         str | None, typer.Option("--ollama", metavar="MODEL", help="Use this model in Ollama.")
     ] = None,
@@ -103,11 +108,18 @@ def init(
             model = model or ask.text("The model's name", "--model")
         draft.filing.update(dry_run=True, mode=filing.choose_mode(ask, draft, mode))
         draft.llm.setdefault("model", model)
+        if (input_usd_per_mtok, output_usd_per_mtok) != (None, None):
+            draft.llm["input_usd_per_mtok"] = input_usd_per_mtok
+            draft.llm["output_usd_per_mtok"] = output_usd_per_mtok
         if unread_is_reminder:
             draft.filing["refile_when_marked_unread"] = False
         filing.choose_the_rest(ask, draft, folders or [], when, snooze, digest)
 
         config = draft.config()
+        if any(draft.llm.values()) and price_warnings(config):
+            # It comes last, so that answers which a script pipes in meet their own questions.
+            filing.ask_for_price(ask, draft, config.llm.model)
+            config = draft.config()
         has_own_server = any(map(draft.llm.get, ("api", "base_url", "api_key_file")))
         shares_server = draft.shared_mode in ("llm", "hybrid") and not has_own_server
         has_key = config.filing.mode == "local" or shares_server
@@ -128,6 +140,8 @@ def init(
         say("It shares the general settings, notes and daily budget. A running envoyd picks it up.")
     if folders is not None and config.filing.mode == "local":
         _warn_if_flat(folders)
+    for warning in price_warnings(config):
+        say(f"\n{warning}", "yellow")
     _next_steps(config, envoyd, has_key=has_key, signed_in=not no_check)
 
 

@@ -1,4 +1,4 @@
-"""The questions about filing: who decides, when mail leaves INBOX, snooze and the digest."""
+"""The questions about filing: who decides and at what price, when, snooze and the digest."""
 
 import os
 from itertools import count
@@ -43,6 +43,17 @@ def choose_mode(ask: Questions, draft: Starter, mode: Mode | None) -> Mode | Non
 def use_ollama(draft: Starter, model: str, base_url: str | None) -> None:
     draft.llm.update(ollama.settings(model, base_url))
     draft.filing["workers"] = 1  # it answers one at a time, and the others' timeouts would run
+
+
+def ask_for_price(ask: Questions, draft: Starter, model: str) -> None:
+    ask.explain(
+        f"Envoy does not know the price of {model}, which it needs to keep to your daily budget. "
+        "Give it in dollars, or 0 if the model runs on your own machine. Enter skips this."
+    )
+    price_in = ask.dollars("Price of a million input tokens")
+    price_out = None if price_in is None else ask.dollars("Price of a million output tokens")
+    if price_out is not None:
+        draft.llm.update(input_usd_per_mtok=price_in, output_usd_per_mtok=price_out)
 
 
 def choose_the_rest(

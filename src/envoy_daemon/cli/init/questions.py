@@ -1,6 +1,7 @@
 """Ask the user for the settings that no flag gave."""
 
 import getpass
+import re
 import sys
 from collections.abc import Collection
 
@@ -28,6 +29,13 @@ class Questions:
             if self.silent:
                 raise ConfigError(f"There is no answer to: {question}; give it with {flag}.")
         return answer or default or ""
+
+    def dollars(self, question: str) -> float | None:
+        while answer := self.text(question, "", ""):
+            if amount := re.fullmatch(r"\$?\s*([0-9]*[.,]?[0-9]+)\s*\$?", answer):
+                return float(amount[1].replace(",", "."))
+            say("Give a number, such as 0.25, or press Enter.")
+        return None
 
     def secret(self, question: str) -> str:
         return self._read(f"{question}: ", hidden=True)
