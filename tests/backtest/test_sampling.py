@@ -13,7 +13,11 @@ async def test_the_model_is_held_to_the_users_corrections_as_in_filing(model, tm
     brief = Brief(mail(), ("Bills", "Home"), ruled_out=("Bills",))
     policy = Policy({}, (), lambda _: None)
     compared = await sampling.compare(
-        [(trial, brief)], stage.advisor, policy, Notes(tmp_path), stage.budget, workers=1
+        sampling.Sample([(trial, brief)], policy),
+        stage.advisor,
+        Notes(tmp_path),
+        stage.budget,
+        workers=1,
     )
     await stage.advisor.close()
     assert (compared.model_alone, compared.model_with_precedent) == (0, 1)

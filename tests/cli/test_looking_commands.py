@@ -12,8 +12,8 @@ from datetime import date, timedelta
 
 import pytest
 
-from envoy_daemon.demo.owner import Owner
-from envoy_daemon.demo.server import embedded_server
+from envoy_daemon.cli.demo.owner import Owner
+from envoy_daemon.cli.demo.server import embedded_server
 from tests.support.envoy import DAY
 from tests.support.histories import has_filed
 from tests.support.model_replies import call

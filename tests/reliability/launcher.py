@@ -28,7 +28,7 @@ KILLED = -signal.SIGKILL
 _FILE_SIZES = resource.getrlimit(resource.RLIMIT_FSIZE)  # a full disk is played as a limit of 0
 # What the libraries import only once they are used.
 _LATE_IMPORTS = ("httpcore2", "anyio._backends._asyncio", "anthropic.resources")
-_NOT_IMPORTED = ("envoy_daemon.__main__", "envoy_daemon.mcp", "envoy_daemon.demo")
+_NOT_IMPORTED = ("envoy_daemon.__main__", "envoy_daemon.mcp", "envoy_daemon.cli.demo")
 
 
 @dataclass

@@ -7,7 +7,7 @@ from argparse import ArgumentParser
 from contextlib import AsyncExitStack
 from pathlib import Path
 
-from envoy_daemon.demo.server import keep_tasks_alive
+from envoy_daemon.cli.demo.server import keep_tasks_alive
 from tests.support.servers import HOST, PASSWORD, Server, ServerMissing
 
 

@@ -57,7 +57,7 @@ class _Mistake(Exception):
 
 
 def in_editor(
-    groups: list[Group], draft: Path, editor: Callable[[Path], None], policy: Callable[[], Policy]
+    groups: list[Group], draft: Path, editor: Callable[[Path], object], policy: Callable[[], Policy]
 ) -> tuple[list[Choice], list[Choice]]:
     """All the user's choices, and those that change the plan.
 

@@ -1,4 +1,4 @@
-"""The `envoyd` program: one module per command, which parses, calls and prints."""
+"""The `envoyd` program: a module for each command, and a few that they share."""
 
 import os
 import sys

@@ -12,13 +12,13 @@ from envoy_daemon.cli import signals, startup
 from envoy_daemon.cli.options import Globals
 from envoy_daemon.core import logs
 
-# Each is the function of that name, in the module of that name or of its other half.
+# Each is the function of that name, in the module of that name unless `_MODULES` has another.
 COMMANDS = (
     *("demo", "init", "login", "doctor", "status", "log", "why", "undo", "move", "digest"),
     *("rules", "forget", "go-live", "service", "pause", "resume"),
     *("backlog", "senders", "backtest", "folders", "search", "ask", "notes", "mcp"),
 )
-_OTHER_HALF = {"why": "log", "forget": "rules", "resume": "pause"}
+_MODULES = {"demo": "demo.command", "why": "log", "forget": "rules", "resume": "pause"}
 _STYLE: dict[str, Any] = {
     "pretty_exceptions_enable": False,
     "rich_markup_mode": None,
@@ -37,7 +37,7 @@ class _Commands(TyperGroup):
             return None
         single = typer.Typer(add_completion=False, **_STYLE)
         name = cmd_name.replace("-", "_")
-        module = import_module(f"envoy_daemon.cli.{_OTHER_HALF.get(name, name)}")
+        module = import_module(f"envoy_daemon.cli.{_MODULES.get(name, name)}")
         single.command()(getattr(module, name))
         return typer.main.get_command(single)
 

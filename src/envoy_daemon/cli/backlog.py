@@ -4,6 +4,7 @@ import os
 import subprocess
 import sys
 import time
+from collections import Counter
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Annotated
@@ -19,7 +20,7 @@ from envoy_daemon.cli.accounts import for_each_account, heading
 from envoy_daemon.cli.cost import agree_on_cost
 from envoy_daemon.cli.options import Yes, config_of
 from envoy_daemon.cli.progress import Bars
-from envoy_daemon.commands.backlog import Applied, Backlog
+from envoy_daemon.commands.backlog import Backlog
 from envoy_daemon.commands.handoff import require_moving
 from envoy_daemon.config import AccountConfig, Config
 from envoy_daemon.core import text
@@ -29,7 +30,7 @@ from envoy_daemon.core.values import INBOX
 from envoy_daemon.filing.pause import paused_until
 from envoy_daemon.runtime.shared import Shared
 from envoy_daemon.store import Store
-from envoy_daemon.store.job import UNDER_WAY, State
+from envoy_daemon.store.job import UNDER_WAY, Job, State
 from envoy_daemon.store.kinds import Kind
 
 _APPLY = "`envoyd backlog --apply` carries this out"
@@ -150,15 +151,17 @@ def _report_edit(edited: Edited) -> None:
         )
 
 
-def _report(applied: Applied, still_planned: int) -> None:
-    output.say(f"\nFiled {text.count(applied.filed)}; `envoyd undo --backlog` takes that back.")
-    if applied.waiting:
-        output.say(f"{text.count(applied.waiting)} will follow in time; see `envoyd status`.")
-    if applied.overtaken:
-        output.say(f"Left {text.count(applied.overtaken)} alone, flagged or moved since the plan.")
+def _report(jobs: list[Job], still_planned: int) -> None:
+    states = Counter(job.state for job in jobs)
+    filed = text.count(states[State.FILED])
+    output.say(f"\nFiled {filed}; `envoyd undo --backlog` takes that back.")
+    if waiting := states[State.WAITING]:
+        output.say(f"{text.count(waiting)} will follow in time; see `envoyd status`.")
+    if overtaken := states[State.GONE] + states[State.SKIPPED]:
+        output.say(f"Left {text.count(overtaken)} alone, flagged or moved since the plan.")
     if still_planned:
         output.say(f"The plan still holds {text.count(still_planned)}.")
-    if stuck := applied.stuck:
+    if stuck := [job for job in jobs if job.state in (State.DECIDED, State.MOVING, State.PARKED)]:
         raise EnvoyError(f"{text.count(len(stuck))} could not be moved yet: {stuck[0].remark}")
 
 

@@ -10,17 +10,18 @@ from typing import Annotated
 import typer
 
 from envoy_daemon.backtest import history
-from envoy_daemon.backtest.sampling import Comparison, try_model
+from envoy_daemon.backtest.sampling import Comparison, Sample, compare, draw_sample
 from envoy_daemon.cli import output
 from envoy_daemon.cli.accounts import the_account
 from envoy_daemon.cli.cost import agree_on_cost, require_model
 from envoy_daemon.cli.options import Json, Yes, config_of
 from envoy_daemon.cli.progress import Bars
 from envoy_daemon.commands.handoff import ensure_survey
-from envoy_daemon.config import FilingConfig
+from envoy_daemon.config import Config, FilingConfig
 from envoy_daemon.core import text
-from envoy_daemon.filing.decide.budget import DailyBudget
+from envoy_daemon.filing.decide.budget import Allowance, DailyBudget
 from envoy_daemon.precedent.learner.backtest import Level, Report, replay, report
+from envoy_daemon.runtime.shared import Shared
 from envoy_daemon.store import Store
 
 
@@ -42,21 +43,15 @@ def backtest(
 ) -> None:
     """Replay your history, to see how well it would be filed."""
     config = config_of(context) if llm or not maildir else None
-    if config and any(config.of(account) != config for account in config.accounts):
-        the_account(config)  # with differing settings, --account must say whose apply
+    if config and (not maildir or any(config.of(one) != config for one in config.accounts)):
+        the_account(config)  # --account must say whose history or settings apply
     if config and llm:
         require_model(config)
-
-    def agree(mails: int, own: Store, budget: DailyBudget) -> float | None:
-        assert config
-        what = f"\nAsking the model twice about {text.count(mails)}"
-        return agree_on_cost(what, 2 * mails, config, own, budget, yes=yes, err=json)
-
     with ExitStack() as stack:
         if maildir:
             store = stack.enter_context(history.of_maildir(maildir, config))
         elif config:
-            account = the_account(config)
+            [account] = config.accounts
             store = stack.enter_context(Store.open(config.state_dir, account.name))
             with Bars() as bars:
                 asyncio.run(ensure_survey(config, account, store, bars.bar("Surveying")))
@@ -72,11 +67,25 @@ def backtest(
             _show(summary, threshold)
         comparison = None
         if config and llm and trials:
-            comparison = asyncio.run(try_model(config, store, maildir, trials, samples, agree))
+            sample = asyncio.run(draw_sample(config, store, maildir, trials, samples))
+            comparison = asyncio.run(_ask_model(config, sample, yes=yes, json=json))
     if json:
         output.emit(asdict(summary) | {"llm": comparison and asdict(comparison)})
     elif comparison:
         _show_comparison(comparison)
+
+
+async def _ask_model(config: Config, sample: Sample, *, yes: bool, json: bool) -> Comparison:
+    """The first account pays."""
+    payer, mails = config.accounts[0], len(sample.cases)
+    with Store.open(config.state_dir, payer.name) as store:
+        async with Shared(config) as shared:
+            daily = DailyBudget(config, payer, store, shared.clock)
+            what = f"\nAsking the model twice about {text.count(mails)}"
+            agreed = agree_on_cost(what, 2 * mails, config, store, daily, yes=yes, err=json)
+            budget = daily if agreed is None else Allowance(daily, agreed)
+            advisor, notes = shared.advisor_for(store), store.notes(config.notes_dir)
+            return await compare(sample, advisor, notes, budget, config.filing.workers)
 
 
 def _share(share: float | None) -> str:

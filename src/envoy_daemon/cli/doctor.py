@@ -1,45 +1,37 @@
-"""`envoyd doctor`"""
+"""`envoyd doctor`."""
 
 import asyncio
 import shutil
 import sys
 import textwrap
-from pathlib import Path
 
 import typer
 
 from envoy_daemon.cli.options import config_of, globals_of
 from envoy_daemon.cli.output import say
-from envoy_daemon.config import Config, find_config
+from envoy_daemon.commands.doctor import Finding, examine
+from envoy_daemon.config import find_config
 from envoy_daemon.core import text
-from envoy_daemon.doctor.checks import Finding, examine
 
 _STYLES = {"ok": "", "note": "yellow", "FAIL": "red"}
 
 
 def doctor(context: typer.Context) -> None:
     """Check the config, the logins and the model."""
-    config = config_of(context)
-    findings = asyncio.run(_report(config, find_config(globals_of(context).config_path)))
-    failures = [finding.exit_code for finding in findings if finding.exit_code]
-    if failures:
-        say(f"{text.count(len(failures), 'check')} failed.", "bold red")
-        raise typer.Exit(max(failures))
-    say("Envoy can work.", "bold green")
-
-
-async def _report(config: Config, file: Path) -> list[Finding]:
-    everything = []
+    failures: list[int] = []
 
     def show(heading: str, findings: list[Finding]) -> None:
         say(heading, "bold")
         for finding in findings:
             say(_line(finding), _STYLES[finding.verdict])
         say()
-        everything.extend(findings)
+        failures.extend(finding.exit_code for finding in findings if finding.exit_code)
 
-    await examine(config, file, show)
-    return everything
+    asyncio.run(examine(config_of(context), find_config(globals_of(context).config_path), show))
+    if failures:
+        say(f"{text.count(len(failures), 'check')} failed.", "bold red")
+        raise typer.Exit(max(failures))
+    say("Envoy can work.", "bold green")
 
 
 def _line(finding: Finding) -> str:

@@ -1,4 +1,4 @@
-"""`envoyd login`"""
+"""`envoyd login`."""
 
 import os
 import sys

@@ -1,1 +1,1 @@
-"""What the commands do, for the command line and MCP alike."""
+"""The work of commands that MCP or the demo shares, or that is a subject of its own."""

@@ -1,7 +1,6 @@
 """`envoyd backlog` for one account: have the plan made, edited and carried out."""
 
 from collections.abc import Callable, Collection
-from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
 from typing import NoReturn
@@ -32,14 +31,6 @@ from envoy_daemon.store.troubles import Scope
 _PROGRESS_SECONDS = 0.2
 
 
-@dataclass(frozen=True, slots=True)
-class Applied:
-    filed: int
-    overtaken: int  # flagged or moved since the plan
-    waiting: int
-    stuck: list[Job]
-
-
 class Backlog:
     def __init__(
         self, account: AccountConfig, shared: Shared, store: Store, *, afresh: bool
@@ -48,7 +39,8 @@ class Backlog:
         self._afresh = afresh
         self._account = account
         self._shared = shared
-        self._store = store
+        self.config = shared.config
+        self.store = store
         self._unplanned: list[Stub] = []
         self._stubs: dict[Ref, Stub] = {}
         self._policy: Callable[[], Policy]  # set by `survey`
@@ -58,91 +50,83 @@ class Backlog:
 
     async def survey(self, progress: Progress) -> None:
         """Bring the plan up to date, and find the mail that it lacks."""
-        await ensure_survey(self._shared.config, self._account, self._store, progress)
-        async with connected(self._shared.config, self._account, self._store) as mailbox:
+        await ensure_survey(self.config, self._account, self.store, progress)
+        async with connected(self.config, self._account, self.store) as mailbox:
             stubs = await plans.in_inbox(mailbox)
-            self._policy = partial(
-                policy_of, self._shared.config, self._store, mailbox, dry_run=False
-            )
+            self._policy = partial(policy_of, self.config, self.store, mailbox, dry_run=False)
         self._stubs = {stub.ref: stub for stub in stubs}
-        self._unplanned = plans.unplanned(stubs, self._store, afresh=self._afresh)
+        self._unplanned = plans.unplanned(stubs, self.store, afresh=self._afresh)
 
     def has_edits(self) -> bool:
-        jobs = self._store.jobs.in_state(State.PLANNED, State.KEPT, kinds=BACKLOG)
+        jobs = self.store.jobs.in_state(State.PLANNED, State.KEPT, kinds=BACKLOG)
         return self.draft.exists() or any(job.is_users_choice for job in jobs)
 
     def to_plan(self) -> int:
         """How many mails `plan` would decide. Raises if it could not."""
-        auth.require_model_access(self._shared.config)
-        require_same_settings(self._shared.config, self._store, self._account)
-        queued = 0 if self._afresh else self._store.jobs.count(State.QUEUED, kinds=BACKLOG)
+        auth.require_model_access(self.config)
+        require_same_settings(self.config, self.store, self._account)
+        queued = 0 if self._afresh else self.store.jobs.count(State.QUEUED, kinds=BACKLOG)
         return len(self._unplanned) + queued
 
     async def plan(self, allowance: float | None, reading: Progress, planning: Progress) -> None:
-        with self._store.transaction():
+        with self.store.transaction():
             if self._afresh:
-                plans.drop(self._store)
-            if not self._store.jobs.count(State.PLANNED, kinds=BACKLOG):
+                plans.drop(self.store)
+            if not self.store.jobs.count(State.PLANNED, kinds=BACKLOG):
                 self.draft.unlink(missing_ok=True)  # it was an edit of another plan
-            plans.queue(self._store, self._unplanned, allowance, self._shared.config)
+            plans.queue(self.store, self._unplanned, allowance, self.config)
         read = 0
 
         def progress(done: int, total: int) -> None:
             nonlocal read
             if read < total:  # a group's followers are read again
-                read = max(read, total - self._store.jobs.count_waiting_for(Wait.NOTHING, *BACKLOG))
+                read = max(read, total - self.store.jobs.count_waiting_for(Wait.NOTHING, *BACKLOG))
                 reading(read, total)
             planning(done, total)
 
-        budget = backlog_budget(self.budget, self._store)
+        budget = backlog_budget(self.budget, self.store)
 
         def can_pay() -> bool:
-            return self._shared.config.filing.mode == "local" or bool(budget.left())
+            return self.config.filing.mode == "local" or bool(budget.left())
 
         try:
             needs: list[Scope] = ["server", "model", "notes", "privacy"]
             await self._get_done([State.QUEUED], needs, can_pay, progress)
         finally:
-            plans.pause(self._store)
-        if waiting := self._store.jobs.in_state(State.QUEUED, kinds=BACKLOG):
-            cause = next((job.remark for job in waiting if job.remark), budget.used_up)
+            plans.pause(self.store)
+        if queued := self.store.jobs.in_state(State.QUEUED, kinds=BACKLOG):
+            cause = next((job.remark for job in queued if job.remark), budget.used_up)
             raise EnvoyError(
-                f"{text.count(len(waiting))} could not be planned yet, so run `envoyd backlog` "
+                f"{text.count(len(queued))} could not be planned yet, so run `envoyd backlog` "
                 f"again to go on. {cause}"
             )
 
     def offer_waiting(self) -> None:
-        config, now = self._shared.config, self._shared.clock.now()
-        plans.offer_waiting(self._store, self._stubs, config, now)
+        plans.offer_waiting(self.store, self._stubs, self.config, self._shared.clock.now())
 
     def groups(self, part: plans.PlanFilter, progress: Progress) -> list[Group]:
-        jobs = part.of(plans.plan(self._store), self._stubs)
-        return groups_of(jobs, self._store, progress)
+        jobs = part.of(plans.plan(self.store), self._stubs)
+        return groups_of(jobs, self.store, progress)
 
-    def edit(self, groups: list[Group], editor: Callable[[Path], None]) -> edit.Edited:
+    def edit(self, groups: list[Group], editor: Callable[[Path], object]) -> edit.Edited:
         choices, changes = edit.in_editor(groups, self.draft, editor, self._policy)
-        filing, now = self._shared.config.filing, self._shared.clock.now()
-        held_back = edit.amend(changes, self._store, self._stubs, filing, now)
+        filing, now = self.config.filing, self._shared.clock.now()
+        held_back = edit.amend(changes, self.store, self._stubs, filing, now)
         self.draft.unlink()
         return edit.Edited(len(changes), len(groups) - len(choices), held_back)
 
-    def may_move(self) -> bool:
-        return not paused_until(self._store, self._shared.clock.now())
-
-    async def apply(self, groups: list[Group], progress: Progress) -> Applied | None:
+    async def apply(self, groups: list[Group], progress: Progress) -> list[Job]:
+        """Returns the jobs that were to move, as they then are."""
+        store, clock = self.store, self._shared.clock
         part = (job for group in groups for job in group.jobs)
-        if not (
-            ids := [job.id for job in plans.apply(self._store, part, self._shared.clock.now())]
-        ):
-            return None
-        await self._get_done([State.DECIDED, State.MOVING], ["server"], self.may_move, progress)
-        jobs = self._store.jobs.by_id(ids)
-        return Applied(
-            filed=sum(job.state is State.FILED for job in jobs),
-            overtaken=sum(job.state in (State.GONE, State.SKIPPED) for job in jobs),
-            waiting=sum(job.state is State.WAITING for job in jobs),
-            stuck=[job for job in jobs if job.state in (State.DECIDED, State.MOVING, State.PARKED)],
-        )
+        if ids := [job.id for job in plans.apply(store, part, clock.now())]:
+            await self._get_done(
+                [State.DECIDED, State.MOVING],
+                ["server"],
+                lambda: not paused_until(store, clock.now()),
+                progress,
+            )
+        return store.jobs.by_id(ids)
 
     async def _get_done(
         self,
@@ -151,7 +135,7 @@ class Backlog:
         can_go_on: Callable[[], bool],
         progress: Progress,
     ) -> None:
-        jobs = self._store.jobs
+        jobs = self.store.jobs
         total = jobs.count(*states, kinds=BACKLOG)
 
         async def report() -> NoReturn:
@@ -163,7 +147,7 @@ class Backlog:
             await get_done(
                 self._account,
                 self._shared,
-                self._store,
+                self.store,
                 BACKLOG,
                 is_done=lambda: not (jobs.any_under_way(BACKLOG, states) and can_go_on()),
                 needs=needs,

@@ -270,7 +270,7 @@ def test_the_mail_that_the_demo_files_is_routine():
         name, _, address = entry["sender"].rstrip(">").partition(" <")
         return mail(address, subject or entry["subject"], entry["text"], sender_name=name)
 
-    story = tomllib.loads((files("envoy_daemon.demo") / "mailbox.toml").read_text("utf-8"))
+    story = tomllib.loads((files("envoy_daemon.cli.demo") / "mailbox.toml").read_text("utf-8"))
     learner = taught(
         example(entry["folder"], written(entry, subject), NOW - DAY)
         for entry in story["history"]

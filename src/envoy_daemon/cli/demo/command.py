@@ -1,11 +1,9 @@
-"""`envoyd demo`."""
+"""Set up each mailbox with its daemon, and play the scenes in turn."""
 
 import asyncio
 import os
-import sys
 from collections.abc import AsyncIterator, Mapping
 from contextlib import asynccontextmanager, closing, suppress
-from dataclasses import dataclass
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Annotated, Any
@@ -13,17 +11,13 @@ from typing import Annotated, Any
 import typer
 
 from envoy_daemon.auth.keys import KEY_VARIABLE
-from envoy_daemon.cli import output, plan_table, signals
-from envoy_daemon.commands.backlog import Backlog
-from envoy_daemon.commands.welcome import welcome
+from envoy_daemon.cli import output, signals
+from envoy_daemon.cli.demo import server
+from envoy_daemon.cli.demo.owner import ADDRESS, Owner
+from envoy_daemon.cli.demo.server import HOST, PASSWORD, USER
+from envoy_daemon.cli.demo.story import CLUTTER, MAILBOX, Story
 from envoy_daemon.config import Config, load_config
 from envoy_daemon.core.tasks import running
-from envoy_daemon.core.values import INBOX
-from envoy_daemon.demo import server
-from envoy_daemon.demo.owner import ADDRESS, Owner
-from envoy_daemon.demo.server import HOST, PASSWORD, USER
-from envoy_daemon.demo.story import CLUTTER, MAILBOX, Story, tidy_up
-from envoy_daemon.runtime.shared import Shared
 from envoy_daemon.runtime.supervisor import serve
 from envoy_daemon.store import Store
 
@@ -61,42 +55,27 @@ async def _demo(scratch: Path, stay: bool) -> None:
         signals.on_stop(task.cancel)
     output.say("Envoy, on an embedded IMAP server with a made-up mailbox.", "bold")
     async with _served(scratch, MAILBOX["history"]) as first:
-        if first.config.filing.mode == "local":
+        is_local = first.config.filing.mode == "local"
+        if is_local:
             output.say(f"{KEY_VARIABLE} is not set, so it runs on precedent alone.")
         else:
             output.say(f"Claude ({first.config.llm.model}) decides, with precedent as evidence.")
-        await first.story.tell()
-        if first.config.filing.mode == "local":
-            await first.story.mute()
-        else:
-            await welcome(first.config, first.config.accounts[0])
-            await first.story.wish()
-        await _show_folders(first.owner)
+        await first.file_and_correct()
+        await (first.mute() if is_local else first.wish())
+        await first.show_folders()
 
         output.say("\nA second mailbox, whose owner has never made a folder.", "bold")
-        async with (
-            _served(scratch / "flat", CLUTTER["history"]) as flat,
-            Shared(flat.config) as mailbox,
-        ):
-            work = Backlog(flat.config.accounts[0], mailbox, flat.store, afresh=False)
-            await tidy_up(flat.story, work, lambda groups: plan_table.show(groups, [INBOX]))
-            await _show_folders(flat.owner)
-        await first.story.tell_of_absence()
+        async with _served(scratch / "flat", CLUTTER["history"]) as flat:
+            await flat.tidy_up()
+            await flat.show_folders()
+        await first.be_away()
         if stay:
             _invite(scratch, first.config.accounts[0].port)
-            await first.story.follow()
-
-
-@dataclass(frozen=True, slots=True)
-class _Mailbox:
-    config: Config
-    owner: Owner
-    store: Store
-    story: Story
+            await first.follow()
 
 
 @asynccontextmanager
-async def _served(scratch: Path, history: list[Mapping[str, Any]]) -> AsyncIterator[_Mailbox]:
+async def _served(scratch: Path, history: list[Mapping[str, Any]]) -> AsyncIterator[Story]:
     """A server that holds this mail, with the daemon watching it."""
     async with server.embedded_server() as port:
         config = _configure(scratch, port)
@@ -104,13 +83,7 @@ async def _served(scratch: Path, history: list[Mapping[str, Any]]) -> AsyncItera
         with closing(owner), Store.open(config.state_dir, "demo") as store:
             await asyncio.to_thread(owner.has_filed, history)
             async with running(serve(config)):
-                story = Story(owner, store, output.say, pace=0.6 if sys.stdout.isatty() else 0)
-                yield _Mailbox(config, owner, store, story)
-
-
-async def _show_folders(owner: Owner) -> None:
-    output.say()
-    output.table(["Folder", "Total", "Unread"], await asyncio.to_thread(owner.folders))
+                yield Story(config, owner, store)
 
 
 def _configure(scratch: Path, port: int) -> Config:

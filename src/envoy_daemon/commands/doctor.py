@@ -17,7 +17,7 @@ from envoy_daemon.core.clock import SystemClock
 from envoy_daemon.core.errors import AccountRefused, EnvoyError
 from envoy_daemon.core.folder_names import find_folder, lies_in
 from envoy_daemon.core.tasks import task_group
-from envoy_daemon.core.values import INBOX, Login, Role
+from envoy_daemon.core.values import INBOX, Folder, Login, Role
 from envoy_daemon.filing.decide.budget import DailyBudget, todays_spend
 from envoy_daemon.imap import ImapMailbox
 from envoy_daemon.llm import price_warning, probes
@@ -61,23 +61,24 @@ class _Fetched:
 async def examine(config: Config, file: Path, show: Callable[[str, list[Finding]], None]) -> None:
     """Show the findings under their headings, each group as soon as its turn comes."""
     slots = asyncio.Semaphore(_ACCOUNTS_AT_ONCE)
-    settings = [config.of(account) for account in config.accounts]
-    alike = all(own == settings[0] for own in settings)
+    first = config.of(config.accounts[0])
+    alike = all(config.of(account) == first for account in config.accounts)
 
     async def of_account(account: AccountConfig) -> list[Finding]:
         async with slots:
             own = config.of(account)
-            settings = [] if alike else [*_settings(own, file), *_notes(own)]
-            return [*settings, *[finding async for finding in _account(own, account)]]
+            settings = () if alike else _settings(own, file)
+            return [*settings, *_state(own, account), *await _server(own, account)]
 
     async with task_group() as group:
         accounts = [group.create_task(of_account(account)) for account in config.accounts]
         if alike:
-            show("Settings", [*_settings(settings[0], file), *_notes(settings[0])])
+            show("Settings", list(_settings(first, file)))
         for account, findings in zip(config.accounts, accounts, strict=True):
             show(f"Account {account.name}", await findings)
     models: dict[str, list[AccountConfig]] = {}
-    for account, own in zip(config.accounts, settings, strict=True):
+    for account in config.accounts:
+        own = config.of(account)
         key = "" if own.filing.mode == "local" else model_key(own.llm)
         models.setdefault(key, []).append(account)
     for users in models.values():
@@ -92,6 +93,7 @@ def _settings(config: Config, file: Path) -> Iterator[Finding]:
             "dry run",
             "No mail is moved until you run `envoyd go-live`, which sets dry_run = false.",
         )
+    yield from _notes(config)
 
 
 def _notes(config: Config) -> Iterator[Finding]:
@@ -111,65 +113,52 @@ def _notes(config: Config) -> Iterator[Finding]:
         yield _ok("notes", f"{len(own) or 'none'} of your own in {config.notes_dir}")
 
 
-def _permissions(*paths: Path | None) -> Iterator[Finding]:
-    for path in paths:
-        if path and path.exists() and not any(map(path.is_relative_to, _MANAGED)):
-            mode = path.stat().st_mode
-            if mode & (stat.S_IRWXG | stat.S_IRWXO):
-                fix = f"chmod {700 if stat.S_ISDIR(mode) else 600} {path}"
-                yield _note("permissions", f"Other users have access to {path.name}; run {fix}")
+def _permissions(path: Path | None) -> Iterator[Finding]:
+    if path and path.exists() and not any(map(path.is_relative_to, _MANAGED)):
+        mode = path.stat().st_mode
+        if mode & (stat.S_IRWXG | stat.S_IRWXO):
+            fix = f"chmod {700 if stat.S_ISDIR(mode) else 600} {path}"
+            yield _note("permissions", f"Other users have access to {path.name}; run {fix}")
 
 
-async def _account(config: Config, account: AccountConfig) -> AsyncIterator[Finding]:
+def _state(config: Config, account: AccountConfig) -> Iterator[Finding]:
+    has_own_budget = config.llm.daily_budget_usd < config.total_budget_usd
     try:
         with Store.open(config.state_dir, account.name) as store, store.transaction():
             budget = DailyBudget(config, account, store, SystemClock())
-            is_limited = config.llm.daily_budget_usd < config.total_budget_usd
-            used_up = is_limited and config.filing.mode != "local" and not budget.left()
-            remarks = [_note("budget", budget.used_up)] if used_up else []
+            is_used_up = has_own_budget and config.filing.mode != "local" and not budget.left()
+            remarks = [_note("budget", budget.used_up)] if is_used_up else []
     except EnvoyError as error:
         yield _failed("state", error)
-    else:
-        yield _ok("state", str(config.state_dir))
-        for finding in (*_permissions(config.state_dir), *remarks):
-            yield finding
+        return
+    yield _ok("state", str(config.state_dir))
+    yield from (*_permissions(config.state_dir), *remarks)
 
+
+async def _server(config: Config, account: AccountConfig) -> list[Finding]:
     try:
         login = await credentials_for(account, config.state_dir).login()
     except EnvoyError as error:
-        yield _failed("secret", error)
-        return
-    for finding in _secret(account, login, config.state_dir):
-        yield finding
-
-    mailbox = ImapMailbox(account, _Fetched(login))
-    topic = "login"
+        return [_failed("secret", error)]
+    findings = list(_secret(account, login, config.state_dir))
+    mailbox, topic = ImapMailbox(account, _Fetched(login)), "login"
     try:
         await connect(mailbox, config, account)
-        for finding in (*_link(account, login), *_capabilities(account, mailbox.capabilities)):
-            yield finding
+        findings += *_link(account, login), *_capabilities(account, mailbox.capabilities)
         topic = "folders"
         folders = await mailbox.folders()
         unread = await mailbox.unread(INBOX, status=(await mailbox.status([INBOX])).get(INBOX))
-        yield _ok(
-            topic, f"{text.count(len(folders), 'folder')}, {len(unread.uids)} unread in INBOX"
-        )
-        if config.follow_up.after and all(folder.role is not Role.SENT for folder in folders):
-            yield _note("follow-ups", "No Sent folder is found; have your client save sent mail.")
-        for rule in config.ageing:
-            if not find_folder(rule.folder, (folder.name for folder in folders)):
-                yield _note("ageing", f'There is no folder "{rule.folder}"; see `envoyd folders`.')
-        for fault in mailbox.search_faults:
-            yield _note("search", fault)
-        for finding in await _privacy(config, account, mailbox):
-            yield finding
+        findings += _folders(config, folders, len(unread.uids))
+        findings += (_note("search", fault) for fault in mailbox.search_faults)
+        findings += await _privacy(config, account, mailbox, folders)
     except EnvoyError as error:
-        yield _failed(topic, error)
+        findings.append(_failed(topic, error))
         provider = providers.by_server(account.host, account.port)
         if provider and isinstance(error, AccountRefused) and not login.oauth:
-            yield _note("provider", provider.needs)
+            findings.append(_note("provider", provider.needs))
     finally:
         await mailbox.close()
+    return findings
 
 
 def _secret(account: AccountConfig, login: Login, state_dir: Path) -> Iterator[Finding]:
@@ -207,15 +196,25 @@ def _capabilities(account: AccountConfig, offered: frozenset[str]) -> Iterator[F
         )
 
 
-async def _privacy(config: Config, account: AccountConfig, mailbox: ImapMailbox) -> list[Finding]:
-    if not (roots := config.privacy_of(account).folders):
-        return []
-    folders = await mailbox.folders()
+def _folders(config: Config, folders: list[Folder], unread: int) -> Iterator[Finding]:
+    yield _ok("folders", f"{text.count(len(folders), 'folder')}, {unread} unread in INBOX")
+    if config.follow_up.after and all(folder.role is not Role.SENT for folder in folders):
+        yield _note("follow-ups", "No Sent folder is found; have your client save sent mail.")
+    for rule in config.ageing:
+        if not find_folder(rule.folder, (folder.name for folder in folders)):
+            yield _note("ageing", f'There is no folder "{rule.folder}"; see `envoyd folders`.')
+
+
+async def _privacy(
+    config: Config, account: AccountConfig, mailbox: ImapMailbox, folders: list[Folder]
+) -> list[Finding]:
+    roots = config.privacy_of(account).folders
+    holding_mail = [folder.name for folder in folders if folder.role is not Role.CONTAINER]
     missing = missing_among(roots, [folder.name for folder in folders])
     elsewhere = await found_elsewhere(config, account, missing)
     findings = []
     for root in roots:
-        names = [f.name for f in folders if lies_in(f.name, root) and f.role is not Role.CONTAINER]
+        names = [name for name in holding_mail if lies_in(name, root)]
         if root in elsewhere:
             findings.append(_ok("privacy", f"{root} is a folder of another account"))
         elif root in missing:

@@ -10,8 +10,8 @@ from typing import Any
 
 from imapclient import IMAPClient
 
+from envoy_daemon.cli.demo.server import HOST, PASSWORD, USER
 from envoy_daemon.core.values import INBOX, OWN_DOMAIN
-from envoy_daemon.demo.server import HOST, PASSWORD, USER
 
 ADDRESS = "you@home.example"
 
@@ -68,14 +68,11 @@ class Owner:
 
     def folders(self) -> list[tuple[str, int, int]]:
         """Each folder with its total and unread counts."""
-        names = sorted(
-            (folder[2] for folder in self._client.list_folders()), key=lambda n: (n != INBOX, n)
-        )
-        counts = [self._client.folder_status(name, ["MESSAGES", "UNSEEN"]) for name in names]
-        return [
-            (n, count[b"MESSAGES"], count[b"UNSEEN"])
-            for n, count in zip(names, counts, strict=True)
-        ]
+        rows = []
+        for *_, name in self._client.list_folders():
+            counts = self._client.folder_status(name, ["MESSAGES", "UNSEEN"])
+            rows.append((name, counts[b"MESSAGES"], counts[b"UNSEEN"]))
+        return sorted(rows, key=lambda row: (row[0] != INBOX, row[0]))
 
 
 def _compose(written: Mapping[str, Any], sent: datetime) -> EmailMessage:

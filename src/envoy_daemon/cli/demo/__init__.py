@@ -1,0 +1,1 @@
+"""`envoyd demo`: the real daemon on an embedded server, with two made-up mailboxes."""
