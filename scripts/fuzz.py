@@ -18,8 +18,9 @@ import atheris
 
 with atheris.instrument_imports(include=["envoy_daemon", "email"]):
     from envoy_daemon import message
+    from envoy_daemon.core.fingerprints import fields_in
     from envoy_daemon.core.values import RawMail, Ref, Stub
-    from envoy_daemon.imap import headers, names, paths, responses, structure, syntax
+    from envoy_daemon.imap import names, paths, reading, responses, structure, syntax
     from envoy_daemon.message import assemble, body, html, limits, parts  # noqa: F401
 
 STUB = Stub(Ref("INBOX", 1, 1), "print", "", 0.0, 0)
@@ -75,7 +76,7 @@ def fuzz_structure(data: bytes) -> None:
         with suppress(structure.Unusable):
             outline = structure.Outline.of(next(iter(response.values()), None))
             sections = outline.sections(50)
-            assert all(0 < size <= headers.MAX_HEADERS for size in sections.values())
+            assert all(0 < size <= structure.MAX_HEADERS for size in sections.values())
             fetched = {name: data[:size] for name, size in sections.items()}
             joined, _ = outline.join(HEAD + b"\r\n", fetched, 50)
             assert joined.startswith(HEAD)
@@ -88,8 +89,8 @@ def fuzz_structure(data: bytes) -> None:
 )
 def fuzz_names(data: bytes) -> None:
     replies = framed(data)
-    entries = names.entries_in(it for it in replies if it.kind == "LIST")
-    known = names.Names(entries, names.namespaces_in(it for it in replies if it.kind != "LIST"))
+    entries = paths.entries_in(it for it in replies if it.kind == "LIST")
+    known = names.Names(entries, paths.namespaces_in(it for it in replies if it.kind != "LIST"))
     listed = [folder.name for folder in known.folders()]
     sent = [known.path(name) for name in listed]
     assert len(set(sent)) == len(sent)
@@ -117,11 +118,11 @@ def fuzz_syntax(data: bytes) -> None:
 
 @target(HEAD + b"Content-Type: a/b\r\n\r\n")
 def fuzz_headers(data: bytes) -> None:
-    headers.written_at(data)
-    message_id = headers.message_id_in(data)
+    reading.written_at(data)
+    message_id = reading.message_id_in(data)
     assert not message_id or message_id[0] + message_id[-1] == "<>"
-    kept = headers.fields_in(headers.without_content_fields(data))
-    assert kept == [it for it in headers.fields_in(data) if not it[0].startswith(b"content-")]
+    kept = fields_in(structure.without_content_fields(data))
+    assert kept == [it for it in fields_in(data) if not it[0].startswith(b"content-")]
     for _, value in kept:
         message.decode_header(value).encode()
 

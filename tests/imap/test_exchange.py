@@ -6,8 +6,8 @@ import pytest
 
 from envoy_daemon.core.values import Role
 from envoy_daemon.imap import exchange
-from envoy_daemon.imap.names import Entry, Names, Namespaces
-from envoy_daemon.imap.paths import encode
+from envoy_daemon.imap.names import Names
+from envoy_daemon.imap.paths import Entry, Namespaces, encode
 from tests.support import quirks
 from tests.support.model_replies import call
 

@@ -5,7 +5,7 @@ import shutil
 import pytest
 
 from envoy_daemon.core.errors import AccountRefused, ConfigError, ConnectionLost
-from envoy_daemon.imap.login import tls_context
+from envoy_daemon.imap import tls
 from tests.support.dovecot import ODD_PASSWORDS
 from tests.support.servers import PASSWORD, free_port
 from tests.support.waiting import until
@@ -35,7 +35,7 @@ async def test_a_ca_file_is_loaded_once_until_it_changes(server, connect, tmp_pa
     with pytest.raises(ConfigError, match="holds no certificate"):
         await connect(server.but(ca_file=ca_file))
     shutil.copy(server.ca_file, ca_file)
-    assert tls_context(ca_file) is tls_context(ca_file)
+    assert tls.context(ca_file) is tls.context(ca_file)
 
 
 async def test_tls_to_a_plain_port_names_the_keys_to_check(server, connect):

@@ -9,8 +9,9 @@ from hypothesis import strategies as st
 from imapclient.datetime_util import datetime_to_INTERNALDATE
 
 from envoy_daemon.core.values import Role
-from envoy_daemon.imap import headers, syntax
-from envoy_daemon.imap.names import Entry, Names, Namespaces, entries_in
+from envoy_daemon.imap import reading, syntax
+from envoy_daemon.imap.names import Names
+from envoy_daemon.imap.paths import Entry, Namespaces, entries_in
 from envoy_daemon.imap.responses import Framer, TooLong
 from envoy_daemon.imap.structure import Outline, Unusable
 
@@ -159,7 +160,7 @@ def test_any_structure_gives_a_bounded_mail_or_is_unusable(structure, limit):
     [(b"\r\n <a@b> (note)", "<a@b>"), (b" a@b", "<a@b>"), (b" <>", ""), (b"", "")],
 )
 def test_a_message_id_has_its_brackets_or_is_empty(field, message_id):
-    assert headers.message_id_in(b"Message-Id:%b\r\nTo: <c@d>\r\n\r\n" % field) == message_id
+    assert reading.message_id_in(b"Message-Id:%b\r\nTo: <c@d>\r\n\r\n" % field) == message_id
 
 
 def test_a_literal_straight_after_the_kind_is_kept():

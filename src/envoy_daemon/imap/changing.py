@@ -8,17 +8,17 @@ from envoy_daemon.core.errors import FolderMissing, Throttled
 from envoy_daemon.core.values import Ref
 from envoy_daemon.imap import syntax
 from envoy_daemon.imap.listing import still_there
-from envoy_daemon.imap.protocol import CommandReply
-from envoy_daemon.imap.responses import number
+from envoy_daemon.imap.responses import CommandReply, number
 from envoy_daemon.imap.session import Session, Visit
 
 
-async def transfer(visit: Visit, verb: str, uids: Sequence[int], target: str) -> dict[int, Ref]:
+async def transfer(visit: Visit, uids: Sequence[int], verb: str, target: str) -> dict[Ref, Ref]:
     """MOVE or COPY. The result holds the new places that the server named."""
     session = visit.session
     doing = f'{verb.lower()} mail from {visit.label} to "{text.line(target)}"'
+    visit.has_looked = session.just_described.issuperset(map(visit.ref, uids))
     places: dict[int, Ref] = {}
-    for chunk in syntax.chunks(uids, session.chunk):
+    for chunk in visit.chunks(uids):
         while chunk:
             async with visit.turn() as connection:
                 path = syntax.text(session.names.path(target))
@@ -37,11 +37,11 @@ async def transfer(visit: Visit, verb: str, uids: Sequence[int], target: str) ->
             if left and not (reply.codes("EXPUNGEISSUED") and len(left) < len(chunk)):
                 raise error
             chunk = [uid for uid in left if uid not in places]
-    return places
+    return {visit.ref(uid): place for uid, place in places.items()}
 
 
 async def set_flag(visit: Visit, uids: Sequence[int], flag: str, *, on: bool = True) -> None:
-    for chunk in syntax.chunks(uids, visit.session.chunk):
+    for chunk in visit.chunks(uids):
         async with visit.turn() as connection:
             reply = await connection.attempt(
                 "UID STORE", syntax.uid_set(chunk), f"{'+' if on else '-'}FLAGS.SILENT ({flag})"
@@ -56,14 +56,15 @@ async def set_flag(visit: Visit, uids: Sequence[int], flag: str, *, on: bool = T
 
 
 async def remove(visit: Visit, uids: Sequence[int]) -> None:
-    for chunk in syntax.chunks(uids, visit.session.chunk):
+    for chunk in visit.chunks(uids):
         await set_flag(visit, chunk, "\\Deleted")
         # Plain EXPUNGE would also purge what other clients have flagged.
         if "UIDPLUS" in visit.session.connection.capabilities:
             async with visit.turn() as connection:
-                await connection.run(
-                    "UID EXPUNGE", syntax.uid_set(chunk), doing=f"remove mail from {visit.label}"
-                )
+                reply = await connection.attempt("UID EXPUNGE", syntax.uid_set(chunk))
+            # A server that does not know the command has just been found to lack UIDPLUS.
+            if not reply.ok and "UIDPLUS" in connection.capabilities:
+                raise connection.refusal(reply, f"remove mail from {visit.label}")
 
 
 async def append(session: Session, folder: str, data: bytes) -> None:

@@ -11,8 +11,8 @@ import structlog
 from envoy_daemon.core.errors import CommandRefused, ConnectionLost, Throttled, TryLater
 from envoy_daemon.core.tasks import task_group
 from envoy_daemon.imap import refusals
-from envoy_daemon.imap.protocol import CommandReply, Protocol
-from envoy_daemon.imap.responses import Response
+from envoy_daemon.imap.protocol import Protocol
+from envoy_daemon.imap.responses import CommandReply, Response
 from envoy_daemon.imap.syntax import Argument
 
 log = structlog.get_logger()

@@ -8,8 +8,7 @@ from envoy_daemon.core.values import INBOX, FolderStatus
 from envoy_daemon.imap import syntax
 from envoy_daemon.imap.connection import Connection
 from envoy_daemon.imap.paths import counted
-from envoy_daemon.imap.protocol import CommandReply
-from envoy_daemon.imap.responses import number, pairs, string
+from envoy_daemon.imap.responses import CommandReply, number, pairs, string
 from envoy_daemon.imap.selecting import Wanted, select
 from envoy_daemon.imap.session import Session, Visit
 
@@ -25,9 +24,10 @@ async def statuses(session: Session, folders: Collection[str]) -> dict[str, Fold
     if INBOX in folders and (status := session.answers_about(INBOX).get("STATUS")):
         found[INBOX] = status
     wanted = [name for name in folders if name not in found]
-    # LIST-STATUS (RFC 5819) counts every folder, which is wasteful when few are wanted.
+    # LIST-STATUS counts every folder, which is wasteful when few are wanted.
     if len(wanted) > max(2, len(session.names) // 10):
-        found |= await _by_list(session, wanted)
+        reply = await list_with_counts(session, current=INBOX in wanted)
+        found |= statuses_in(session, wanted, reply)
     postponed: TryLater | None = None
     for some in syntax.chunks([name for name in wanted if name not in found], _AT_ONCE):
         told = await _together(session, some)
@@ -48,25 +48,26 @@ async def statuses(session: Session, folders: Collection[str]) -> dict[str, Fold
     return {folder: found[folder] for folder in folders if folder in found}
 
 
-def items(connection: Connection) -> str:
-    return _items(modseq="CONDSTORE" in connection.capabilities)
-
-
-def whole_statuses_in(*replies: CommandReply) -> dict[bytes, FolderStatus]:
-    """By path. Those that lack an item are left out."""
-    told = (counts for reply in replies for counts in _counts_in(reply).items())
-    return {path: _status(counts) for path, counts in told if _is_whole(counts)}
-
-
-async def _by_list(session: Session, folders: Sequence[str]) -> dict[str, FolderStatus]:
+async def list_with_counts(session: Session, *options: str, current: bool = False) -> CommandReply:
+    """LIST-STATUS (RFC 5819). The reply is not OK where that does not work."""
     if "LIST-STATUS" not in session.connection.capabilities:
-        return {}
-    async with session.turn(current=INBOX in folders) as connection:
-        reply = await connection.attempt("LIST", '"" "*"', f"RETURN (STATUS {items(connection)})")
-        connection.raise_if_throttled(reply, "list folders")
-        if connection.not_understood(reply):
-            connection.do_without("LIST-STATUS")
-    return _by_name(session, folders, reply)
+        return CommandReply()
+    async with session.turn(current=current) as connection:
+        returned = " ".join([*options, "STATUS", _items(connection)])
+        reply = await connection.attempt("LIST", '"" "*"', f"RETURN ({returned})")
+    connection.raise_if_throttled(reply, "list folders")
+    if not (reply.ok or connection.postponed(reply)):
+        connection.do_without("LIST-STATUS")
+    return reply
+
+
+def statuses_in(
+    session: Session, folders: Sequence[str], *replies: CommandReply
+) -> dict[str, FolderStatus]:
+    """Those that lack an item are left out."""
+    told = (counts for reply in replies for counts in _counts_in(reply).items())
+    found = {path: _status(counts) for path, counts in told if _is_whole(counts)}
+    return {name: found[path] for name in folders if (path := session.names.path(name)) in found}
 
 
 async def _together(session: Session, folders: Sequence[str]) -> dict[str, FolderStatus]:
@@ -74,11 +75,11 @@ async def _together(session: Session, folders: Sequence[str]) -> dict[str, Folde
         return {}
     async with session.turn(current=INBOX in folders) as connection:
         names = (syntax.text(session.names.path(name)) for name in folders)
-        commands = [("STATUS", name, items(connection)) for name in names if isinstance(name, str)]
+        commands = [("STATUS", name, _items(connection)) for name in names if isinstance(name, str)]
         replies = await connection.attempt_all(commands)
         for reply in replies:
             connection.raise_if_throttled(reply, "count the mail in its folders")
-    return _by_name(session, folders, *replies)
+    return statuses_in(session, folders, *replies)
 
 
 async def status_anew(session: Session, folder: str) -> FolderStatus:
@@ -93,21 +94,19 @@ async def _ask(session: Session, folder: str) -> Counts:
         return {}
     async with session.turn(current=path == b"INBOX") as connection:
         name, doing = syntax.text(path), f'count the mail in "{text.line(folder)}"'
-        reply = await connection.attempt("STATUS", name, items(connection))
+        reply = await connection.attempt("STATUS", name, _items(connection))
         connection.raise_if_throttled(reply, doing)
         is_open = session.is_open(path)
         if reply.codes("NONEXISTENT") or (connection.postponed(reply) and not is_open):
             raise connection.refusal(reply, doing)
         if not reply.ok and "CONDSTORE" in connection.capabilities:
-            reply = await connection.attempt("STATUS", name, _items(modseq=False))
-            # The first refusal may have been chance.
-            if (
-                reply.ok
-                and (again := await connection.attempt("STATUS", name, items(connection))).ok
-            ):
-                reply = again
-            elif reply.ok:
-                connection.do_without("CONDSTORE")
+            reply = await connection.attempt("STATUS", name, f"({' '.join(_NEEDED)})")
+            if reply.ok:
+                # The first refusal may have been chance.
+                if (again := await connection.attempt("STATUS", name, _items(connection))).ok:
+                    reply = again
+                else:
+                    connection.do_without("CONDSTORE")
         if is_open and not reply.ok:
             connection.do_without(_OF_OPEN_FOLDER)
     told = _counts_in(reply) if reply.ok else {}
@@ -119,32 +118,24 @@ async def _by_opening(session: Session, folder: str, told: Counts) -> FolderStat
     """Open the folder to find the counts that STATUS left out, rather than take them for 0."""
     visit = Visit(session, folder)
     async with session.turn_opening(folder) as (selection, reply):
-        connection = session.connection
-        visit.uidvalidity, visit.total = selection.uidvalidity, selection.total
         counts = told | {"UIDVALIDITY": selection.uidvalidity, "MESSAGES": selection.total}
         for item in ("UIDNEXT", "HIGHESTMODSEQ"):
             if value := next((number(code[0]) for code in reply.codes(item) if code), 0):
                 counts[item] = value
-        if "CONDSTORE" not in connection.capabilities:
+        if "CONDSTORE" not in session.connection.capabilities:
             counts.pop("HIGHESTMODSEQ", None)
         if "UNSEEN" not in counts:
             counts["UNSEEN"] = len(await select(visit, Wanted(unseen=True)))
         exact = "UIDNEXT" in counts
         if not exact:
-            last = await select(visit, Wanted(start=visit.total))
+            last = await select(visit, Wanted(start=counts["MESSAGES"]))
             counts["UIDNEXT"] = max(last, default=0) + 1
     return _status(counts, exact=exact)
 
 
-def _items(*, modseq: bool) -> str:
-    return f"({' '.join(_NEEDED)}{' HIGHESTMODSEQ' if modseq else ''})"
-
-
-def _by_name(
-    session: Session, folders: Sequence[str], *replies: CommandReply
-) -> dict[str, FolderStatus]:
-    found = whole_statuses_in(*replies)
-    return {name: found[path] for name in folders if (path := session.names.path(name)) in found}
+def _items(connection: Connection) -> str:
+    modseq = " HIGHESTMODSEQ" if "CONDSTORE" in connection.capabilities else ""
+    return f"({' '.join(_NEEDED)}{modseq})"
 
 
 def _counts_in(reply: CommandReply) -> dict[bytes, Counts]:

@@ -7,8 +7,6 @@ import ssl
 from base64 import b64encode
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
-from functools import lru_cache
-from pathlib import Path
 
 import aioimaplib
 
@@ -16,33 +14,10 @@ from envoy_daemon.config import AccountConfig
 from envoy_daemon.core.errors import AccountRefused, ConfigError, ConnectionLost, TurnedAway
 from envoy_daemon.core.ports import Credentials
 from envoy_daemon.core.values import Login
-from envoy_daemon.imap import refusals, syntax, tls_failures
+from envoy_daemon.imap import refusals, syntax, tls
 from envoy_daemon.imap.connection import Connection, Deadlines, Interrupted
-from envoy_daemon.imap.protocol import CommandReply, Protocol
-
-
-class _Link(Protocol):
-    """Keeps how it was lost: TLS 1.3 misses a client certificate only after the handshake."""
-
-    lost_by: Exception | None = None
-    unheard_in_tls = False
-
-    def connection_made(self, transport: asyncio.BaseTransport) -> None:
-        self.unheard_in_tls = transport.get_extra_info("ssl_object") is not None
-        super().connection_made(transport)
-
-    def expect_tls(self) -> None:
-        self.unheard_in_tls = True
-        super().expect_tls()
-
-    def data_received(self, data: bytes) -> None:
-        self.unheard_in_tls = False
-        super().data_received(data)
-
-    def connection_lost(self, exc: Exception | None) -> None:
-        if not self.ending:
-            self.lost_by = exc or ConnectionResetError()
-        super().connection_lost(exc)
+from envoy_daemon.imap.protocol import Protocol
+from envoy_daemon.imap.responses import CommandReply
 
 
 async def log_in(
@@ -66,46 +41,14 @@ async def log_in(
         connection.abort()
         if link.farewell:  # some servers count connections before the login
             raise TurnedAway(str(error)) from None
-        raise _blamed_on_tls(account, link) or error from None
+        raise tls.failure_of_link(account, link) or error from None
     except BaseException:
         connection.abort()
         raise
     return connection
 
 
-def _blamed_on_tls(account: AccountConfig, link: _Link) -> ConnectionLost | None:
-    if link.unheard_in_tls and isinstance(link.lost_by, ssl.SSLError):
-        return tls_failures.of_handshake(account, link.lost_by)
-    if link.unheard_in_tls and link.lost_by:
-        return tls_failures.of_hanging_up(account)
-    if account.security != "tls" and not link.greeting and "did not answer" in link.ending:
-        return tls_failures.of_silence(account, link.ending)
-    return None
-
-
-def tls_context(ca_file: Path | None) -> ssl.SSLContext:
-    """Shared by all connections: the system's certificates take most of a megabyte."""
-    try:
-        return _load_context(ca_file, ca_file.stat().st_mtime_ns if ca_file else 0)
-    except OSError as error:
-        cause = "it holds no certificate" if isinstance(error, ssl.SSLError) else error.strerror
-        raise ConfigError(
-            f"The ca_file {ca_file} cannot be used ({cause}); name a PEM file of certificates."
-        ) from None
-
-
-@lru_cache(maxsize=64)
-def _load_context(ca_file: Path | None, _modified: int) -> ssl.SSLContext:
-    context = ssl.create_default_context(cafile=ca_file)
-    context.sslobject_class = tls_failures.Handshake
-    if ca_file:
-        # The user vouches for these, and they are often home-made, like Proton Bridge's.
-        context.verify_flags |= ssl.VERIFY_X509_PARTIAL_CHAIN
-        context.verify_flags &= ~ssl.VERIFY_X509_STRICT
-    return context
-
-
-async def _dial(account: AccountConfig, deadlines: Deadlines) -> _Link:
+async def _dial(account: AccountConfig, deadlines: Deadlines) -> Protocol:
     # Cancelled just as it wins, asyncio's race of addresses leaves its socket open.
     dialling = asyncio.create_task(_open(account, deadlines))
     try:
@@ -115,16 +58,16 @@ async def _dial(account: AccountConfig, deadlines: Deadlines) -> _Link:
         raise
 
 
-def _hang_up(dialling: asyncio.Task[_Link]) -> None:
+def _hang_up(dialling: asyncio.Task[Protocol]) -> None:
     if not dialling.cancelled() and not dialling.exception():
         dialling.result().end("is no longer wanted")
 
 
-async def _open(account: AccountConfig, deadlines: Deadlines) -> _Link:
-    context = tls_context(account.ca_file) if account.security == "tls" else None
+async def _open(account: AccountConfig, deadlines: Deadlines) -> Protocol:
+    context = tls.context(account.ca_file) if account.security == "tls" else None
     async with _reaching(account, deadlines):
         _, protocol = await asyncio.get_running_loop().create_connection(
-            _Link, account.host, account.port, ssl=context, happy_eyeballs_delay=0.25
+            Protocol, account.host, account.port, ssl=context, happy_eyeballs_delay=0.25
         )
     return protocol
 
@@ -137,16 +80,16 @@ async def _reaching(account: AccountConfig, deadlines: Deadlines) -> AsyncIterat
         async with asyncio.timeout(deadlines.silence):
             yield
     except ssl.SSLCertVerificationError as error:
-        raise tls_failures.of_certificate(account, error) from None
+        raise tls.failure_of_certificate(account, error) from None
     except ssl.SSLError as error:
-        raise tls_failures.of_handshake(account, error) from None
+        raise tls.failure_of_handshake(account, error) from None
     except (socket.gaierror, ValueError):
         raise ConnectionLost(
             f"The name {account.host} cannot be looked up; check host and the network."
         ) from None
     except OSError as error:
         if isinstance(error, ConnectionResetError) and account.security != "none":
-            raise tls_failures.of_hanging_up(account) from None
+            raise tls.hang_up_in_handshake(account) from None
         cause = os.strerror(error.errno) if error.errno else "no answer"
         raise ConnectionLost(
             f"Cannot connect to {place} ({cause}); check host, port and the network."
@@ -155,7 +98,7 @@ async def _reaching(account: AccountConfig, deadlines: Deadlines) -> AsyncIterat
 
 async def _start_tls(connection: Connection, account: AccountConfig, deadlines: Deadlines) -> None:
     protocol = connection.protocol
-    context = tls_context(account.ca_file)
+    context = tls.context(account.ca_file)
     # A PREAUTH greeting rules STARTTLS out, and is a known way to keep a client in the clear.
     if protocol.state != aioimaplib.NONAUTH or "STARTTLS" not in connection.capabilities:
         raise AccountRefused(

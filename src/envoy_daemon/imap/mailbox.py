@@ -8,6 +8,7 @@ from envoy_daemon.config import AccountConfig
 from envoy_daemon.core.errors import CommandRefused, ConnectionLost
 from envoy_daemon.core.ports import Credentials, Recall
 from envoy_daemon.core.values import (
+    INBOX,
     Flags,
     Folder,
     FolderStatus,
@@ -18,16 +19,13 @@ from envoy_daemon.core.values import (
     Role,
     Stub,
 )
-from envoy_daemon.imap import changing, counting, listing, searching
+from envoy_daemon.imap import changing, counting, folders, listing, reading, searching
 from envoy_daemon.imap.connection import Deadlines
-from envoy_daemon.imap.fetching import RememberingFetcher
-from envoy_daemon.imap.folders import Folders
-from envoy_daemon.imap.listing import flags_in
+from envoy_daemon.imap.fetching import delivered_in
 from envoy_daemon.imap.login import log_in
-from envoy_daemon.imap.names import Names, Namespaces
-from envoy_daemon.imap.reading import MailReader, stub_items
+from envoy_daemon.imap.names import Names
+from envoy_daemon.imap.paths import Namespaces
 from envoy_daemon.imap.session import Session, Visit
-from envoy_daemon.imap.unread import unread
 
 
 class ImapMailbox:
@@ -48,15 +46,14 @@ class ImapMailbox:
         self._account = account
         self._credentials = credentials
         self._deadlines = deadlines or Deadlines()
-        self._fetcher = RememberingFetcher()
         self._searched_only: set[str] = set()
         self._connecting = asyncio.Lock()
-        self._last: tuple[Session, Folders] | None = None
+        self._last: Session | None = None
 
     @property
     def capabilities(self) -> frozenset[str]:
         # They outlast a lost connection, which must not look like a server without MOVE.
-        return self._last[0].connection.capabilities if self._last else frozenset()
+        return self._last.connection.capabilities if self._last else frozenset()
 
     @property
     def search_faults(self) -> list[str]:
@@ -66,26 +63,25 @@ class ImapMailbox:
     async def connect(self) -> None:
         async with self._connecting:
             if self._last:
-                self._last[0].connection.abort()
+                self._last.connection.abort()
             connection = await log_in(self._account, self._credentials, self._deadlines)
-            connection.may_pipeline = not (
-                self._last and self._last[0].connection.ended_in_pipeline
-            )
-            session = Session(connection, files=self._files)
-            folders = Folders(session, self._own_folders)
+            session = Session(connection, self._own_folders, files=self._files)
+            if self._last:
+                connection.may_pipeline = not self._last.connection.ended_in_pipeline
+                session.hang_ups = self._last.hang_ups
             try:
-                await folders.explore()
+                await folders.explore(session)
             except CommandRefused as refusal:
                 connection.abort()
                 raise ConnectionLost(str(refusal)) from None
             except BaseException:
                 connection.abort()
                 raise
-            self._last = session, folders
+            self._last = session
 
     async def close(self) -> None:
         if self._last:
-            await self._last[0].close()
+            await self._last.close()
 
     @contextmanager
     def one_moment(self) -> Iterator[None]:
@@ -97,7 +93,7 @@ class ImapMailbox:
             session.moment = None
 
     async def overview(self) -> tuple[list[Folder], dict[str, FolderStatus]]:
-        return await self._folders.overview()
+        return await folders.overview(self._session)
 
     async def flags(
         self, folder: str, uids: range, *, since: int = 0, for_stubs: bool = False
@@ -106,22 +102,23 @@ class ImapMailbox:
             return None
         visit = Visit(self._session, folder)
         along = for_stubs and visit.session.connection.pipelines(2)
-        items = stub_items(visit) if along else ("FLAGS",)
+        items = reading.stub_items(visit) if along else ("FLAGS",)
         try:
-            flags = await flags_in(visit, uids[0], since, uids[-1], items)
+            flags = await listing.flags_in(visit, uids[0], since, uids[-1], items)
         except ConnectionLost:
             # One of its mails may break any FETCH, and only a later step can tell which.
             self._searched_only.add(folder)
             raise
         if flags and along and visit.first_reply:
-            self._fetcher.remember(visit, visit.first_reply, sorted(flags.listing.uids), items)
+            delivered = delivered_in(visit.first_reply, sorted(flags.listing.uids), items)
+            reading.remember_stubs(visit, delivered)
         return flags
 
     async def folders(self) -> list[Folder]:
-        return await self._folders.all()
+        return await folders.list_all(self._session)
 
     async def folders_in(self, root: str) -> list[Folder]:
-        return await self._folders.within(root)
+        return await folders.list_within(self._session, root)
 
     async def status(self, folders: Collection[str]) -> dict[str, FolderStatus]:
         return await counting.statuses(self._session, folders)
@@ -129,7 +126,7 @@ class ImapMailbox:
     async def unread(
         self, folder: str, *, since: float | None = None, status: FolderStatus | None = None
     ) -> Listing:
-        return await unread(Visit(self._session, folder), since, status)
+        return await listing.unread(Visit(self._session, folder), since, status)
 
     async def listing(self, folder: str, *, newest: int | None = None, first: int = 1) -> Listing:
         return await listing.listing(Visit(self._session, folder), newest, first)
@@ -144,92 +141,60 @@ class ImapMailbox:
         return await listing.may_be_older(Visit(self._session, folder), moment)
 
     async def present(self, refs: Sequence[Ref]) -> set[Ref]:
-        if not refs:
-            return set()
-        found = await listing.undeleted(self._visit(refs), _uids(refs))
+        found = await listing.undeleted(*self._visit(refs))
         return {ref for ref in refs if ref.uid in found}
 
     async def stubs(self, refs: Sequence[Ref]) -> list[Stub]:
-        if not refs:
-            return []
-        found = await MailReader(self._visit(refs), self._fetcher, self._recall).stubs(_uids(refs))
-        return [found[ref.uid] for ref in refs if ref.uid in found]
+        found = await reading.stubs(*self._visit(refs))
+        return self._recall([found[ref.uid] for ref in refs if ref.uid in found])
 
     async def read(self, refs: Sequence[Ref], *, limit: int) -> list[RawMail]:
-        if not refs:
-            return []
-        found = await MailReader(self._visit(refs), self._fetcher, self._recall).mails(
-            _uids(refs), limit
-        )
+        visit, uids = self._visit(refs)
+        stubs = self._recall(list((await reading.stubs(visit, uids)).values()))
+        found = await reading.mails(visit, stubs, limit)
         return [found[ref.uid] for ref in refs if ref.uid in found]
 
     async def search(self, query: Query) -> list[tuple[Ref, float]]:
-        return await searching.matches(Visit(self._session, query.folder), self._fetcher, query)
+        return await searching.matches(Visit(self._session, query.folder), query)
 
     def name_problem(self, folder: str) -> str | None:
-        names = self._last[0].names if self._last else Names([], Namespaces())
-        return names.problem(folder)
+        return (self._last.names if self._last else Names([], Namespaces())).problem(folder)
 
     async def create(self, folder: str) -> None:
-        await self._folders.create(folder)
+        await folders.create(self._session, folder)
 
     async def subscribe(self, folder: str) -> None:
-        await self._folders.subscribe(folder)
+        await folders.subscribe(self._session, folder)
 
     async def move(self, refs: Sequence[Ref], target: str) -> dict[Ref, Ref]:
-        return await self._transfer("MOVE", refs, target)
+        return await changing.transfer(*self._visit(refs, writes=True), "MOVE", target)
 
     async def copy(self, refs: Sequence[Ref], target: str) -> dict[Ref, Ref]:
-        return await self._transfer("COPY", refs, target)
+        # For writing: a source that cannot be removed should fail before there is a second copy.
+        return await changing.transfer(*self._visit(refs, writes=True), "COPY", target)
 
     async def remove(self, refs: Sequence[Ref]) -> None:
-        offered = self.capabilities
-        try:
-            if refs:
-                await changing.remove(self._visit(refs, writes=True), _uids(refs))
-        except CommandRefused:
-            if "UIDPLUS" not in offered - self.capabilities:
-                raise
-            await self.remove(refs)
+        await changing.remove(*self._visit(refs, writes=True))
 
     async def mark_seen(self, refs: Sequence[Ref], *, seen: bool = True) -> None:
-        if refs:
-            await changing.set_flag(self._visit(refs, writes=True), _uids(refs), "\\Seen", on=seen)
+        await changing.set_flag(*self._visit(refs, writes=True), "\\Seen", on=seen)
 
     async def append(self, folder: str, data: bytes) -> None:
         await changing.append(self._session, folder, data)
 
-    async def _transfer(self, verb: str, refs: Sequence[Ref], target: str) -> dict[Ref, Ref]:
-        if not refs:
-            return {}
-        # COPY too opens the folder for writing: a source that cannot be removed afterwards
-        # should fail before there is a second copy.
-        visit = self._visit(refs, writes=True)
-        visit.has_looked = self._fetcher.has_just_fetched(visit, _uids(refs))
-        places = await changing.transfer(visit, verb, _uids(refs), target)
-        return {ref: places[ref.uid] for ref in refs if ref.uid in places}
-
-    def _visit(self, refs: Sequence[Ref], *, writes: bool = False) -> Visit:
-        folder, uidvalidity = refs[0].folder, refs[0].uidvalidity
-        if any(ref.folder != folder for ref in refs):
+    def _visit(self, refs: Sequence[Ref], *, writes: bool = False) -> tuple[Visit, list[int]]:
+        """A visit to their folder, and their UIDs. Without any, no command is sent."""
+        places = {(ref.folder, ref.uidvalidity) for ref in refs} or {(INBOX, 0)}
+        folder, uidvalidity = places.pop()
+        if any(other != folder for other, _ in places):
             raise ValueError("the refs of one call must lie in one folder")
-        if any(ref.uidvalidity != uidvalidity for ref in refs):
+        if places:
             uidvalidity = -1  # some of them are stale, whatever the server says
-        return Visit(self._session, folder, uidvalidity, writes=writes)
+        uids = sorted({ref.uid for ref in refs})
+        return Visit(self._session, folder, uidvalidity, writes=writes), uids
 
     @property
     def _session(self) -> Session:
-        return self._connected()[0]
-
-    @property
-    def _folders(self) -> Folders:
-        return self._connected()[1]
-
-    def _connected(self) -> tuple[Session, Folders]:
         if self._last is None:
             raise ConnectionLost(f"{self._account.host} is not connected yet; try again later.")
         return self._last
-
-
-def _uids(refs: Sequence[Ref]) -> list[int]:
-    return sorted({ref.uid for ref in refs})

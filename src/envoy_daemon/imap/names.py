@@ -1,60 +1,15 @@
 """Folder names: Envoy's (Unicode, "/", no prefix) and the server's, which are called paths here."""
 
 import unicodedata
-from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import dataclass
+from collections.abc import Mapping, Sequence
 
 from envoy_daemon.core.folder_names import find_folder
 from envoy_daemon.core.folder_roles import own_role, role_of
 from envoy_daemon.core.values import INBOX, Folder, Role
 from envoy_daemon.imap.exchange import Groupware
-from envoy_daemon.imap.paths import decode, encode, listed
-from envoy_daemon.imap.responses import Response, members, string
+from envoy_daemon.imap.paths import Entry, Namespaces, decode, encode
 
 MAX_PATH = 250  # a Maildir folder's whole path is one file name
-
-_UNSELECTABLE = frozenset({"\\noselect", "\\nonexistent"})
-
-
-@dataclass(frozen=True, slots=True)
-class Entry:
-    """A line of LIST."""
-
-    path: bytes
-    separator: bytes = b"/"  # empty where folders do not nest
-    flags: frozenset[str] = frozenset()  # in lower case
-
-    @property
-    def selectable(self) -> bool:
-        return not self.flags & _UNSELECTABLE
-
-
-@dataclass(frozen=True, slots=True)
-class Namespaces:
-    """The prefixes of RFC 2342. New folders go below the first personal one."""
-
-    personal: tuple[bytes, ...] = (b"",)
-    shared: tuple[bytes, ...] = ()
-
-
-def entries_in(responses: Iterable[Response]) -> list[Entry]:
-    entries = []
-    for response in responses:
-        if found := listed(response):
-            separator, path = found
-            flags = (string(flag).decode("latin-1") for flag in members(response.values()[0]))
-            entries.append(Entry(path, separator, frozenset(map(str.lower, flags))))
-    return entries
-
-
-def namespaces_in(responses: Iterable[Response]) -> Namespaces:
-    for response in responses:
-        personal, *others = [
-            tuple(string(members(member)[0]) for member in members(kind) if members(member))
-            for kind in response.values() or [None]
-        ]
-        return Namespaces(personal or (b"",), sum(others, ()))
-    return Namespaces()
 
 
 class Names:

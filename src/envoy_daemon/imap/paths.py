@@ -1,13 +1,15 @@
-"""A folder's path as servers write it in LIST and STATUS, and what it reads as.
+"""A folder's path as servers write it in LIST, NAMESPACE and STATUS, and what it reads as.
 
 Servers leave out quotes and escapes that the grammar asks for, so a path is cut from its line
 by what stands around it.
 """
 
 import re
+from collections.abc import Iterable, Sequence
 from contextlib import suppress
+from dataclasses import dataclass
 
-from envoy_daemon.imap.responses import Response, Value, string
+from envoy_daemon.imap.responses import Response, Value, members, string
 
 _BEFORE_PATH = re.compile(rb'\([^)]*+\)\s*+("(?:\\?.)?"|\S++) ++(?=.)', re.DOTALL)
 _EXTENDED = re.compile(rb' \((?:\)|"[\w.-]++" |CHILDINFO |OLDNAME )', re.I)  # RFC 5258
@@ -16,6 +18,69 @@ _ESCAPE = re.compile(rb'\\(["\\])')
 _SHIFTED = re.compile(r"&[A-Za-z0-9+,]*+-")
 # Printable ASCII stands for itself (RFC 3501, 5.1.3), but Yandex shifts an "&" with its neighbours.
 _NEVER_SHIFTED = re.compile("[ -%'-~\ud800-\udfff]")
+_UNSELECTABLE = frozenset({"\\noselect", "\\nonexistent"})
+
+
+@dataclass(frozen=True, slots=True)
+class Entry:
+    """A line of LIST."""
+
+    path: bytes
+    separator: bytes = b"/"  # empty where folders do not nest
+    flags: frozenset[str] = frozenset()  # in lower case
+
+    @property
+    def selectable(self) -> bool:
+        return not self.flags & _UNSELECTABLE
+
+
+@dataclass(frozen=True, slots=True)
+class Namespaces:
+    """The prefixes of RFC 2342. New folders go below the first personal one."""
+
+    personal: tuple[bytes, ...] = (b"",)
+    shared: tuple[bytes, ...] = ()
+
+
+def namespaces_in(responses: Iterable[Response]) -> Namespaces:
+    for response in responses:
+        personal, *others = [
+            tuple(string(members(member)[0]) for member in members(kind) if members(member))
+            for kind in response.values() or [None]
+        ]
+        return Namespaces(personal or (b"",), sum(others, ()))
+    return Namespaces()
+
+
+def namespaces_shown_by(entries: Sequence[Entry]) -> Namespaces:
+    """If every folder of the user's lies below INBOX, that is the prefix."""
+    shared = {b"shared", b"#shared", b"#public", b"other users", b"shared folders", b"user"}
+    tops = {
+        entry.path.partition(entry.separator)[0] + entry.separator: entry.separator
+        for entry in entries
+        if entry.separator and entry.path != b"INBOX"
+    }
+    # These are the usual names, but a folder that can hold mail may be the user's own.
+    own = {entry.path + entry.separator for entry in entries if entry.selectable}
+    others = tuple(
+        top
+        for top, end in tops.items()
+        if top.removesuffix(end).lower() in shared and top not in own
+    )
+    match [top for top in tops if top not in others]:
+        case [top] if top == b"INBOX" + tops[top]:
+            return Namespaces((top,), others)
+    return Namespaces(shared=others)
+
+
+def entries_in(responses: Iterable[Response]) -> list[Entry]:
+    entries = []
+    for response in responses:
+        if found := listed(response):
+            separator, path = found
+            flags = (string(flag).decode("latin-1") for flag in members(response.values()[0]))
+            entries.append(Entry(path, separator, frozenset(map(str.lower, flags))))
+    return entries
 
 
 def listed(response: Response) -> tuple[bytes, bytes] | None:

@@ -1,7 +1,8 @@
 """What a server's NO or BAD means, by its response code (RFC 5530) or else by its words."""
 
 import re
-from collections.abc import Collection
+from collections.abc import Collection, Iterator
+from contextlib import contextmanager
 
 from envoy_daemon.core import text
 from envoy_daemon.core.errors import (
@@ -59,11 +60,6 @@ def _passes(status: Response) -> bool:
     )
 
 
-def needs_new_session(status: Response) -> bool:
-    """Dovecot clings to the index of a folder that has been restored from a backup."""
-    return b"deleted under us" in status.text
-
-
 def of_command(host: str, doing: str, status: Response, words: str) -> CommandRefused:
     code, _ = status.code
     cause = f"{host} refused to {doing} ({words})"
@@ -97,7 +93,12 @@ def of_login(host: str, login: Login, status: Response, words: str) -> EnvoyErro
     )
 
 
-def missing(host: str, folder: str) -> FolderMissing:
-    return FolderMissing(
-        f'{host} has no folder "{text.line(folder)}"; `envoyd folders` lists those that it has.'
-    )
+@contextmanager
+def passed_over(but: tuple[type[CommandRefused], ...] = (Throttled,)) -> Iterator[None]:
+    """Go on after a refusal, since a plainer way of asking for the same comes next."""
+    try:
+        yield
+    except but:
+        raise
+    except CommandRefused:
+        pass

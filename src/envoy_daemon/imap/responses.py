@@ -2,27 +2,34 @@
 
 import re
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, field, replace
+from functools import lru_cache
 from typing import TypeAlias
 
 MAX_LINE = 16 * 2**20  # a response without its literals; SEARCH needs 8 MB for a million mails
 MAX_LITERALS = 32 * 2**20  # the literals of one response
 
 Value: TypeAlias = "bytes | list[Value] | None"
+Items: TypeAlias = dict[bytes, Value]  # that FETCH gave of one mail, by `key_of` their names
 
 _START = re.compile(rb"(\S*) *(?:(\d{1,10}) +)?([^\s({]*) ?")
 _LITERAL = re.compile(rb"\{(\d{1,20})\}\r?\n")
-_AT_LITERALS = re.compile(rb"\{\d{1,20}\}\r?\n")
 _CODE = re.compile(rb"\[([^\] ]++) ?+([^\]]*+)\]")
 _ESCAPE = re.compile(rb"\\(.)")
 _TOKEN = re.compile(
-    rb"""[()]
-      | "(?>[^"\\]++|\\.)*+"?
+    rb"""[()\n]
+      | "(?>[^"\\\n]++|\\.)*+"?
       | (?i:BODY)\[[^\]\n]{0,200}\](?:<\d+>)?(?![^\s()"{])
       | [^\s()]+""",
     re.VERBOSE,
 )
 _STATUS = frozenset({"OK", "NO", "BAD", "BYE", "PREAUTH"})
+_DETAIL = re.compile(rb"\.PEEK| \(.*\)|<[\d.]+>")
+_SYNTAX = re.compile(rb'[()"]')
+_FLAG_LIST = re.compile(
+    rb"[( ]FLAGS \(([^\n]*?)\)(?: (?:UID |INTERNALDATE|RFC822|BODY|SAVEDATE|MODSEQ|X-)|\)\Z)",
+    re.I,
+)
 
 
 class TooLong(Exception):
@@ -49,7 +56,8 @@ class Response:
         top: list[Value] = []
         current = top
         outer: list[list[Value]] = []
-        for token in self._tokens():
+        # A line end stands for each literal, since no atom or unclosed quote can swallow that.
+        for token in _TOKEN.findall(_LITERAL.sub(b"\n", self.text)):
             if token == b"(":
                 outer.append(current)
                 current = []
@@ -65,13 +73,55 @@ class Response:
                 current.append(None if token == b"NIL" else token)
         return top
 
-    def _tokens(self) -> list[bytes]:
-        """With a line end for each literal, which no atom or unclosed quote can swallow."""
-        first, *others = _AT_LITERALS.split(self.text)
-        tokens = _TOKEN.findall(first)
-        for piece in others:
-            tokens += b"\n", *_TOKEN.findall(piece)
-        return tokens
+    def fetched(self) -> Items:
+        """The items of a FETCH (RFC 9051, 7.5.2) that are not NIL."""
+        values = iter(members(next(iter(self.values()), None)))
+        items: Items = {
+            key_of(name): value
+            for name, value in zip(values, values, strict=False)
+            if isinstance(name, bytes) and value is not None
+        }
+        if not isinstance(items.get(b"FLAGS", []), list):
+            del items[b"FLAGS"]
+        return items
+
+    def with_plain_flags(self) -> "Response":
+        """A keyword with a bracket or a quote in it would swallow the items that follow."""
+        text = self.text
+        if (found := _FLAG_LIST.search(text)) and _SYNTAX.search(found[1]):
+            start, end = found.span(1)
+            return replace(self, text=text[:start] + _SYNTAX.sub(b" ", found[1]) + text[end:])
+        return self
+
+
+@dataclass(slots=True)
+class CommandReply:
+    """All that the server said to one command."""
+
+    untagged: list[Response] = field(default_factory=list)
+    status: Response | None = None  # None if the connection ended first
+
+    @property
+    def ok(self) -> bool:
+        return self.status is not None and self.status.kind == "OK"
+
+    def of_kind(self, kind: str) -> list[Response]:
+        return [response for response in self.untagged if response.kind == kind]
+
+    def codes(self, name: str) -> list[list[bytes]]:
+        """The arguments of each response code of that name."""
+        responses = [*self.untagged, self.status] if self.status else self.untagged
+        codes = (response.code for response in responses)
+        return [arguments for code, arguments in codes if code == name]
+
+    def flags_by_uid(self) -> dict[int, set[bytes] | None]:
+        """Each fetched mail's flags, or None where they cannot be read."""
+        found: dict[int, set[bytes] | None] = {}
+        for response in self.of_kind("FETCH"):
+            items = response.with_plain_flags().fetched()
+            if uid := number(items.get(b"UID")):
+                found[uid] = flags_of(items) if b"FLAGS" in items else found.get(uid)
+        return found
 
 
 class Framer:
@@ -162,3 +212,14 @@ def pairs(value: Value) -> dict[bytes, Value]:
     """A list of names and values, by the names in upper case."""
     items = iter(members(value))
     return {string(name).upper(): item for name, item in zip(items, items, strict=False)}
+
+
+@lru_cache(maxsize=256)
+def key_of(item: bytes) -> bytes:
+    """One spelling for a request and its answer: BODY.PEEK[1]<0.9> and BODY[1]<0> are BODY[1]."""
+    return _DETAIL.sub(b"", item.upper())
+
+
+def flags_of(items: Items) -> set[bytes]:
+    """In lower case."""
+    return {string(flag).lower() for flag in members(items.get(b"FLAGS"))}

@@ -1,12 +1,14 @@
 """Mail by its place and flags: by SEARCH, or by fetching the flags where SEARCH fails."""
 
+import math
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from envoy_daemon.core.errors import CommandRefused, Throttled
-from envoy_daemon.imap.fetched import flags_by_uid
+from envoy_daemon.core.errors import CommandRefused, TryLater
+from envoy_daemon.imap import refusals, syntax
+from envoy_daemon.imap.responses import CommandReply, number, pairs, string
 from envoy_daemon.imap.session import Visit
-from envoy_daemon.imap.uid_search import search_uids
+from envoy_daemon.imap.syntax import Argument
 
 SEARCH = "SEARCH"  # what a connection does without, once its searches have proved wrong
 _PAGE = 5000
@@ -41,22 +43,14 @@ async def select(visit: Visit, wanted: Wanted, hint: Sequence[str] = ()) -> set[
     if not session.total:
         return set()  # some servers refuse "*" in an empty folder
     if not session.connection.lacks(SEARCH):
-        try:
+        with refusals.passed_over():
             return await search_uids(visit, *wanted.criteria(), *hint)
-        except Throttled:
-            raise
-        except CommandRefused:
-            if hint:
-                return await select(visit, wanted)
-            session.searches.faults["refused"] = (
-                f"A search of {visit.label} goes unanswered, so Envoy reads each mail's flags."
-            )
+        if hint:
+            return await select(visit, wanted)
+        session.searches.faults["refused"] = (
+            f"A search of {visit.label} goes unanswered, so Envoy reads each mail's flags."
+        )
     return {uid for uid, flags in (await fetch_flags(visit, wanted)).items() if wanted.fits(flags)}
-
-
-async def lowest_in_view(visit: Visit) -> int:
-    """Within a turn: the lowest UID that a search reaches, or 0."""
-    return min(await select(visit, Wanted(stop=1)) or await select(visit, Wanted()), default=0)
 
 
 async def fetch_flags(visit: Visit, wanted: Wanted) -> dict[int, set[bytes] | None]:
@@ -75,5 +69,70 @@ async def fetch_flags(visit: Visit, wanted: Wanted) -> dict[int, set[bytes] | No
         reply = await connection.attempt(*command, "(UID FLAGS)")
         if not (reply.ok or reply.codes("EXPUNGEISSUED")):
             raise connection.refusal(reply, f"read mail in {visit.label}")
-        found |= flags_by_uid(reply)
+        found |= reply.flags_by_uid()
     return found
+
+
+async def search_uids(visit: Visit, *criteria: Argument, utf8: bool = False) -> set[int]:
+    """Within a turn. An answer that does not hold all the UIDs is a refusal."""
+    connection = visit.session.connection
+    charset = ["CHARSET UTF-8"] if utf8 else []
+    if "ESEARCH" not in connection.capabilities:
+        return await _search(visit, charset, criteria)
+    with refusals.passed_over(but=(TryLater,)):
+        # ESEARCH answers in ranges (RFC 4731).
+        return await _search(visit, ["RETURN (ALL)", *charset], criteria)
+    found = await _search(visit, charset, criteria)
+    connection.do_without("ESEARCH")
+    visit.session.searches.faults["ESEARCH"] = "ESEARCH does not work, so Envoy uses plain SEARCH."
+    return found
+
+
+async def _search(visit: Visit, options: list[str], criteria: tuple[Argument, ...]) -> set[int]:
+    connection = visit.session.connection
+    found: set[int] = set()
+    older: list[str] = []
+    reached = math.inf
+    while True:
+        reply = await connection.run(
+            "UID SEARCH", *options, *older, *criteria, doing=f"search {visit.label}"
+        )
+        try:
+            found.update(_uids_in(reply))
+        except ValueError as error:
+            raise CommandRefused(
+                f"{connection.host} answered a search of {visit.label} with {error}; "
+                "tell its administrator."
+            ) from None
+        # Yahoo searches only the newest mails, and names the UID that it got down to (RFC 9738).
+        stops = [
+            number(code[1]) if len(code) > 1 else min(found, default=0)
+            for code in reply.codes("MESSAGELIMIT")
+        ]
+        if not stops or not 1 < stops[0] < reached:
+            return found
+        reached = stops[0]
+        older = [f"UID 1:{stops[0] - 1}"]
+
+
+def _uids_in(reply: CommandReply) -> list[int]:
+    uids = [
+        uid
+        for line in reply.of_kind("SEARCH")
+        for word in line.text.split()
+        if (uid := number(word))
+    ]
+    claimed = 0
+    for line in reply.of_kind("ESEARCH"):
+        words = [value.upper() for value in line.values() if isinstance(value, bytes)]
+        told = pairs([word for word in words if word != b"UID"])
+        if b"ALL" in told:
+            if b"UID" not in words:
+                raise ValueError("numbers that may not be UIDs")
+            uids += syntax.uids_in(string(told[b"ALL"]))
+        # iCloud may answer with a count alone.
+        any_at_all = bool(number(told.get(b"MIN")) or number(told.get(b"MAX")))
+        claimed = max(claimed, number(told.get(b"COUNT")), any_at_all)
+    if len(uids) < claimed:
+        raise ValueError("fewer UIDs than it counted")
+    return uids

@@ -1,7 +1,8 @@
 """A logged-in connection that tasks share: whose turn it is, and which folder is open."""
 
 import asyncio
-from collections.abc import AsyncIterator, Sequence
+from collections import Counter
+from collections.abc import AsyncIterator, Iterator, Mapping, Sequence
 from contextlib import asynccontextmanager
 from dataclasses import dataclass, field
 from typing import Any
@@ -16,12 +17,12 @@ from envoy_daemon.core.errors import (
     Renumbered,
     Throttled,
 )
-from envoy_daemon.core.values import INBOX
-from envoy_daemon.imap import refusals, syntax
+from envoy_daemon.core.values import INBOX, Ref, Role
+from envoy_daemon.imap import syntax
 from envoy_daemon.imap.connection import Connection
-from envoy_daemon.imap.names import Names, Namespaces, entries_in
-from envoy_daemon.imap.protocol import CommandReply
-from envoy_daemon.imap.responses import Response, number
+from envoy_daemon.imap.names import Names
+from envoy_daemon.imap.paths import Namespaces, entries_in
+from envoy_daemon.imap.responses import CommandReply, Response, number
 
 CHUNK = 500  # UIDs in one command, which keeps it under 8,192 bytes (RFC 7162, section 4)
 _MOMENT_SECONDS = 2.0  # at most, however long its block takes
@@ -53,21 +54,26 @@ class SearchRecord:
 
 
 class Session:
-    def __init__(self, connection: Connection, *, files: bool) -> None:
+    def __init__(
+        self, connection: Connection, own_folders: Mapping[Role, str] | None, *, files: bool
+    ) -> None:
         self.connection = connection
+        self.own_folders = own_folders
         self._files = files
         self.names = Names([], Namespaces())
-        limits = (capability.partition("=") for capability in connection.capabilities)
+        self.namespaces: Namespaces | None = Namespaces()  # None: the server would not name them
+        self.refused_characters = ""  # in a new folder's name
         # Yahoo handles only so many mails in a command (RFC 9738).
-        self.chunk = min(
-            [CHUNK]
-            + [
-                number(value.encode()) or CHUNK
-                for name, _, value in limits
-                if name in ("MESSAGELIMIT", "SAVELIMIT")
-            ]
-        )
+        limits = [
+            number(capability.partition("=")[2].encode()) or CHUNK
+            for capability in connection.capabilities
+            if capability.startswith(("MESSAGELIMIT=", "SAVELIMIT="))
+        ]
+        self.chunk = min([CHUNK, *limits])
         self.searches = SearchRecord()
+        # How often the server has hung up, by folder, UIDVALIDITY, UID and the item asked for.
+        self.hang_ups: Counter[tuple[str, int, int, bytes]] = Counter()
+        self.just_described: set[Ref] = set()  # by the last FETCH of stubs
         self.moment: object = None  # see `Mailbox.one_moment`
         self._lock = asyncio.Lock()
         self._selection: Selection | None = None
@@ -164,7 +170,10 @@ class Session:
         if isinstance(error, Throttled):
             return error
         if isinstance(error, FolderMissing) or not await self.exists(self.names.path(folder)):
-            return refusals.missing(self.connection.host, folder)
+            return FolderMissing(
+                f'{self.connection.host} has no folder "{text.line(folder)}"; '
+                "`envoyd folders` lists those that it has."
+            )
         return error
 
     async def exists(self, path: bytes) -> bool:
@@ -209,7 +218,8 @@ class Session:
         reply = replies[0]
         if not reply.ok:
             error = await self.explain(reply, f'open "{text.line(folder)}"', folder)
-            if reply.status and refusals.needs_new_session(reply.status):
+            # Dovecot clings to the index of a folder that has been restored from a backup.
+            if reply.status and b"deleted under us" in reply.status.text:
                 connection.abort()
                 raise ConnectionLost(str(error))
             raise error
@@ -257,7 +267,6 @@ class Visit:
         self.label = f'"{text.line(folder)}"'
         self.writes = writes
         self.uidvalidity = uidvalidity or 0
-        self.total = 0  # mails in the folder as the turn began
         self.has_looked = False  # its mail has just been fetched, so the server shows it
         self.first_command: Sequence[str] = ()  # may be sent along if the folder has to be opened
         self.first_reply: CommandReply | None = None
@@ -272,9 +281,12 @@ class Visit:
                 raise Renumbered(
                     f"{connection.host} has renumbered the mail in {self.label}; try again."
                 )
-            self.uidvalidity, self.total, self._pinned = (
-                selection.uidvalidity,
-                selection.total,
-                True,
-            )
+            self.uidvalidity, self._pinned = selection.uidvalidity, True
             yield connection
+
+    def chunks(self, uids: Sequence[int]) -> Iterator[Sequence[int]]:
+        """As many at a time as one command may name."""
+        return syntax.chunks(uids, self.session.chunk)
+
+    def ref(self, uid: int) -> Ref:
+        return Ref(self.folder, self.uidvalidity, uid)

@@ -6,11 +6,11 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field
 from email.utils import decode_params, unquote
 
-from envoy_daemon.core.fingerprints import fields_in
-from envoy_daemon.imap import headers
+from envoy_daemon.core.fingerprints import FIELD, fields_in
 from envoy_daemon.imap.responses import Value, members, number, pairs, string
 from envoy_daemon.message import decode_parameter
 
+MAX_HEADERS = 64 * 1024  # of a mail that is not fetched whole
 MAX_DEPTH = 32
 MAX_TEXTS = 8  # text parts that are fetched
 MAX_NAMES = 100  # attachments that are named
@@ -69,7 +69,7 @@ class Outline:
 
     def sections(self, limit: int) -> dict[str, int]:
         """How many bytes to fetch of which section. Short texts leave their share to long ones."""
-        wanted = {"HEADER": headers.MAX_HEADERS}
+        wanted = {"HEADER": MAX_HEADERS}
         wanted |= {mail.section: _FORWARDED_HEADERS for mail in self._forwarded}
         left = limit
         for done, part in enumerate(sorted(self._texts, key=lambda part: part.size)):
@@ -96,7 +96,7 @@ class Outline:
         if isinstance(self._body, _Text) and _is_undeclared_mime(head):
             return head.rstrip(b"\r\n") + b"\r\n\r\n" + contents[self._body.section], complete
         body = _write(self._body, contents) if self._body else b"\r\n"
-        return headers.without_content_fields(head) + body, complete
+        return without_content_fields(head) + body, complete
 
     def _message(self, body: list[Value], prefix: str, depth: int) -> _Part | None:
         # The only part of a mail that is no multipart is number 1 (RFC 9051, 6.4.5.1).
@@ -161,6 +161,14 @@ def at_line_end(data: bytes) -> bytes:
     return data[: end + 1] if end >= 0 else data
 
 
+def without_content_fields(headers: bytes) -> bytes:
+    """Without the fields that describe the body, and without the blank line."""
+    fields = (field[0].rstrip(b"\r\n") for field in FIELD.finditer(headers))
+    return b"".join(
+        field + b"\r\n" for field in fields if not field.lower().startswith(b"content-")
+    )
+
+
 def _is_undeclared_mime(head: bytes) -> bool:
     """Courier takes a mail without MIME-Version for plain text, whatever its Content-Type."""
     names = {name for name, _ in fields_in(head)}
@@ -204,7 +212,7 @@ def _write(part: _Part, contents: Mapping[str, bytes]) -> bytes:
         fields = b"Content-Type: %b\r\nContent-Transfer-Encoding: %b\r\n\r\n"
         return fields % (part.content_type, part.encoding) + contents[part.section]
     if isinstance(part, _Forwarded):
-        head = headers.without_content_fields(contents[part.section])
+        head = without_content_fields(contents[part.section])
         return b"Content-Type: message/rfc822\r\n\r\n" + head + _write(part.body, contents)
     written = [_write(child, contents) for child in part.parts]
     # A digest of the parts cannot occur within them, so it is a safe boundary.

@@ -1,9 +1,12 @@
-"""Put a failure of TLS into words: the cause, then the remedy."""
+"""Which certificates Envoy trusts, and each failure of TLS in words: its cause and its remedy."""
 
 import ssl
+from functools import lru_cache
+from pathlib import Path
 
 from envoy_daemon.config import AccountConfig
-from envoy_daemon.core.errors import AccountRefused, ConnectionLost
+from envoy_daemon.core.errors import AccountRefused, ConfigError, ConnectionLost
+from envoy_daemon.imap.protocol import Protocol
 
 _CLIENT_CERTIFICATE = (
     "demands a client certificate, which Envoy cannot present",
@@ -39,7 +42,29 @@ _OUT_OF_DATE = (9, 10)  # OpenSSL's X509_V_ERR_CERT_NOT_YET_VALID and _HAS_EXPIR
 _TOO_WEAK = (66, 67, 68)  # _EE_KEY_TOO_SMALL, _CA_KEY_TOO_SMALL and _CA_MD_TOO_WEAK
 
 
-class Handshake(ssl.SSLObject):
+def context(ca_file: Path | None) -> ssl.SSLContext:
+    """Shared by all connections: the system's certificates take most of a megabyte."""
+    try:
+        return _load_context(ca_file, ca_file.stat().st_mtime_ns if ca_file else 0)
+    except OSError as error:
+        cause = "it holds no certificate" if isinstance(error, ssl.SSLError) else error.strerror
+        raise ConfigError(
+            f"The ca_file {ca_file} cannot be used ({cause}); name a PEM file of certificates."
+        ) from None
+
+
+@lru_cache(maxsize=64)
+def _load_context(ca_file: Path | None, _modified: int) -> ssl.SSLContext:
+    loaded = ssl.create_default_context(cafile=ca_file)
+    loaded.sslobject_class = _Handshake
+    if ca_file:
+        # The user vouches for these, and they are often home-made, like Proton Bridge's.
+        loaded.verify_flags |= ssl.VERIFY_X509_PARTIAL_CHAIN
+        loaded.verify_flags &= ~ssl.VERIFY_X509_STRICT
+    return loaded
+
+
+class _Handshake(ssl.SSLObject):
     """TLS 1.2 has one alert for "no cipher in common" and for "no client certificate"
     (RFC 5246, 7.4.1.3 and 7.4.6). Only the second comes after a cipher was agreed."""
 
@@ -52,7 +77,9 @@ class Handshake(ssl.SSLObject):
             raise
 
 
-def of_certificate(account: AccountConfig, error: ssl.SSLCertVerificationError) -> AccountRefused:
+def failure_of_certificate(
+    account: AccountConfig, error: ssl.SSLCertVerificationError
+) -> AccountRefused:
     remedy = "check host, or set ca_file if the server has a certificate of its own making"
     if error.verify_code in _OUT_OF_DATE:
         remedy = "check this machine's clock, or ask the server's administrator for a new one"
@@ -62,7 +89,7 @@ def of_certificate(account: AccountConfig, error: ssl.SSLCertVerificationError) 
     return AccountRefused(f"The certificate of {account.host} was refused ({cause}); {remedy}.")
 
 
-def of_handshake(account: AccountConfig, error: ssl.SSLError) -> ConnectionLost:
+def failure_of_handshake(account: AccountConfig, error: ssl.SSLError) -> ConnectionLost:
     if error.reason not in _NOT_TLS:
         cause, remedy = _BY_REASON.get(error.reason, _UNKNOWN)
         if error.reason not in _BY_REASON:
@@ -76,7 +103,7 @@ def of_handshake(account: AccountConfig, error: ssl.SSLError) -> ConnectionLost:
     return _lost(account, cause, remedy)
 
 
-def of_hanging_up(account: AccountConfig) -> ConnectionLost:
+def hang_up_in_handshake(account: AccountConfig) -> ConnectionLost:
     return _lost(
         account,
         "hung up during the TLS handshake, as some servers do that have only old ciphers or "
@@ -86,12 +113,16 @@ def of_hanging_up(account: AccountConfig) -> ConnectionLost:
     )
 
 
-def of_silence(account: AccountConfig, silence: str) -> ConnectionLost:
-    return _lost(
-        account,
-        f"{silence}, like a port that expects TLS from the start",
-        'try security = "tls", or try again later',
-    )
+def failure_of_link(account: AccountConfig, link: Protocol) -> ConnectionLost | None:
+    """Why a connection ended before the login, if TLS is the likely cause."""
+    if link.unheard_in_tls and isinstance(link.lost_by, ssl.SSLError):
+        return failure_of_handshake(account, link.lost_by)
+    if link.unheard_in_tls and link.lost_by:
+        return hang_up_in_handshake(account)
+    if account.security != "tls" and not link.greeting and "did not answer" in link.ending:
+        cause = f"{link.ending}, like a port that expects TLS from the start"
+        return _lost(account, cause, 'try security = "tls", or try again later')
+    return None
 
 
 def _lost(account: AccountConfig, cause: str, remedy: str) -> ConnectionLost:
