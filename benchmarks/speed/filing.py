@@ -142,7 +142,7 @@ def workers(rig):
 
 
 def nothing_new(rig):
-    imports = [sys.executable, "-c", "import aioimaplib, pydantic, structlog, tenacity, sqlite3"]
+    imports = [sys.executable, "-c", "import aioimaplib, pydantic, structlog, sqlite3"]
     for account, envoy, features in _with_and_without_features(rig):
         for number in range(20):
             rig.deliver(account, rig.mails(50), f"Folder{number}", old=True)

@@ -3,7 +3,6 @@
 from collections.abc import Callable, Collection
 
 import structlog
-from tenacity import AsyncRetrying, retry_if_exception_type, stop_after_attempt
 
 from envoy_daemon.core.backoff import backoff
 from envoy_daemon.core.blame import Verdict, one_by_one
@@ -33,6 +32,7 @@ from envoy_daemon.store.transitions import Step
 log = structlog.get_logger()
 
 _BATCH = 1000
+_TRIES = 3  # for a target that is missing or renumbered
 _TRY_LATER_SECONDS = 60
 # In a flood of mail, decided mail waits this long, so that each folder is opened less often.
 _GATHER_SECONDS = 2.0
@@ -123,18 +123,17 @@ class Mover:
         except Refusal as refusal:
             self._give_back(await self._transfer.look(jobs, target), str(refusal))
             return
-        retrying = AsyncRetrying(
-            retry=retry_if_exception_type((FolderMissing, Renumbered)),
-            stop=stop_after_attempt(3),
-            reraise=True,
-        )
-        async for attempt in retrying:
-            with attempt:
-                if attempt.retry_state.attempt_number > 1:
+        for tries in range(1, _TRIES + 1):
+            try:
+                if tries > 1:
                     role = own_role(target, self._policy().own_folders) or role_of(target)
                     agreed = jobs[0].kind is not Kind.NEW
                     await self._targets.create(Folder(target, role), agreed=agreed)
                 await self._transfer.look_then_move(jobs, target)
+                break
+            except (FolderMissing, Renumbered):
+                if tries == _TRIES:
+                    raise
         if jobs[0].kind is Kind.HAND:
             self._ask_for_survey()  # which finds the mail as it would after a drag
 
