@@ -8,6 +8,7 @@ from pydantic import ValidationError
 from pydantic_core import ErrorDetails
 
 from envoy_daemon.config.schema import LISTS, PER_ACCOUNT, SECTIONS
+from envoy_daemon.config.spellings import plain_key
 
 _SECRETS = {
     "password": "put the password in ~/.netrc, or set password_file, password_env or "
@@ -100,7 +101,7 @@ def _describe(problem: ErrorDetails) -> str:
 def _advice(key: str, section: str) -> str:
     from difflib import get_close_matches
 
-    key = key.lower().replace("-", "_")
+    key = plain_key(key)
     if key in _SECRETS:
         return f"secrets stay out of the config, so {_SECRETS[key]}"
     key = _OTHER_NAMES.get(key, key)

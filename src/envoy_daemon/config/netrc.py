@@ -100,9 +100,7 @@ def _entries(content: str) -> list[NetrcEntry]:
         elif key == "machine":
             entries.append(NetrcEntry(value.lower()))
         elif unknown_line and entry.user and entry.password:
-            entries.append(
-                NetrcEntry("")
-            )  # such as one whose `machine` is misspelt or commented out
+            entries.append(NetrcEntry(""))  # its `machine` may be misspelt or commented out
         elif token["stray"] or token["misquoted"]:
             entry.fault = entry.fault or f"line {line}: {_EXPECTED}"
         elif key in ("login", "user", "password"):

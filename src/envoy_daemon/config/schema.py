@@ -4,6 +4,7 @@ import os
 from collections import Counter
 from collections.abc import Collection
 from dataclasses import dataclass, field, replace
+from itertools import product
 from pathlib import Path
 from typing import Any, Self
 
@@ -17,7 +18,7 @@ from pydantic import (
     model_validator,
 )
 
-from envoy_daemon.config import moves, own_settings, spellings
+from envoy_daemon.config import own_settings, spellings
 from envoy_daemon.config.account import AccountConfig, OAuthConfig
 from envoy_daemon.config.llm import LlmConfig
 from envoy_daemon.config.privacy import PrivacyConfig
@@ -35,7 +36,8 @@ from envoy_daemon.config.sections import (
 )
 from envoy_daemon.config.values import Command, FilePath
 from envoy_daemon.core.errors import ConfigError
-from envoy_daemon.core.folder_names import lies_in
+from envoy_daemon.core.folder_names import folder_key, lies_in
+from envoy_daemon.core.folder_roles import role_of
 from envoy_daemon.core.values import Role
 
 
@@ -118,22 +120,26 @@ class Config(Section):
     def _has_no_other_use(cls, table: Any, info: ValidationInfo) -> Any:
         tables = (info.data.get(key) for key in ("snooze", "requests", "digest", "mute"))
         taken = [other.folder for other in tables if other and other.folder]
-        if table.folder:
-            moves.check_is_free(
-                table.folder, taken + info.data.get("filing", FilingConfig()).stages
-            )
+        taken += info.data.get("filing", FilingConfig()).stages
+        if folder := table.folder:
+            overlaps = any(lies_in(folder, other) or lies_in(other, folder) for other in taken)
+            if overlaps or role_of(folder) is not Role.ORDINARY:
+                raise ValueError(
+                    f'needs a folder with no other use, and "{folder}" has one; choose another'
+                )
         return table
 
     @field_validator("ageing")
     @classmethod
     def _fit_together(cls, rules: list[AgeingConfig], info: ValidationInfo) -> list[AgeingConfig]:
-        pairs, earlier = [(rule.folder, rule.to) for rule in rules], info.data
-        moves.check_no_cycle(pairs)
-        for key in earlier.keys() & {"snooze", "mute", "block"}:
-            moves.check_not_in((name for pair in pairs for name in pair), earlier[key].folder, key)
+        _check_no_cycle(rules)
+        earlier, named = info.data, [name for rule in rules for name in (rule.folder, rule.to)]
+        for key, name in product(earlier.keys() & {"snooze", "mute", "block"}, named):
+            if earlier[key].folder and lies_in(name, earlier[key].folder):
+                raise ValueError(f'names "{name}", which is a {key} folder; choose another')
         if {"privacy", "accounts"} <= earlier.keys():
-            for own in (account.private_folders for account in earlier["accounts"]):
-                moves.check_stays_private(pairs, earlier["privacy"].folders + own)
+            for account, rule in product(earlier["accounts"], rules):
+                _check_stays_private(rule, earlier["privacy"].folders + account.private_folders)
         return rules
 
     @model_validator(mode="wrap")
@@ -143,48 +149,48 @@ class Config(Section):
     ) -> Self:
         """Each account's merged settings are checked as a config of their own."""
         data = spellings.with_plain_keys(data)
-        written = data.get("accounts") if isinstance(data, dict) else None
-        if not (isinstance(written, list) and all(isinstance(entry, dict) for entry in written)):
+        accounts = data.get("accounts") if isinstance(data, dict) else None
+        if not (isinstance(accounts, list) and all(isinstance(one, dict) for one in accounts)):
             return check(data)
-        own = [{key: entry[key] for key in entry if key in PER_ACCOUNT} for entry in written]
-        if not any(own):
+        own_keys = [{key: one[key] for key in one if key in PER_ACCOUNT} for one in accounts]
+        if not any(own_keys):
             return check(data)
-        logins = [{key: entry[key] for key in entry if key not in PER_ACCOUNT} for entry in written]
+        logins = [{key: one[key] for key in one if key not in PER_ACCOUNT} for one in accounts]
         config = None
         try:
             config = check(data | {"accounts": logins})
         except ValidationError as error:
             if not all(map(own_settings.is_about_a_whole_table, error.errors())):
                 raise
-        tables, each = [], []
-        for index, (login, keys) in enumerate(zip(logins, own, strict=True)):
+        tables, merged = [], []
+        for index, (login, keys) in enumerate(zip(logins, own_keys, strict=True)):
             tables.append(own_settings.merged(cls, data, keys) | {"accounts": [login]})
             try:
-                each.append(cls.model_validate(tables[-1], context=info.context))
+                merged.append(cls.model_validate(tables[-1], context=info.context))
             except ValidationError as error:
                 raise (
                     own_settings.placed_in_account(error, index, keys) if keys else error
                 ) from None
-        config = config or check(tables[0])
+        config = config or check(tables[0])  # the general settings need not stand alone
         general = PrivacyConfig.model_validate(data.get("privacy", {})).folders
-        config.accounts[:] = [own._account_with_folders_beyond(general) for own in each]
-        for account, settings in zip(config.accounts, each, strict=True):
-            account._settings = {key: getattr(settings, key) for key in PER_ACCOUNT}
+        config.accounts[:] = [own._as_account(general) for own in merged]
         # Unless it is given, the total has room for each own budget, and one default for the rest.
         budgets = {
             index if "daily_budget_usd" in own.llm.model_fields_set else None: own.llm
-            for index, own in enumerate(each)
+            for index, own in enumerate(merged)
         }
         enough = sum(llm.daily_budget_usd for llm in budgets.values())
         total = dict(data.get("llm", {})).get("daily_budget_usd", enough)
         config._total_budget_usd = LlmConfig(daily_budget_usd=total).daily_budget_usd
         return config
 
-    def _account_with_folders_beyond(self, general: list[str]) -> AccountConfig:
-        """Its private folders can be listed in two places, and are kept in one."""
+    def _as_account(self, general_folders: list[str]) -> AccountConfig:
+        """Its one account, with these settings, and with its own private folders in one list."""
         (account,) = self.accounts
-        own = (Counter(self.privacy.folders) - Counter(general)).keys()
-        return account.model_copy(update={"private_folders": [*account.private_folders, *own]})
+        own = (Counter(self.privacy.folders) - Counter(general_folders)).keys()
+        account = account.model_copy(update={"private_folders": [*account.private_folders, *own]})
+        account._settings = {key: getattr(self, key) for key in PER_ACCOUNT}
+        return account
 
     def of(self, account: AccountConfig) -> Self:
         """This config with the account's own settings in place of the general ones."""
@@ -244,6 +250,32 @@ class Config(Section):
         return config.with_source(replace(self.source, accounts=tuple(names)))
 
 
+def _check_no_cycle(rules: list[AgeingConfig]) -> None:
+    targets: dict[str, str] = {}
+    for source, target in ((rule.folder, rule.to) for rule in rules):
+        if folder_key(source) in targets:
+            raise ValueError(f'has two rules for "{source}"; keep one')
+        targets[folder_key(source)] = target
+        path = [source, target]
+        while folder_key(path[-1]) != folder_key(source) and folder_key(path[-1]) in targets:
+            path.append(targets[folder_key(path[-1])])
+        if folder_key(path[-1]) == folder_key(source):
+            raise ValueError(
+                f"has a cycle, so mail would go round for ever ({' to '.join(path)}); change a rule"
+            )
+
+
+def _check_stays_private(rule: AgeingConfig, private: list[str]) -> None:
+    def is_private(folder: str) -> bool:
+        return any(lies_in(folder, root) for root in private)
+
+    if is_private(rule.folder) and not is_private(rule.to):
+        raise ValueError(
+            f'would move mail from the private folder "{rule.folder}" to "{rule.to}", which is '
+            "not private; make that private too, or choose another"
+        )
+
+
 # An account may have its own value for each of these.
 PER_ACCOUNT = tuple(key for key in Config.model_fields if key not in ("state_dir", "accounts"))
 
@@ -253,14 +285,9 @@ SECTIONS: dict[str, type[Section]] = {
     "accounts": AccountConfig,
     "accounts.oauth": OAuthConfig,
     "ageing": AgeingConfig,
-    "block": BlockConfig,
-    "digest": DigestConfig,
-    "filing": FilingConfig,
-    "follow_up": FollowUpConfig,
-    "llm": LlmConfig,
-    "metrics": MetricsConfig,
-    "mute": MuteConfig,
-    "privacy": PrivacyConfig,
-    "requests": RequestsConfig,
-    "snooze": SnoozeConfig,
+    **{
+        key: type(table.default)
+        for key, table in sorted(Config.model_fields.items())
+        if isinstance(table.default, Section)
+    },
 }

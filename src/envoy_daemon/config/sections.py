@@ -4,7 +4,7 @@ from typing import Any, Literal, Self
 
 from pydantic import BaseModel, ConfigDict, Field, field_validator, model_validator
 
-from envoy_daemon.config import moves, spellings
+from envoy_daemon.config import spellings
 from envoy_daemon.config.values import (
     Address,
     Command,
@@ -13,6 +13,7 @@ from envoy_daemon.config.values import (
     Line,
     LongDuration,
     ShortDuration,
+    Target,
     TimeOfDay,
     Weekdays,
 )
@@ -79,11 +80,16 @@ class FilingConfig(Section):
     max_new_folders_per_day: int = Field(
         5, ge=0, description="After this many, mail for a new folder is queued until the next day."
     )
-    stages: list[FolderName] = Field(
+    stages: list[Target] = Field(
         [], description='Folders that a conversation passes through, such as `["Active", "Done"]`.'
     )
 
-    _take_filing = field_validator("stages")(moves.check_stages)
+    @field_validator("stages")
+    @classmethod
+    def _differ(cls, stages: list[str]) -> list[str]:
+        if len(set(map(folder_key, stages))) < len(stages):
+            raise ValueError("names a folder twice; give each stage once")
+        return stages
 
 
 class SnoozeConfig(Section):
@@ -128,9 +134,7 @@ class BlockConfig(Section):
 class AgeingConfig(Section):
     folder: FolderName = Field(description="The folder whose mail ages, without its subfolders.")
     after: LongDuration = Field(description="How long after its arrival a mail moves on.")
-    to: FolderName = Field(description="Where it goes. Never Trash or Junk.")
-
-    _takes_filing = field_validator("to")(moves.check_target)
+    to: Target = Field(description="Where it goes. Never Trash or Junk.")
 
 
 class RequestsConfig(Section):
@@ -150,8 +154,7 @@ class RequestsConfig(Section):
 
     @model_validator(mode="after")
     def _check(self) -> Self:
-        marked = bool(self.address or self.subject_prefix)
-        if self.owners and not marked:
+        if self.owners and not (self.address or self.subject_prefix):
             raise ValueError("needs address or subject_prefix, to tell a request from other mail")
         return self
 

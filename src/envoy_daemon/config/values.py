@@ -15,7 +15,9 @@ from pydantic_core import CoreSchema, core_schema
 from envoy_daemon.core import text
 from envoy_daemon.core.durations import parse_duration
 from envoy_daemon.core.errors import Ambiguous, ConfigError
+from envoy_daemon.core.folder_roles import role_of
 from envoy_daemon.core.times_of_day import WEEKDAYS, parse_time_of_day, parse_weekdays
+from envoy_daemon.core.values import Role
 
 MAIL_ADDRESS = r'[^\s@<>(),;:"\\]+@[^\s@<>(),;:"\\]+'
 
@@ -134,6 +136,18 @@ def _folder(value: str) -> str:
     return "/".join(levels)
 
 
+def _target(folder: str) -> str:
+    role = role_of(folder)
+    if role in (Role.TRASH, Role.JUNK):
+        raise ValueError(
+            f'cannot be "{folder}": Envoy deletes nothing, and servers empty Trash and Junk by '
+            'themselves; choose a folder such as "Archive"'
+        )
+    if role is Role.INBOX or not role.takes_filing:
+        raise ValueError(f'cannot be "{folder}"; choose an ordinary folder, such as "Archive"')
+    return folder
+
+
 class Command(list[str]):
     """A program and its arguments. It is run without a shell, in the config file's directory."""
 
@@ -171,6 +185,7 @@ Weekdays = Annotated[
     AfterValidator(_single_weekdays),
 ]
 FolderName = Annotated[Line, AfterValidator(_folder)]
+Target = Annotated[FolderName, AfterValidator(_target)]
 Address = Annotated[Line, _read_by(host_and_port, 'a host and a port, such as "127.0.0.1:9477"')]
 Host = Annotated[Line, AfterValidator(_host)]
 Url = Annotated[Line, AfterValidator(_url)]

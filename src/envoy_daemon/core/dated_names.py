@@ -2,14 +2,12 @@
 
 import re
 from collections.abc import Iterator
-from contextlib import suppress
 from dataclasses import dataclass
 from datetime import date
-from email.utils import parsedate_to_datetime
 from functools import lru_cache
 from itertools import islice, product
 
-from envoy_daemon.core.clock import local_day, start_of
+from envoy_daemon.core.clock import local_day, moment_in, start_of
 from envoy_daemon.core.values import Mail
 
 _YEARS = range(1990, 2100)
@@ -47,14 +45,8 @@ class Pattern:
     parts: tuple[str | Spelling | None, ...]  # None stands for the year
 
     def name_for(self, day: date) -> str:
-        return "".join(
-            str(day.year)
-            if part is None
-            else part
-            if isinstance(part, str)
-            else part[day.month - 1]
-            for part in self.parts
-        )
+        parts = (str(day.year) if part is None else part for part in self.parts)
+        return "".join(part if isinstance(part, str) else part[day.month - 1] for part in parts)
 
 
 @dataclass(frozen=True, slots=True)
@@ -69,16 +61,14 @@ class DatedName:
 def readings(name: str) -> tuple[DatedName, ...]:
     """The ways to read the date in a name, the most usual first. "May" may be an abbreviation."""
     levels = [_TOKEN.findall(level) for level in name.split("/")]
-    years = {int(character) for level in levels for character in level if _is_year(character)}
+    years = {int(token) for level in levels for token in level if _is_year(token)}
     if len(years) != 1:
         return ()
     (year,) = years
     choices: list[list[str | Spelling | None]] = []
     months, is_plain = set(range(12)), True
     for level in levels:
-        words = [
-            character for character in level if character.isalnum() and character not in _UNITS
-        ]
+        words = [token for token in level if token.isalnum() and token not in _UNITS]
         only_date = all(_is_year(word) or any(_spellings(word)) for word in words)
         has_year = any(map(_is_year, words))
         is_plain &= only_date or not has_year
@@ -106,9 +96,7 @@ def day_of(*moments: float) -> date | None:
 
 def own_day(mail: Mail) -> date | None:
     """The earlier of a mail's arrival and its Date header, since an import resets the arrival."""
-    with suppress(ValueError, OverflowError):
-        return day_of(mail.stub.arrived, parsedate_to_datetime(mail.date).timestamp())
-    return day_of(mail.stub.arrived)
+    return day_of(mail.stub.arrived, moment_in(mail.date) or 0)
 
 
 def _is_year(token: str) -> bool:
