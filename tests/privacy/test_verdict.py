@@ -214,6 +214,9 @@ def test_senders_are_obeyed_as_people_type_them(user, envoy, seen):
         "*.ten.example": "i@ten.example",
         "@eleven.example.": "j@mail.eleven.example",
         "*twelve*": "k@twelve.example",
+        "nhs.uk, clinic.co.za, xn--e1afmkfd.xn--p1ai": "l@trust.nhs.uk",
+        "payroll.internal, @dr.dk": "m@dr.dk",
+        "@intranet.acme": "n@intranet.acme",
     }
     envoy.privacy["senders"] = list(typed)
     for address in typed.values():
@@ -224,7 +227,10 @@ def test_senders_are_obeyed_as_people_type_them(user, envoy, seen):
 
 @pytest.mark.parametrize(
     "entry",
-    ["Dr Smith", "Smith", "Dr. Smith", "a@b.example, Dr Smith", "dr@", ",", "https://b.example/"],
+    [
+        *("Dr Smith", "Smith", "Dr. Smith", "a@b.example, Dr Smith", "dr@", ","),
+        *("https://b.example/", "Dr.Smith", "dr.green", "ann.smith", "Ann.Ford", "clinic.con"),
+    ],
 )
 def test_a_sender_that_can_match_nobody_is_refused(envoy, entry):
     envoy.privacy["senders"] = [entry]

@@ -9,10 +9,13 @@ from pydantic import AfterValidator, Field
 from envoy_daemon.config.sections import Section
 from envoy_daemon.config.values import Line
 from envoy_daemon.core import text
+from envoy_daemon.core.domains import is_public
 
 _NAME = re.compile(r'"[^"]*"\s*(?=<)|\([^()@]*\)')
 _MAILTO = re.compile(r"mailto:\s*([^\s?<>,;]*)(?:\?[^\s<>,;]*)?")
 _PATTERN = re.compile(r"[^\s@:<>()\"\\]*@[^\s@:<>()\"\\/]+|[^\s@:<>()\"\\/]*[.*?][^\s@:<>()\"\\/]+")
+_SURELY_NO_NAME = re.compile(r"[@*?\[]|\.(com|org|net|example|test|invalid|internal|local|lan)$")
+_TITLES = ("dr.", "mr.", "mrs.", "ms.", "prof.")
 
 
 def address_key(address: str) -> str:
@@ -35,20 +38,31 @@ def globs_in(entry: str) -> list[str]:
         for name, _, address in (mailbox.rpartition("<") for mailbox in named):
             words += [*(word for word in name.split() if "@" in word), address.strip()]
         words += rest.split()
-    return [glob for word in words or [entry] for glob in _globs_of(word.strip("'\""))]
+    return [glob for word in words or [entry] for glob in _globs_of(word.strip("'\""), entry)]
 
 
-def _globs_of(word: str) -> list[str]:
+def _globs_of(word: str, entry: str) -> list[str]:
     word = word.rstrip(".")
     if not (_PATTERN.fullmatch(word) or re.fullmatch(r"[\w.+-]*\*", word)):
         raise ValueError(
             'must hold addresses, such as "dr@clinic.example", or domains, such as '
             '"clinic.example"; a name alone matches nobody'
         )
+    if not _SURELY_NO_NAME.search(word) and _may_be_name(word, entry):
+        raise ValueError(
+            f'must hold addresses or domains, and "{word}" looks like a name or a typo; if it is '
+            f'a domain, write "@{word}"'
+        )
     if "@" in word.lstrip("@"):
         return [word]
     domain = re.sub(r"^(@|\*?\.|www\.)", "", word)
     return [word, f"*@{domain}", f"*.{domain}"]
+
+
+def _may_be_name(word: str, entry: str) -> bool:
+    """Many surnames are top-level domains too, as in "dr.green" and "Ann.Ford"."""
+    is_spelt_so = word.startswith(_TITLES) or word.title() in entry
+    return (is_spelt_so and word.count(".") == 1) or not is_public(f"any.{word.lstrip('.')}")
 
 
 def _checked(entry: str) -> str:

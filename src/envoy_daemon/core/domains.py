@@ -44,7 +44,8 @@ def organisation(address: str) -> str:
 
 def is_public(host: str) -> bool:
     """Whether it could be reached on the internet, unlike "report.pdf"."""
-    return bool(_suffixes(with_punycode=True).privatesuffix(host, accept_unknown=False))
+    suffixes = _suffixes(with_punycode="xn--" in host.lower())
+    return bool(suffixes.privatesuffix(host, accept_unknown=False))
 
 
 @cache
