@@ -2,13 +2,12 @@
 
 from collections.abc import Awaitable, Callable, Collection
 from dataclasses import replace
-from functools import cached_property
 
 from envoy_daemon.config import PrivacyConfig
 from envoy_daemon.core.errors import CommandRefused, FolderMissing, PrivacyHold, Throttled
 from envoy_daemon.core.folder_names import find_folder, folder_key, lies_in
 from envoy_daemon.core.ports import Mailbox
-from envoy_daemon.core.values import Folder, FolderStatus, Ref, Role
+from envoy_daemon.core.values import Folder, FolderStatus, Ref, Role, Stub
 from envoy_daemon.lookup.read import read_mails
 from envoy_daemon.precedent.compare import MAILS_PER_FOLDER
 from envoy_daemon.store import Store
@@ -48,6 +47,7 @@ class PrivateFolders:
         self._facts = store.facts(_Facts)
         self._elsewhere = elsewhere
         self._has_followed_config = False
+        self.has_marks = self._has_marks()
 
     def is_private(self, folder: str) -> bool:
         return is_private_folder(self.config, folder)
@@ -56,11 +56,7 @@ class PrivateFolders:
         """Whether the marks of this folder, which may be gone or no longer listed, still count."""
         return self.is_private(cause) or cause not in self._facts.unlisted
 
-    @cached_property
-    def has_marks(self) -> bool:
-        return self._find_marks()
-
-    def _find_marks(self) -> bool:
+    def _has_marks(self) -> bool:
         return self._store.marks.any_for_good() or any(map(self.holds, self._store.marks.folders()))
 
     async def require(self, names: Collection[str]) -> None:
@@ -78,65 +74,57 @@ class PrivateFolders:
         """Mark all that lies in the private folders now. What can be read is, before any hold."""
         folders = await mailbox.folders()
         roles = {folder.name: folder.role for folder in folders}
-        private = [
-            name for name in roles if self.is_private(name) and roles[name] is not Role.CONTAINER
-        ]
+        private = [name for name in filter(self.is_private, roles) if roles[name] != Role.CONTAINER]
         others = [name for name in roles if roles[name] in _ALSO_READ and name not in private]
         statuses = await mailbox.status(private + others)
         if private and not self._store.marks.folders_read():
             await self._mark_put_aside(mailbox, folders, private[0])
-        refused = [
-            name
-            for name in private + others
-            if not (
-                name in statuses and await self._read(mailbox, name, roles[name], statuses[name])
-            )
-        ]
+        read = set()
+        for name in filter(statuses.__contains__, private + others):
+            try:
+                await self._read(mailbox, name, roles[name], statuses[name])
+                read.add(name)
+            except Throttled:
+                raise
+            except (CommandRefused, FolderMissing):
+                continue
         await self.require(roles)
         survey_failures = self._store.blame("survey failures")
         for name in private:
-            if name in refused or survey_failures.reason_to_give_up(Ref.whole(name)):
+            if name not in read or survey_failures.reason_to_give_up(Ref.whole(name)):
                 raise unreadable(name)
         if not self._has_followed_config:
             self._follow_config(folders)
 
-    async def _read(self, mailbox: Mailbox, folder: str, role: Role, status: FolderStatus) -> bool:
-        """Take note of the mail that has come since the last time. Returns whether that worked."""
+    async def _read(self, mailbox: Mailbox, folder: str, role: Role, status: FolderStatus) -> None:
+        """Take note of the mail that has come since the last time.
+
+        Unlike a `FolderCursor`, this skips no private mail, however old or unreadable.
+        """
         marks, is_private, is_sent = self._store.marks, self.is_private(folder), role is Role.SENT
-        if (
-            (first := marks.first_unread(folder, status, is_private=is_private))
-            == status.uidnext
-            != 0
-        ):
-            return True
-        try:
-            newest = MAILS_PER_FOLDER if first is None and not is_private else None
-            listing = await mailbox.listing(folder, first=first or 1, newest=newest)
-            if newest and not is_sent:  # the survey has the rest
-                listing = replace(listing, uids=listing.unread)
-            refs = listing.refs(folder)
-            for start in range(0, len(refs), _CHUNK):
-                some = refs[start : start + _CHUNK]
-                stubs = await mailbox.stubs(some) if is_private else []
-                known = {
-                    mail.fingerprint
-                    for mail in self._store.mails.known(s.fingerprint for s in stubs)
-                }
-                new = [s.ref for s in stubs if s.fingerprint not in known] if stubs else some
-                self._store.mails.note(
-                    await read_mails(mailbox, new, limit=_SENT_BYTES * is_sent), were_sent=is_sent
-                )
-                marks.lie_in(folder, stubs, with_earlier_mail=not is_sent)
-                marks.read_up_to(
-                    folder, status.uidvalidity, some[-1].uid + 1, is_private=is_private
-                )
-        except Throttled:
-            raise
-        except (CommandRefused, FolderMissing):
-            return False
+        first = marks.next_uid(folder, status.uidvalidity, is_private=is_private)
+        if first and first == status.uidnext:
+            return
+        newest = MAILS_PER_FOLDER if first is None and not is_private else None
+        listing = await mailbox.listing(folder, first=first or 1, newest=newest)
+        if newest and not is_sent:  # the survey has the rest
+            listing = replace(listing, uids=listing.unread)
+        refs = listing.refs(folder)
+        for start in range(0, len(refs), _CHUNK):
+            some = refs[start : start + _CHUNK]
+            stubs = await mailbox.stubs(some) if is_private else []
+            new = self._unknown_among(stubs) if stubs else some
+            mails = await read_mails(mailbox, new, limit=_SENT_BYTES if is_sent else 0)
+            self._store.mails.note(mails, were_sent=is_sent)
+            marks.lie_in(folder, stubs, with_earlier_mail=not is_sent)
+            marks.read_up_to(folder, status.uidvalidity, some[-1].uid + 1, is_private=is_private)
         reached = status.uidnext or max([first or 1, *(ref.uid + 1 for ref in refs)])
         marks.read_up_to(folder, status.uidvalidity, reached, is_private=is_private)
-        return True
+
+    def _unknown_among(self, stubs: list[Stub]) -> list[Ref]:
+        known = self._store.mails.known(stub.fingerprint for stub in stubs)
+        fingerprints = {mail.fingerprint for mail in known}
+        return [stub.ref for stub in stubs if stub.fingerprint not in fingerprints]
 
     async def _mark_put_aside(self, mailbox: Mailbox, folders: list[Folder], home: str) -> None:
         """A new state cannot tell which snoozed, muted or blocked mail was in a private folder."""
@@ -168,7 +156,7 @@ class PrivateFolders:
                 else:
                     store.marks.keep_for_good(name)
             self._facts.unlisted = unlisted
-        self.has_marks = self._find_marks()
+        self.has_marks = self._has_marks()
         self._has_followed_config = True
 
 

@@ -1,7 +1,7 @@
 """The journal as an assistant may see it: masked, without private mail or folders."""
 
-import json
 from collections.abc import Sequence
+from dataclasses import dataclass, replace
 from functools import partial
 
 from envoy_daemon.core.ports import Mailbox
@@ -17,14 +17,12 @@ _CHUNK = 50
 _WITHHELD = "This is not shown."
 
 
+@dataclass(frozen=True)
 class ScreenedJournal:
-    def __init__(
-        self, screen: Screen, lookup: ScreenedLookup, mailbox: Mailbox, store: Store
-    ) -> None:
-        self._screen = screen
-        self._lookup = lookup
-        self._mailbox = mailbox
-        self._store = store
+    screen: Screen
+    lookup: ScreenedLookup
+    mailbox: Mailbox
+    store: Store
 
     async def first(self, jobs: Sequence[Job], limit: int) -> list[Job]:
         """The first `limit` of the jobs that may be shown."""
@@ -36,58 +34,40 @@ class ScreenedJournal:
         return found[:limit]
 
     async def _public(self, jobs: Sequence[Job]) -> list[Job]:
-        jobs = [job for job in jobs if not self._store.outbox.has(job.message_id)]
+        jobs = [job for job in jobs if not self.store.outbox.has(job.message_id)]
         # A job knows neither recipients nor references nor text, so only the mail itself can tell.
-        mails = await mails_of(jobs, self._mailbox, self._store)
-        public = {mail.stub.ref: mail for mail in await self._lookup.public([*mails.values()])}
-        found = {
-            job: public[mail.stub.ref] for job, mail in mails.items() if mail.stub.ref in public
-        }
-        if self._screen.is_in_use:
-            return [self._masked(self._redacted(job), mail) for job, mail in found.items()]
+        mails = await mails_of(jobs, self.mailbox, self.store)
+        public = {mail.stub.ref: mail for mail in await self.lookup.public([*mails.values()])}
+        found = {job: public.get(mail.stub.ref) for job, mail in mails.items()}
+        if self.screen.is_in_use:
+            return [self._masked(self._redacted(job), mail) for job, mail in found.items() if mail]
         return [self._masked(job, found.get(job)) for job in jobs]
 
     def _masked(self, job: Job, mail: Mail | None) -> Job:
-        masked = partial(self._screen.masked, about=mail)
-        grounds = json.loads(job.grounds)
-        grounds["evidence"] = [
-            (
-                *(one.folder, one.probability, one.from_sender),
-                [(sender, masked(subject)) for sender, subject in one.similar],
+        masked = partial(self.screen.masked, about=mail)
+        evidence = (
+            replace(
+                one, similar=tuple((sender, masked(subject)) for sender, subject in one.similar)
             )
             for one in job.evidence
-        ]
-        return job._replace(
-            subject=masked(job.subject),
-            reason=masked(job.reason),
-            remark=masked(job.remark),
-            grounds=json.dumps(grounds),
+        )
+        return job.with_evidence(evidence)._replace(
+            subject=masked(job.subject), reason=masked(job.reason), remark=masked(job.remark)
         )
 
     def _redacted(self, job: Job) -> Job:
         """A folder that is gone may be a private one under its old name."""
-        known = self._store.folders.known()
-        shown = {
-            INBOX,
-            job.folder,
-            *self._screen.public(name for name in known if known[name].exists),
-        }
-        hidden = [candidate.folder for candidate in job.evidence if candidate.folder not in shown]
+        existing = (name for name, folder in self.store.folders.known().items() if folder.exists)
+        shown = {INBOX, job.folder, *self.screen.public(existing)}
+        hidden = [one.folder for one in job.evidence if one.folder not in shown]
 
         def said(words: str) -> str:
-            names = self._screen.names_private_folder(words) or any(
-                folder in words for folder in hidden
-            )
-            return _WITHHELD if names else words
+            names_hidden = any(folder in words for folder in hidden)
+            return _WITHHELD if names_hidden or self.screen.names_private_folder(words) else words
 
-        # The similar mails are stored by sender and subject, and may have become private since.
-        grounds = json.loads(job.grounds)
-        grounds["evidence"] = [
-            (candidate.folder, candidate.probability, candidate.from_sender, ())
-            for candidate in job.evidence
-            if candidate.folder in shown
-        ]
-        reason, remark = said(job.reason), said(job.remark)
+        reason = said(job.reason)
         if job.kind is Kind.STAGES:  # its reason quotes a later mail, which may be private
             reason = "It follows a later mail of its conversation."
-        return job._replace(reason=reason, remark=remark, grounds=json.dumps(grounds))
+        # The similar mails are stored by sender and subject, and may have become private since.
+        evidence = (replace(one, similar=()) for one in job.evidence if one.folder in shown)
+        return job.with_evidence(evidence)._replace(reason=reason, remark=said(job.remark))

@@ -227,18 +227,14 @@ class Screen:
 
 def evidence(precedent: Precedent, captions: dict[int, Caption]) -> tuple[Evidence, ...]:
     """The candidates, each with those of its similar mails that `captions` holds."""
-    return tuple(
-        Evidence(
-            candidate.folder,
-            candidate.probability,
-            candidate.from_sender,
-            tuple(
-                (captions[k].sender, captions[k].subject)
-                for k in candidate.similar
-                if k in captions
-            ),
-            tuple(captions[k].arrived for k in candidate.similar if k in captions),
-            series=candidate.series,
+    found = []
+    for one in precedent.candidates:
+        similar = [captions[key] for key in one.similar if key in captions]
+        named = tuple((mail.sender, mail.subject) for mail in similar)
+        arrivals = tuple(mail.arrived for mail in similar)
+        found.append(
+            Evidence(
+                one.folder, one.probability, one.from_sender, named, arrivals, series=one.series
+            )
         )
-        for candidate in precedent.candidates
-    )
+    return tuple(found)

@@ -2,6 +2,7 @@
 
 import json
 import sqlite3
+from collections.abc import Iterable
 from dataclasses import dataclass, field
 from enum import StrEnum
 from typing import Literal, NamedTuple
@@ -216,6 +217,10 @@ class Job(NamedTuple):
             )
         )
 
+    def with_evidence(self, evidence: Iterable[Evidence]) -> "Job":
+        grounds = json.loads(self.grounds) | {"evidence": _as_rows(evidence)}
+        return self._replace(grounds=json.dumps(grounds))
+
     @property
     def effort(self) -> Effort:
         cost, tokens_in, tokens_out, notes, tools = json.loads(self.grounds).get(
@@ -227,19 +232,17 @@ class Job(NamedTuple):
 COLUMNS = ", ".join(Job._fields)
 
 
+def _as_rows(evidence: Iterable[Evidence]) -> list[tuple[object, ...]]:
+    return [
+        (one.folder, round(one.probability, 6), one.from_sender, one.similar) for one in evidence
+    ]
+
+
 def grounds_of(decision: Decision) -> str:
     effort = decision.effort
     return json.dumps(
         {
-            "evidence": [
-                (
-                    candidate.folder,
-                    round(candidate.probability, 6),
-                    candidate.from_sender,
-                    candidate.similar,
-                )
-                for candidate in decision.evidence
-            ],
+            "evidence": _as_rows(decision.evidence),
             "effort": (
                 effort.cost_usd,
                 effort.input_tokens,

@@ -7,7 +7,7 @@ Only this module knows how the three are stored in one column.
 
 from collections.abc import Iterable
 
-from envoy_daemon.core.values import FolderStatus, Stub
+from envoy_daemon.core.values import Stub
 from envoy_daemon.store.database import EACH, Database, each
 from envoy_daemon.store.known_mail import KnownMail, KnownMails
 
@@ -44,9 +44,8 @@ class Marks:
         fingerprints = [stub.fingerprint for stub in stubs]
         marks = [mark for stub in stubs for mark in marks_of(stub)]
         if with_earlier_mail:
-            marks += (
-                key for mail in KnownMails(self._db).known(fingerprints) for key in mail.references
-            )
+            for mail in KnownMails(self._db).known(fingerprints):
+                marks += mail.references
         with self._db.transaction():
             self.add(folder, marks)
             sql = f"DELETE FROM private_marks WHERE cause = ? AND mark IN {EACH}"
@@ -63,9 +62,8 @@ class Marks:
         return self._db.column(sql, _FOR_GOOD)
 
     def any_for_good(self) -> bool:
-        return bool(
-            self._db.value("SELECT 1 FROM private_marks WHERE cause = ? LIMIT 1", _FOR_GOOD)
-        )
+        sql = "SELECT 1 FROM private_marks WHERE cause = ? LIMIT 1"
+        return bool(self._db.value(sql, _FOR_GOOD))
 
     def keep_for_good(self, folder: str) -> None:
         self.hand_over(folder, _FOR_GOOD)
@@ -79,16 +77,15 @@ class Marks:
 
     # How far each folder has been read
 
-    def first_unread(self, folder: str, status: FolderStatus, *, is_private: bool) -> int | None:
+    def next_uid(self, folder: str, uidvalidity: int, *, is_private: bool) -> int | None:
         """None if the folder is new, or has been renumbered."""
         sql = "SELECT uidnext FROM private_folders WHERE name = ? AND uidvalidity = ?"
-        return next(iter(self._db.column(sql, _key(folder, is_private), status.uidvalidity)), None)
+        return next(iter(self._db.column(sql, _key(folder, is_private), uidvalidity)), None)
 
     def folders_read(self) -> list[str]:
         """Those that were private then."""
-        return self._db.column(
-            "SELECT name FROM private_folders WHERE instr(name, ?) != 1", _NOT_PRIVATE
-        )
+        sql = "SELECT name FROM private_folders WHERE instr(name, ?) != 1"
+        return self._db.column(sql, _NOT_PRIVATE)
 
     def read_up_to(self, folder: str, uidvalidity: int, uidnext: int, *, is_private: bool) -> None:
         sql = "INSERT OR REPLACE INTO private_folders VALUES (?, ?, ?)"
