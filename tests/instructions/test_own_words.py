@@ -8,7 +8,6 @@ import pytest
 
 from envoy_daemon import message
 from envoy_daemon.core.values import RawMail, Ref, Stub
-from envoy_daemon.instructions.changes import is_command
 from envoy_daemon.instructions.own_words import own_words, without_signature
 from envoy_daemon.outbox.compose import compose
 
@@ -58,7 +57,7 @@ def words_in(subtype, body):
     mail = EmailMessage()
     mail.set_content(body, subtype=subtype)
     stub = Stub(Ref.whole("Sent"), "", "", 0, 0)
-    return own_words(message.parse(RawMail(stub, mail.as_bytes())).text, WRITTEN, is_command)
+    return own_words(message.parse(RawMail(stub, mail.as_bytes())).text, WRITTEN)
 
 
 @pytest.mark.parametrize("client", REPLIES)
@@ -78,7 +77,7 @@ def test_only_the_owners_words_are_left(client):
 def test_a_subject_in_quotation_marks_is_no_suggestion():
     line = 'Put "Biopsy results for the left kidney" back in INBOX.'
     written = compose("answer", "Re: Digest", f"What Envoy has changed:\n- {line}", 0).words
-    assert own_words(f"Thanks\nEnvoy: {line}", written, is_command) == "Thanks"
+    assert own_words(f"Thanks\nEnvoy: {line}", written) == "Thanks"
 
 
 def test_the_owner_may_name_a_mail_and_wrap_a_sentence():

@@ -5,10 +5,9 @@ import json
 import pytest
 
 from envoy_daemon.core.errors import Refusal
-from envoy_daemon.instructions.schemas import Pause
 from envoy_daemon.llm.schemas import JudgeReply, ReadNote, SearchEmails
 from envoy_daemon.llm.shown_mail import ShownMail
-from envoy_daemon.tools.schemas import MoveEmails, Undo
+from envoy_daemon.tools.schemas import MoveEmails, Pause, Undo
 from tests.llm.stage import mail
 from tests.support.model_replies import call, move, raw_call, text
 

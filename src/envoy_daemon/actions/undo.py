@@ -44,14 +44,20 @@ def can_be_undone(job: Job) -> bool:
     return job.state in (State.FILED, *OPEN)
 
 
+def with_their_steps(store: Store, what: Period | Sequence[int]) -> list[Job]:
+    """A mail and those that followed it into a stage go back together."""
+    if isinstance(what, Period):
+        jobs = what.jobs_in(store)
+    else:
+        jobs = store.jobs.by_id(what)
+        jobs += store.jobs.by_id(job.follows for job in jobs if job.follows)
+    return jobs + store.jobs.following(jobs)
+
+
 def store_undo(store: Store, what: Period | Sequence[int]) -> Undoing:
     """In one transaction, so that a running daemon files nothing between the look and the act."""
     with store.transaction(durable=True):
-        jobs = what.jobs_in(store) if isinstance(what, Period) else store.jobs.by_id(what)
-        # A mail and those that followed it into a stage go back together.
-        if not isinstance(what, Period):
-            jobs += store.jobs.by_id(job.follows for job in jobs if job.follows)
-        jobs += store.jobs.following(jobs)
+        jobs = with_their_steps(store, what)
         # A mail that has been moved several times goes back in one move.
         onward = {later for job in jobs if job.filed_at for later in store.jobs.onward_from(job)}
         jobs = [job for job in {*jobs, *onward} if job.state in OPEN or job not in onward]

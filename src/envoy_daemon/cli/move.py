@@ -50,7 +50,7 @@ def move(
         )
         reason = "You moved it with `envoyd move`."
         ids = store_moves(store, found, target, by="user", reason=reason)
-        jobs = asyncio.run(see_done(config, account, store, ids, "move"))
+        jobs = asyncio.run(see_done(config, account, store, ids))
     for mail in found:
         if mail.stub.ref.folder == target:
             stays = ", and now stays there" * (target == INBOX)

@@ -91,9 +91,7 @@ async def _take_back(
     with Store.open(config.state_dir, account.name) as store:
         require_moving(config, store, account)
         undoing = store_undo(store, chosen[account.name])
-        outcome = UndoResult.of(
-            await see_done(config, account, store, undoing.ids, "undo"), undoing
-        )
+        outcome = UndoResult.of(await see_done(config, account, store, undoing.ids), undoing)
     emptied = []
     if left_afresh := {job.source for job in outcome.back if job.voids_up_to is not None}:
         with suppress(EnvoyError):  # the undo is done, whatever the server does now

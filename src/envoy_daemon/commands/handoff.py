@@ -51,7 +51,7 @@ async def get_done(
 
 
 async def see_done(
-    config: Config, account: AccountConfig, store: Store, ids: list[int], what: str
+    config: Config, account: AccountConfig, store: Store, ids: list[int]
 ) -> list[Job]:
     """Have the stored moves of a command made, and return their jobs as they then are."""
     kinds = {job.kind for job in store.jobs.by_id(ids)}
@@ -67,6 +67,7 @@ async def see_done(
                     needs=["server"],
                 )
     except EnvoyError as error:
+        what = "move" if Kind.HAND in kinds else "undo"
         kind = ConfigError if isinstance(error, ConfigError) else EnvoyError
         raise kind(f"{error} The {what} is stored, and the next run makes it.") from None
     return store.jobs.by_id(ids)

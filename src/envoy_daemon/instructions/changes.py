@@ -8,36 +8,20 @@ from math import inf
 from envoy_daemon.actions.undo import can_be_undone, store_undo
 from envoy_daemon.core import text
 from envoy_daemon.core.errors import ConfigError, Refusal
-from envoy_daemon.core.ports import Clock
 from envoy_daemon.filing import pause
-from envoy_daemon.instructions import wishes
-from envoy_daemon.instructions.schemas import Pause, RemoveWish, Resume, SaveWish
 from envoy_daemon.llm import limits
 from envoy_daemon.llm.mail_tools import MailTools
 from envoy_daemon.llm.schemas import Tool
+from envoy_daemon.notes.wording import digests_in
 from envoy_daemon.store.facts import Fact, Facts
 from envoy_daemon.store.job import OPEN, UNDER_WAY, Job, State
 from envoy_daemon.store.kinds import LISTED, Kind
 from envoy_daemon.tools.calls import run_tool
 from envoy_daemon.tools.moves import NotMoved
-from envoy_daemon.tools.schemas import MOST_MOVES, Input
+from envoy_daemon.tools.schemas import MOST_MOVES, Input, Pause, RemoveWish, Resume, SaveWish
 from envoy_daemon.tools.view import View
 
 _MOVE_SECONDS = 20  # for which an answer waits for a move
-
-_COMMAND = re.compile(
-    r"""(?:please\ )?
-        (?: (?P<resume>resume)
-          | pause (?:\ (?:until|for)\ (?P<until>.+?))?
-          | undo (?P<ids>(?:(?:[\s,#\[\]]|and)+ \d{1,18}+)+) \]? )
-        (?:,?\ please)? [.!]*""",
-    re.IGNORECASE | re.VERBOSE,
-)
-
-
-def is_command(words: str) -> bool:
-    """Whether it needs no model."""
-    return bool(_COMMAND.fullmatch(words))
 
 
 class _Facts(Facts):
@@ -48,7 +32,6 @@ class _Facts(Facts):
 
 @dataclass
 class Changes(View):
-    clock: Clock
     wake: Callable[[], None]  # the mover
     occasion: str  # of the answer
     words: str  # the owner's own
@@ -68,14 +51,21 @@ class Changes(View):
         except ConfigError as error:
             raise Refusal(str(error)) from None
 
-    def obey(self, command: str) -> None:
+    def obey(self, command: re.Match[str]) -> str:
+        """Returns why it was refused, if it was."""
+        if self._recorded():  # it was obeyed before a crash
+            return ""
+        try:
+            if command["ids"]:
+                self._undo(list(map(int, re.findall(r"\d+", command["ids"]))))
+            else:
+                self._set(Resume() if command["resume"] else Pause(until=command["until"] or ""))
+        except Refusal as refusal:
+            return str(refusal)
+        return ""
+
+    def _undo(self, ids: list[int]) -> None:
         """The owner has typed the numbers, so unlike the model's tool this takes private mail."""
-        found = _COMMAND.fullmatch(command)
-        assert found
-        if not found["ids"]:
-            self._set(Resume() if found["resume"] else Pause(until=found["until"] or ""))
-            return
-        ids = list(map(int, re.findall(r"\d+", found["ids"])))
         with self.store.transaction(durable=True):
             jobs = {job.id: job for job in self.store.jobs.by_id(ids) if job.kind in LISTED}
             for number in ids:
@@ -91,9 +81,11 @@ class Changes(View):
         with store.transaction(durable=True):
             match asked:
                 case SaveWish():
-                    change = f'Saved your wish "{wishes.save(store, asked.text, self.words, now)}".'
+                    wish = store.wishes.save(asked.text, self.words, now)
+                    store.corrections.renew_wordings(digests_in(wish))
+                    change = f'Saved your wish "{wish}".'
                 case RemoveWish():
-                    change = f'Removed your wish "{wishes.remove(store, asked.text)}".'
+                    change = f'Removed your wish "{store.wishes.remove(asked.text)}".'
                 case Pause(until=until):
                     end = pause.end_of_pause(until, self.config.snooze, now) if until else inf
                     pause.pause(store, end)
@@ -110,9 +102,11 @@ class Changes(View):
     def note_moves(self, ids: list[int], cancelled: int = 0) -> None:
         if len({*self._move_ids(), *ids}) > MOST_MOVES:
             raise Refusal(f"One instruction moves at most {MOST_MOVES} mails.")
-        self._record(*ids, *[f"Cancelled the filing of {text.count(cancelled)}."] * bool(cancelled))
+        self._record(*ids)
+        if cancelled:
+            self._record(f"Cancelled the filing of {text.count(cancelled)}.")
 
-    async def see_done(self, ids: list[int], what: str = "") -> list[Job]:
+    async def see_done(self, ids: list[int]) -> list[Job]:
         self.wake()
         began = self.clock.now()
         while True:
@@ -124,14 +118,14 @@ class Changes(View):
 
     # Their record
 
-    def recorded(self) -> list[int | str]:
+    def _recorded(self) -> list[int | str]:
         return self.store.facts(_Facts).changes.get(self.occasion, [])
 
     def _record(self, *changes: int | str) -> None:
-        self.store.facts(_Facts).changes |= {self.occasion: [*self.recorded(), *changes]}
+        self.store.facts(_Facts).changes |= {self.occasion: [*self._recorded(), *changes]}
 
     def _move_ids(self) -> list[int]:
-        return [change for change in self.recorded() if isinstance(change, int)]
+        return [change for change in self._recorded() if isinstance(change, int)]
 
     def forget(self) -> None:
         facts = self.store.facts(_Facts)
@@ -141,7 +135,7 @@ class Changes(View):
         """Once the moves are made, or are late."""
         jobs = await self.see_done(self._move_ids())
         moves = map(_move_by_number if for_model else _move_in_words, jobs)
-        others = (change for change in self.recorded() if isinstance(change, str))
+        others = (change for change in self._recorded() if isinstance(change, str))
         return [text.line(line) for line in (*moves, *dict.fromkeys(others))]
 
 

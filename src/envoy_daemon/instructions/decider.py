@@ -3,11 +3,12 @@
 import asyncio
 import math
 from collections.abc import Callable
+from dataclasses import dataclass
 
 import structlog
 
 from envoy_daemon.config import AccountConfig, Config
-from envoy_daemon.core.errors import BudgetSpent, MailFailed, ModelDown, PrivacyHold, Refusal
+from envoy_daemon.core.errors import BudgetSpent, MailFailed, ModelDown, PrivacyHold
 from envoy_daemon.core.ports import Budget, Clock
 from envoy_daemon.core.values import INBOX, Answer, Mail
 from envoy_daemon.filing.conversations import Conversations
@@ -16,9 +17,8 @@ from envoy_daemon.filing.decide.decider import Decider, Decisions
 from envoy_daemon.filing.decide.model_access import ModelAccess
 from envoy_daemon.filing.decide.policy import Policy
 from envoy_daemon.filing.decide.requests import folder_of_requests
-from envoy_daemon.instructions.changes import Changes, is_command
-from envoy_daemon.instructions.own_words import own_words, without_signature
-from envoy_daemon.instructions.schemas import TOOLS
+from envoy_daemon.instructions.changes import Changes
+from envoy_daemon.instructions.own_words import COMMAND, own_words, without_signature
 from envoy_daemon.llm import Advisor
 from envoy_daemon.outbox.compose import compose, reply_subject
 from envoy_daemon.outbox.requests import MAX_QUESTION_LENGTH, with_sources
@@ -26,6 +26,7 @@ from envoy_daemon.store import Store
 from envoy_daemon.store.job import Decision, State, Wait
 from envoy_daemon.store.kinds import Kind
 from envoy_daemon.store.transitions import Step
+from envoy_daemon.tools.schemas import FOR_INSTRUCTIONS
 
 log = structlog.get_logger()
 
@@ -41,45 +42,37 @@ A reply of "pause", "resume", or "undo" with a mail's number still works."""
 _NOT_IN_SENT = "A reply to Envoy. It counts once its copy lies in Sent."
 
 
+@dataclass(eq=False)
 class Instructions(Decider):
-    def __init__(
-        self,
-        config: Config,
-        account: AccountConfig,
-        store: Store,
-        conversations: Conversations,
-        decisions: Decisions,
-        access: ModelAccess,
-        advisor: Advisor,
-        changes_for: Callable[[str, str], Changes],
-        clock: Clock,
-    ) -> None:
-        """`changes_for` takes an instruction's occasion and the owner's words."""
-        self._requests = config.requests
-        self._addresses = set(account.own_addresses())
-        self._store = store
-        self._decisions = decisions
-        self._access = access
-        self._advisor = advisor
-        self._changes_for = changes_for
-        self._clock = clock
+    config: Config
+    account: AccountConfig
+    store: Store
+    conversations: Conversations
+    decisions: Decisions
+    access: ModelAccess
+    advisor: Advisor
+    changes_for: Callable[[str, str], Changes]  # an instruction's occasion, and the owner's words
+    clock: Clock
+
+    def __post_init__(self) -> None:
+        self._addresses = set(self.account.own_addresses())
         self._in_turn = asyncio.Lock()  # "resume" follows "pause", and Sent may hold two copies
         self._copy_came = -math.inf
         if self._addresses:
-            conversations.on_sent.append(self._queue)
-            conversations.pauses.append(self._pause_for_sent)
+            self.conversations.on_sent.append(self._queue)
+            self.conversations.pauses.append(self._pause_for_sent)
 
     # Finding them
 
     def _queue(self, sent_mail: list[Mail]) -> None:
         for mail in reversed(sent_mail):  # oldest first
-            if self._answers_envoy(mail) and not self._store.outbox.has_told(_occasion_of(mail)):
-                self._store.jobs.add(mail.stub, Kind.INSTRUCTION)
+            if self._answers_envoy(mail) and not self.store.outbox.has_told(_occasion_of(mail)):
+                self.store.jobs.add(mail.stub, Kind.INSTRUCTION)
 
     def _pause_for_sent(self) -> float:
-        if abs(self._clock.now() - self._copy_came) < 60:
+        if abs(self.clock.now() - self._copy_came) < 60:
             return _EAGER_SECONDS
-        return _SENT_SECONDS if self._store.outbox.has_words() else math.inf
+        return _SENT_SECONDS if self.store.outbox.has_words() else math.inf
 
     def _answers_envoy(self, mail: Mail) -> bool:
         """Whether it is an instruction, provided that it lies in Sent."""
@@ -87,7 +80,7 @@ class Instructions(Decider):
         return (
             bool(recipients and recipients <= self._addresses and mail.references)
             and not (mail.generated or mail.is_called_forward)
-            and self._store.outbox.words_of(mail.references[-1]) is not None
+            and self.store.outbox.words_of(mail.references[-1]) is not None
         )
 
     def decide(self, case: Case, policy: Policy) -> Decision | Wait | None:
@@ -95,48 +88,47 @@ class Instructions(Decider):
             return Wait.MODEL
         if case.job.kind is not Kind.NEW or not self._answers_envoy(mail := case.mail):
             return None
-        if self._store.outbox.has_told(_occasion_of(mail)):
-            return Decision(
-                folder_of_requests(self._requests, policy), "request", "A reply to Envoy."
-            )
-        if mail.sender in {owner.lower() for owner in self._requests.owners} - self._addresses:
+        requests = self.config.requests
+        if self.store.outbox.has_told(_occasion_of(mail)):
+            return Decision(folder_of_requests(requests, policy), "request", "A reply to Envoy.")
+        if mail.sender in {owner.lower() for owner in requests.owners} - self._addresses:
             return None  # they have had an answer by `send_command`
-        self._copy_came = self._clock.now()
+        self._copy_came = self.clock.now()
         return Decision(INBOX, "request", _NOT_IN_SENT)
 
     # Carrying them out
 
     async def ask_model(self, case: Case, budget: Budget) -> bool:
-        store, mail, occasion = self._store, case.mail, _occasion_of(case.mail)
+        store, mail, occasion = self.store, case.mail, _occasion_of(case.mail)
         async with self._in_turn:
             written = "\f".join(filter(None, map(store.outbox.words_of, mail.references)))
             if store.outbox.has_told(occasion) or not written or self._is_suspect(case):
-                self._decisions.record(case, Decision(case.job.source, "request", "Left alone."))
+                self.decisions.record(case, Decision(case.job.source, "request", "Left alone."))
                 return False
             reply = mail.plain_text or mail.text  # only the plain version marks what it quotes
-            words = own_words(reply, written, is_command)[:MAX_QUESTION_LENGTH]
-            changes = self._changes_for(occasion, words)
+            words = own_words(reply, written)[:MAX_QUESTION_LENGTH]
+            changes = self.changes_for(occasion, words)
             answer = await self._carry_out(changes, case, budget)
             made = [f"- {line}" for line in await changes.in_words()]
             account = "\n".join(
                 ["What Envoy has changed:", *made] if made else ["Envoy has changed nothing."]
             )
             body = f"{with_sources(answer)}\n\n{account}".strip()
-            subject, now = reply_subject(mail.subject), self._clock.now()
+            subject, now = reply_subject(mail.subject), self.clock.now()
             with store.transaction(durable=True):
                 store.outbox.add(
                     compose(occasion, subject, body, now, answering=mail, suggesting=answer.text)
                 )
                 changes.forget()
                 decision = Decision(case.job.source, "request", "Answered.", effort=answer.effort)
-                self._decisions.record(case, decision)
+                self.decisions.record(case, decision)
                 self._decide_copies_again(mail)
         log.info("Answered an instruction", changes=len(made))
         return bool(answer.effort.input_tokens)  # only the model's answer ends an outage
 
     def _is_suspect(self, case: Case) -> bool:
         """Forged mail can land in Sent. A restored state does not know what has been done since."""
-        scan = self._store.scan
+        scan = self.store.scan
         oldest = max(scan.newest.arrived, scan.first_run or 0) - _OLDEST_SECONDS  # not by the clock
         is_old = case.mail.stub.arrived < max(oldest, scan.set_back)
         if cause := "it looks forged" if case.mail.passed is False else "it is old" * is_old:
@@ -146,18 +138,18 @@ class Instructions(Decider):
     async def _carry_out(self, changes: Changes, case: Case, budget: Budget) -> Answer:
         if not (words := changes.words):
             return Answer(_NO_WORDS)
-        if is_command(command := without_signature(words)):
+        if command := COMMAND.fullmatch(without_signature(words)):
             # A time in other words is left to the model.
-            refusal = _obey(changes, command)
-            if not (refusal and "pause" in command.lower() and not self._access.obstacle()):
+            refusal = changes.obey(command)
+            if not (refusal and command["until"] and not self.access.obstacle()):
                 return Answer(refusal)
         is_private = changes.screen.is_private(case.job.source)
-        if not (cause := self._access.obstacle() or "Your Sent folder is private." * is_private):
+        if not (cause := self.access.obstacle() or "Your Sent folder is private." * is_private):
             try:
-                return await self._advisor.follow(
+                return await self.advisor.follow(
                     changes.screen.masked(words),
                     await changes.in_words(for_model=True),
-                    tools=TOOLS,
+                    tools=FOR_INSTRUCTIONS,
                     run=changes.run,
                     shown=changes.shown,
                     lookup=changes.lookup,
@@ -166,27 +158,15 @@ class Instructions(Decider):
             except (BudgetSpent, MailFailed, ModelDown, PrivacyHold) as error:
                 cause = str(error)
         # A greeting or an unknown signature must not keep a command from working.
-        command = next(filter(is_command, words.splitlines()), "")
-        refusal = command and _obey(changes, command)
+        command = next(filter(None, map(COMMAND.fullmatch, words.splitlines())), None)
+        refusal = changes.obey(command) if command else ""
         return Answer(f"{refusal}\n\n{_NO_MODEL.format(cause=cause)}")
 
     def _decide_copies_again(self, sent: Mail) -> None:
-        replies = self._store.mails.replies_to(sent.references[-1:])
-        histories = self._store.jobs.about(reply.fingerprint for reply in replies).values()
+        replies = self.store.mails.replies_to(sent.references[-1:])
+        histories = self.store.jobs.about(reply.fingerprint for reply in replies).values()
         kept = (job for job, *_ in histories if job.state in (State.KEPT, State.DECIDED))
-        self._store.jobs.take(
-            Step.DECIDE_AGAIN, (job for job in kept if job.reason == _NOT_IN_SENT)
-        )
-
-
-def _obey(changes: Changes, command: str) -> str:
-    """Returns why it was refused, if it was. After a crash it may have been obeyed already."""
-    try:
-        if not changes.recorded():
-            changes.obey(command)
-    except Refusal as refusal:
-        return str(refusal)
-    return ""
+        self.store.jobs.take(Step.DECIDE_AGAIN, (job for job in kept if job.reason == _NOT_IN_SENT))
 
 
 def _occasion_of(mail: Mail) -> str:

@@ -7,7 +7,6 @@ since wrapping, markup and bullets change the rest. A line that is in doubt is l
 
 import re
 import unicodedata
-from collections.abc import Callable
 from functools import cache
 from itertools import accumulate, pairwise
 
@@ -18,9 +17,18 @@ _MOST_COPIED = 100  # letters in a line of the owner's, who may name a subject
 _WRAPPED_FROM = 60  # a line this long may go on in the next
 _LONGEST_HEADER = 250  # the library's patterns take cubic time
 _SUGGESTION = re.compile(r"\v([^\v]+)\v")
+# What Envoy obeys without a model.
+COMMAND = re.compile(
+    r"""(?:please\ )?
+        (?: (?P<resume>resume)
+          | pause (?:\ (?:until|for)\ (?P<until>.+?))?
+          | undo (?P<ids>(?:(?:[\s,#\[\]]|and)+ \d{1,18}+)+) \]? )
+        (?:,?\ please)? [.!]*""",
+    re.IGNORECASE | re.VERBOSE,
+)
 
 
-def own_words(reply: str, written: str, is_command: Callable[[str], bool]) -> str:
+def own_words(reply: str, written: str) -> str:
     lines = [line.strip() for line in reply.splitlines() if _letters(line) or line.strip() == "--"]
     keys, original = list(map(_letters, lines)), _letters(written)
     # The owner may type what Envoy has suggested, and a command.
@@ -35,7 +43,7 @@ def own_words(reply: str, written: str, is_command: Callable[[str], bool]) -> st
         goes_on = _goes_on(keys, at, original)
         follows_own_line = at > 0 and at - 1 not in marked and at - 1 not in quoted
         is_wrapped = follows_own_line and len(lines[at - 1]) >= _WRAPPED_FROM
-        if not goes_on and (key in suggested or is_command(lines[at])):
+        if not goes_on and (key in suggested or COMMAND.fullmatch(lines[at])):
             typed.add(at)
         elif (
             OWN_DOMAIN in lines[at]

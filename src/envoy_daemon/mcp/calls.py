@@ -68,17 +68,15 @@ class ClientCalls:
             raise _unquoted(error) from None
 
     def _accounts(self, config: Config, asked: schemas.Input) -> list[AccountConfig]:
-        accounts = config.accounts
-        names = ", ".join(account.name for account in accounts)
+        names = ", ".join(account.name for account in config.accounts)
         if asked.account:
-            if not (accounts := [account for account in accounts if account.name == asked.account]):
-                raise Refusal(f'There is no account "{field(asked.account)}"; use one of {names}.')
-            return accounts
+            if named := [account for account in config.accounts if account.name == asked.account]:
+                return named
+            raise Refusal(f'There is no account "{field(asked.account)}"; use one of {names}.')
         about = asked.moves[0] if isinstance(asked, schemas.MoveEmails) else asked
         handle = as_handle(getattr(about, "message_id", ""))
-        accounts = [
-            account for account in accounts if handle in self._shown_of(account).mails
-        ] or accounts
+        owners = [account for account in config.accounts if handle in self._shown_of(account).mails]
+        accounts = owners or config.accounts
         if len(accounts) > (_MOST_ACCOUNTS if isinstance(asked, _OF_EVERY_ACCOUNT) else 1):
             raise Refusal(f"Say which account: {names}.")
         return accounts
@@ -90,7 +88,7 @@ class ClientCalls:
         self, config: Config, account: AccountConfig, asked: schemas.Input, room: int
     ) -> str:
         """It holds no lock, and between calls no connection, so the daemon can run beside it."""
-        shown, privacy = self._shown_of(account), config.privacy_of(account)
+        shown, privacy, clock = self._shown_of(account), config.privacy_of(account), SystemClock()
         with Store.open(config.state_dir, account.name) as store:
             if isinstance(asked, schemas.MOVING):
                 require_moving(config, store, account)
@@ -98,11 +96,11 @@ class ClientCalls:
             if isinstance(asked, _BY_PRECEDENT) or privacy.folders or privacy.senders:
                 await ensure_survey(config, account, store)
             async with connected(config, account, store) as mailbox:
-                precedents = Precedents(store, SystemClock())
+                precedents = Precedents(store, clock)
                 screen = screen_for(config, account, store, precedents)
                 policy = partial(policy_of, config, store, mailbox, dry_run=False)
                 view = _ClientView(
-                    config, account, store, mailbox, precedents, screen, policy, shown
+                    config, account, store, mailbox, precedents, screen, policy, shown, clock
                 )
                 return await run_tool(view, MailTools(view.lookup, shown, room), asked, room)
 
@@ -111,9 +109,9 @@ class _ClientView(View):
     decided_by = "assistant"
     reason = "Your assistant moved it."
 
-    async def see_done(self, ids: list[int], what: str) -> list[Job]:
+    async def see_done(self, ids: list[int]) -> list[Job]:
         await self.mailbox.close()  # servers cap connections, and the mover needs one
-        return await see_done(self.config, self.account, self.store, ids, what)
+        return await see_done(self.config, self.account, self.store, ids)
 
 
 def _told(error: EnvoyError, config: Config, account: AccountConfig, room: int) -> str:

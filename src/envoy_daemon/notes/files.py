@@ -136,9 +136,8 @@ class Notes:
         """A digest of each sentence and line, with the time of the oldest file that holds it."""
         wishes = self._wishes().items()
         found = {digest: saved for wish, saved in wishes for digest in digests_in(wish)}
-        for name, path, status in sorted(
-            _statuses(self._find()), key=lambda note: -note[2].st_mtime
-        ):
+        newest_first = sorted(_statuses(self._find()), key=lambda note: -note[2].st_mtime)
+        for name, path, status in newest_first:
             with suppress(Refusal):
                 found |= dict.fromkeys(digests_in(self._text(name, path)), status.st_mtime)
         return found
@@ -147,9 +146,8 @@ class Notes:
         """It changes whenever a note may have."""
         found = self._find()
         files = [(str(path), stat.st_size, stat.st_ctime_ns) for _, path, stat in _statuses(found)]
-        return hashlib.sha256(
-            ascii((files, found.passed_over, *self._wishes().items())).encode()
-        ).hexdigest()
+        state = (files, found.passed_over, *self._wishes().items())
+        return hashlib.sha256(ascii(state).encode()).hexdigest()
 
     def digest(self) -> str:
         """Of what the user's own notes say."""

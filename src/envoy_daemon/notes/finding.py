@@ -22,9 +22,7 @@ _HIDDEN = (".", "~$")  # the second begins the name of Word's lock file
 class Found:
     paths: dict[str, Path] = field(default_factory=dict)  # by the note's name
     passed_over: list[str] = field(default_factory=list)  # each says what is not read, and why
-    not_markdown: dict[str, str] = field(
-        default_factory=dict
-    )  # likewise, by the name it would have
+    not_markdown: dict[str, str] = field(default_factory=dict)  # likewise, by its would-be name
 
 
 def name_key(name: str) -> str:

@@ -29,14 +29,12 @@ def mentions_in(note: str, folder: str, originals: Collection[str]) -> Iterator[
 
     Wrapping a note anew keeps its sentences, and adding to a list keeps its lines.
     """
-    if not names_folder(own_words(note, originals), folder):
+    if not _names(_without_copied(note, originals), folder):
         return
     name = _PASSAGE_END.split(folder.strip())[-1] or folder  # "St. Ives" spans two sentences
     for sentence in _PASSAGE_END.split(note):
-        if names_folder(_folded(sentence), name) and names_folder(
-            own_words(sentence, originals), name
-        ):
-            lines = [line for line in sentence.splitlines() if names_folder(_folded(line), name)]
+        if _names(_folded(sentence), name) and _names(_without_copied(sentence, originals), name):
+            lines = [line for line in sentence.splitlines() if _names(_folded(line), name)]
             yield from ([_digest(sentence), _digest(line)] for line in lines or [sentence])
 
 
@@ -53,7 +51,7 @@ def _digest(passage: str) -> str:
     return hashlib.sha256(" ".join(words).encode()).hexdigest()[:16]
 
 
-def own_words(note: str, originals: Iterable[str]) -> str:
+def _without_copied(note: str, originals: Iterable[str]) -> str:
     """`note` without links and without the sentences of `originals`, however they are wrapped."""
     words = _folded(note)
     copied = {
@@ -65,19 +63,23 @@ def own_words(note: str, originals: Iterable[str]) -> str:
     return _LINK.sub("\n", words)
 
 
-def names_folder(words: str, folder: str) -> bool:
+def _names(words: str, folder: str) -> bool:
     """Whether `words` hold the folder's path, or its last level unless that is only a number."""
     path = _folded(folder)
     level = path.rpartition("/")[2]
     name = level if any(char.isalpha() for char in level) else path
-    return bool(name) and any(
-        not is_one_word(words[: found.start()][-1:], name[0])
-        and not is_one_word(name[-1], words[found.end() :][:1])
-        for found in re.finditer(re.escape(name), words)
-    )
+    return bool(name) and any(whole_words(re.escape(name), words))
 
 
-def is_one_word(left: str, right: str) -> bool:
+def whole_words(pattern: str, words: str, flags: int = 0) -> Iterator[str]:
+    """The matches that neither begin nor end within a word."""
+    for found in re.finditer(pattern, words, flags):
+        before, after = words[: found.start()][-1:], words[found.end() :][:1]
+        if not (_is_one_word(before, found[0][0]) or _is_one_word(found[0][-1], after)):
+            yield found[0]
+
+
+def _is_one_word(left: str, right: str) -> bool:
     # Scripts without letter case, such as Chinese, may put no space between words.
     return all(char.isdigit() or char.lower() != char.upper() for char in (left, right))
 

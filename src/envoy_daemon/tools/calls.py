@@ -24,9 +24,7 @@ async def run_tool(view: View, reading: MailTools, asked: schemas.Input, room: i
         case schemas.MoveEmails():
             return await moves.move_emails(view, asked.moves, asked.reason)
         case schemas.SnoozeEmail():
-            folder = moves.snooze_folder(view.config, asked.until)
-            move = schemas.Move(message_id=asked.message_id, folder=folder)
-            return await moves.move_emails(view, [move], "")
+            return await moves.snooze_email(view, asked.message_id, asked.until)
         case schemas.Undo():
             return await moves.undo(view, asked.ids)
     raise AssertionError(asked.tool_name)

@@ -1,7 +1,6 @@
 """The tools that show what only Envoy knows: its log, its reasons and its precedent."""
 
 import json
-import time
 from collections.abc import Iterable, Mapping
 
 from envoy_daemon.actions.log_filter import LogFilter
@@ -25,7 +24,7 @@ _FIELD_BYTES = 300
 async def list_decisions(view: View, asked: ListDecisions, room: int) -> str:
     try:
         since, before = (
-            parse_moment(written, time.time()) if written.strip() else None
+            parse_moment(written, view.clock.now()) if written.strip() else None
             for written in (asked.since, asked.before)
         )
     except ConfigError as error:
@@ -54,13 +53,12 @@ async def explain_decision(view: View, job_id: int) -> str:
 async def suggest_folder(view: View, message_id: str) -> str:
     mail = await view.mail(message_id)
     (precedent,) = view.precedents.consult([mail])
-    captions = view.store.sightings.captions(
-        k for candidate in precedent.candidates for k in candidate.similar
-    )
-    brief = view.screen.brief(mail, view.policy().targets(precedent), precedent, captions)
+    similar = (key for candidate in precedent.candidates for key in candidate.similar)
+    captions, policy = view.store.sightings.captions(similar), view.policy()
+    brief = view.screen.brief(mail, policy.targets(precedent), precedent, captions)
     if not (brief and brief.evidence):
         return "There is no precedent for this mail."
-    sure = view.policy().sure_of(precedent, view.config.filing.threshold)
+    sure = policy.sure_of(precedent, view.config.filing.threshold)
     told = {
         "lies_in": field(mail.stub.ref.folder),
         "sure_of": sure.folder if sure and sure.folder in brief.folders else None,

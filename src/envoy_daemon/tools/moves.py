@@ -1,13 +1,11 @@
 """The tools of `--allow-moves`. Each stores jobs for the one mover, under the model's policy."""
 
-import time
 from collections.abc import Sequence
 from dataclasses import replace
 from functools import partial
 
 from envoy_daemon.actions.move import store_moves, target_named
-from envoy_daemon.actions.undo import UndoResult, can_be_undone, store_undo
-from envoy_daemon.config import Config
+from envoy_daemon.actions.undo import UndoResult, can_be_undone, store_undo, with_their_steps
 from envoy_daemon.core import text
 from envoy_daemon.core.clock import local_day
 from envoy_daemon.core.errors import EnvoyError, Refusal
@@ -26,7 +24,7 @@ class NotMoved(EnvoyError):
     """Unlike a `Refusal`, it may name a private folder."""
 
 
-async def move_emails(view: View, moves: Sequence[Move], reason: str) -> str:
+async def move_emails(view: View, moves: Sequence[Move], reason: str = "") -> str:
     """If one move is refused, none is made."""
     store, shown = view.store, view.shown
     reason = f"{view.reason} {field(reason, limits.REASON_BYTES)}".strip()
@@ -45,7 +43,7 @@ async def move_emails(view: View, moves: Sequence[Move], reason: str) -> str:
             for job_id in store_moves(store, [mail], target, by=view.decided_by, reason=reason)
         }
         view.note_moves(list(ids))
-    jobs = await view.see_done(list(ids), "move")
+    jobs = await view.see_done(list(ids))
     lines = [_outcome(job, ids[job.id], shown) for job in jobs]
     if there := len(mails) - len(jobs):
         lines.append(f"{text.count(there)} lay there already.")
@@ -54,27 +52,24 @@ async def move_emails(view: View, moves: Sequence[Move], reason: str) -> str:
     return "\n".join(lines)
 
 
-def snooze_folder(config: Config, until: str) -> str:
-    if not config.snooze.folder:
+async def snooze_email(view: View, message_id: str, until: str) -> str:
+    if not (root := view.config.snooze.folder):
         raise Refusal("Snooze is off; the owner can set `folder` under [snooze] in the config.")
-    return f"{config.snooze.folder}/{until.strip()}"
+    return await move_emails(view, [Move(message_id=message_id, folder=f"{root}/{until.strip()}")])
 
 
 async def undo(view: View, ids: Sequence[int]) -> str:
     store = view.store
-    jobs = [await view.job(job_id) for job_id in ids]
-    for job in jobs:
+    for job in [await view.job(job_id) for job_id in ids]:
         if not can_be_undone(job):
             raise Refusal(f"Decision {job.id} is {job.state}, so there is nothing to undo.")
-    # A conversation goes back from a stage as a whole, and some of it may be private.
-    jobs += store.jobs.by_id(job.follows for job in jobs if job.follows)
-    whole = list({*jobs, *store.jobs.following(jobs)})
+    whole = list(set(with_their_steps(store, ids)))  # some of a conversation may be private
     if len(await view.journal.first(whole, len(whole))) < len(whole):
         raise Refusal("That would move other mail too; the owner can run `envoyd undo`.")
     with store.transaction(durable=True):
         undoing = store_undo(store, ids)
         view.note_moves(undoing.ids, undoing.cancelled)
-    outcome = UndoResult.of(await view.see_done(undoing.ids, "undo"), undoing)
+    outcome = UndoResult.of(await view.see_done(undoing.ids), undoing)
     lines = [
         f"Decision {job.undoes or job.id}: back in {field(job.folder or '')}."
         for job in outcome.back
@@ -97,16 +92,14 @@ def _target(view: View, mail: Mail, name: str, chosen: list[str]) -> str:
     forbidden = Refusal(f'Mail cannot be moved into "{field(name)}"; choose another folder.')
     if view.screen.is_private(name):
         raise forbidden
-    target = target_named(name, policy, config.snooze, local_day(time.time()))
+    target = target_named(name, policy, config.snooze, local_day(view.clock.now()))
     if view.screen.is_private(target):
         raise forbidden
     if policy.snoozes(target):
         return target
     (precedent,) = view.precedents.consult([mail])
-    is_lifted = partial(
-        NoteChanges(view.store.notes(config.notes_dir), view.store).allow, precedent
-    )
-    return reviewer(lambda: policy, precedent.ruled_out, is_lifted)(target)
+    notes = NoteChanges(view.store.notes(config.notes_dir), view.store)
+    return reviewer(lambda: policy, precedent.ruled_out, partial(notes.allow, precedent))(target)
 
 
 async def _check_new_folders(view: View, targets: list[str]) -> None:
@@ -116,7 +109,7 @@ async def _check_new_folders(view: View, targets: list[str]) -> None:
         target for target in targets if target not in there and not view.policy().snoozes(target)
     }
     most = view.config.filing.max_new_folders_per_day
-    if new and len(new) + created_today(view.store.folders, time.time()) > most:
+    if new and len(new) + created_today(view.store.folders, view.clock.now()) > most:
         raise Refusal(f"At most {most} folders are created in a day; choose one that exists.")
 
 

@@ -1,4 +1,4 @@
-"""The tools' inputs. Docstrings and descriptions here are what the assistant reads."""
+"""The tools' inputs. Docstrings and descriptions here are what the model or the client reads."""
 
 from typing import Annotated, Literal
 
@@ -121,8 +121,44 @@ class Undo(Input):
     )
 
 
+# Only an instruction has these.
+
+
+class SaveWish(schemas.Tool):
+    """Keep a lasting wish of the owner's about their mail. All later filing follows it."""
+
+    tool_name = "save_wish"
+
+    text: str = Field(description="Copied word for word from what the owner wrote.")
+
+
+class RemoveWish(schemas.Tool):
+    """Drop one of the wishes in envoy/wishes."""
+
+    tool_name = "remove_wish"
+
+    text: str = Field(description="The wish, or a part that no other has.")
+
+
+class Pause(schemas.Tool):
+    """Leave all new mail in INBOX for a while."""
+
+    tool_name = "pause"
+    model_config = ConfigDict(extra="forbid", str_strip_whitespace=True)
+
+    until: str = Field("", description='Such as "3d" or "2027-01-20". Empty for no end.')
+
+
+class Resume(schemas.Tool):
+    """End the pause."""
+
+    tool_name = "resume"
+
+
 READING: tuple[type[Input], ...] = (
     *(SearchEmails, ReadEmail, ListFolders),
     *(ListDecisions, ExplainDecision, ListWaiting, SuggestFolder),
 )
 MOVING: tuple[type[Input], ...] = (MoveEmails, SnoozeEmail, Undo)
+_OF_INSTRUCTIONS: tuple[type[schemas.Tool], ...] = (SaveWish, RemoveWish, Pause, Resume)
+FOR_INSTRUCTIONS = READING + MOVING + _OF_INSTRUCTIONS

@@ -7,7 +7,7 @@ from typing import ClassVar
 
 from envoy_daemon.config import AccountConfig, Config
 from envoy_daemon.core.errors import Refusal
-from envoy_daemon.core.ports import Mailbox
+from envoy_daemon.core.ports import Clock, Mailbox
 from envoy_daemon.core.values import Mail
 from envoy_daemon.filing.decide.policy import Policy
 from envoy_daemon.llm.shown_mail import ShownMail, field
@@ -31,6 +31,7 @@ class View(ABC):
     screen: Screen
     policy: Callable[[], Policy]
     shown: ShownMail
+    clock: Clock
 
     decided_by: ClassVar[str]  # this and the next are what the journal says of its moves
     reason: ClassVar[str]
@@ -43,7 +44,7 @@ class View(ABC):
         """It is called within the transaction that stores them, which a `Refusal` takes back."""
 
     @abstractmethod
-    async def see_done(self, ids: list[int], what: str) -> list[Job]:
+    async def see_done(self, ids: list[int]) -> list[Job]:
         """Have the stored moves made, and return their jobs as they then are."""
 
     async def handle_of(self, message_id: str) -> str:

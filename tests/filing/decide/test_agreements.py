@@ -74,7 +74,7 @@ def test_an_unsure_answer_is_no_agreement(envoy, model, comes):
 def test_a_wish_counts_as_a_note(envoy, comes):
     assert comes() == ("Bills", "precedent")
     with envoy.store() as store:
-        store.wishes.add(TO_TAXES, time.time())
+        store.wishes.save(TO_TAXES, TO_TAXES, time.time())
     assert comes() == ("Taxes", "llm")
 
 
