@@ -19,14 +19,14 @@ class LlmConfig(Section):
     api: Api = Field("anthropic", description="Anthropic's Messages API, or either of OpenAI's.")
     base_url: Url | None = Field(
         None,
-        description="Any server that speaks that API. Without it: `$ANTHROPIC_BASE_URL` or else "
-        "Anthropic; or `$OPENAI_BASE_URL` for `openai`, which needs one of the two.",
+        description="Any server that speaks that API. Default: `$ANTHROPIC_BASE_URL`, else "
+        "Anthropic. `openai` needs this or `$OPENAI_BASE_URL`.",
     )
     api_key_file: SecretPath | None = Field(None, description="A file that holds the API key.")
     api_key_command: Command | None = Field(
         None,
-        description="A command that prints the API key. With neither: `$ANTHROPIC_API_KEY`, "
-        "or `$OPENAI_API_KEY` for `openai`, but [only for its vendor](privacy.md#other-models).",
+        description="A command that prints the API key. Default: `$ANTHROPIC_API_KEY` or "
+        "`$OPENAI_API_KEY`, [each only for its vendor](privacy.md#other-models).",
     )
     workspace_id: Line | None = Field(
         None, description="The workspace to use, for an API key that is not tied to one."
