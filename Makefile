@@ -7,7 +7,7 @@ FUZZ_SECONDS ?= 300
 # Tests and benchmarks start the program hundreds of times, and it should be compiled only once.
 unexport PYTHONDONTWRITEBYTECODE
 
-.PHONY: demo test lint soak fuzz bench bench-accuracy bench-prompts check-image
+.PHONY: demo test sweeps lint soak fuzz bench bench-accuracy bench-prompts check-image
 
 # $(VENV)/.EXTRA stands for the project installed with that extra.
 .PRECIOUS: $(VENV)/.%
@@ -21,7 +21,10 @@ demo: $(VENV)/.demo
 
 # Tests often wait for a server, so four workers pay even on two cores.
 test: $(VENV)/.test
-	$(BIN)/pytest -q -n 4 --dist worksteal
+	$(BIN)/pytest -q -n 4 --dist worksteal -m 'not sweep'
+
+sweeps: $(VENV)/.test
+	$(BIN)/pytest -q -n 4 --dist worksteal -m sweep
 
 lint: $(VENV)/.test $(VENV)/.lint
 	$(BIN)/ruff check .
@@ -30,7 +33,7 @@ lint: $(VENV)/.test $(VENV)/.lint
 	$(BIN)/lint-imports
 
 soak: $(VENV)/.test
-	ENVOYD_SOAK=1 $(BIN)/pytest -q -n auto tests/reliability
+	ENVOYD_SOAK=1 $(BIN)/pytest -q -n auto --maxschedchunk 1 tests/reliability tests/privacy/test_lives.py
 
 fuzz: $(VENV)/.fuzz
 	for target in $(FUZZ); do \

@@ -3,6 +3,7 @@
 import gc
 import os
 import tarfile
+import zlib
 from contextlib import ExitStack
 from functools import cache
 from pathlib import Path
@@ -11,15 +12,18 @@ import pytest
 
 from envoy_daemon.cli import startup
 from envoy_daemon.store.database import Database
-from tests.support import quick_schema
+from tests.support import dovecot, quick_schema
 from tests.support.lookups import Lookups
 from tests.support.relay import Relay
 from tests.support.servers import ServerMissing, server_for
+from tests.support.sweeps import swept
 from tests.support.web_user import user_of
 
 pytest_plugins = ["tests.support.model", "tests.support.envoy", "tests.support.time_zone"]
 
-MAIN_VARIANTS = ["dovecot", "no-move", "no-uidplus", "prefix", "courier", "cyrus", "pymap"]
+DOVECOTS = ["dovecot", "no-move", "no-uidplus", "prefix"]
+OTHER_PROGRAMS = ["courier", "cyrus", "pymap"]
+MAIN_VARIANTS = DOVECOTS + OTHER_PROGRAMS
 
 
 @pytest.fixture(scope="session", autouse=True)
@@ -83,6 +87,7 @@ def pytest_configure(config):
     config.addinivalue_line("markers", "on_gmail_too: run on the imitation of Gmail as well")
     config.addinivalue_line("markers", "api(*names): run with `stage` through each of these APIs")
     config.addinivalue_line("markers", "real_migrations: a new state goes through each of them")
+    config.addinivalue_line("markers", "sweep: left to `make sweeps`")
 
 
 def pytest_collection_finish():
@@ -95,10 +100,22 @@ def pytest_generate_tests(metafunc):
     marker = metafunc.definition.get_closest_marker
     gmail = ["gmail"] if marker("on_gmail_too") else []
     if "any_server" in metafunc.fixturenames:
-        metafunc.parametrize("any_server", MAIN_VARIANTS + gmail, indirect=True)
+        quick = [*_quick_variants(metafunc), *gmail]
+        metafunc.parametrize("any_server", swept(MAIN_VARIANTS + gmail, but=quick), indirect=True)
     elif marker("variant") or gmail:
         variants = marker("variant").args if marker("variant") else [None]
-        metafunc.parametrize("server", [*variants, *gmail], indirect=True)
+        quick = [name for name in variants if name not in OTHER_PROGRAMS] or variants[:1]
+        cases = swept([*variants, *gmail], but=[*quick, *gmail])
+        metafunc.parametrize("server", cases, indirect=True)
+
+
+def _quick_variants(test):
+    """Where `make test` runs an `any_server` test. For whole runs of Envoy, they take turns."""
+    if not dovecot.program():
+        return ["pymap"]
+    if "envoy" not in test.fixturenames:
+        return DOVECOTS
+    return [DOVECOTS[zlib.crc32(test.function.__name__.encode()) % len(DOVECOTS)]]
 
 
 @pytest.fixture

@@ -6,10 +6,10 @@ import random
 import pytest
 
 from tests.privacy.snooping import heard_by_a_client
-from tests.reliability.stage import SOAK
 from tests.support.envoy import DAY
 from tests.support.histories import has_filed, like
 from tests.support.model_replies import call, move
+from tests.support.sweeps import SOAK, swept
 
 CLINIC, LAWYER, FRIEND = "desk@clinic.example", "ann@law.example", "bo@family.example"
 MARKED = ("Hush", "test results", "clinic.example", "law.example", "Health", "917364", "Zx9Qk2")
@@ -192,7 +192,7 @@ class Life:
         step()
 
 
-@pytest.mark.parametrize("seed", range(60 if SOAK else 3))
+@pytest.mark.parametrize("seed", swept(range(60 if SOAK else 3), but=[0]))
 def test_nothing_marked_ever_leaves(user, envoy, model, seed):
     life = Life(seed, user, envoy, model)
     for _ in range(80 if SOAK else 30):

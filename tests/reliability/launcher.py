@@ -50,6 +50,7 @@ class Launcher:
             text=True,
         )
         self.pid = None
+        self.is_warm = False
 
     def start(self, envoy, *arguments, kill_at=None, fill_disk_at=None, poison=None):
         """`kill_at` is ("before" or "after", n), and like `fill_disk_at` counts commits from 1.
@@ -62,6 +63,7 @@ class Launcher:
     def warm_up(self, envoy, *arguments):
         """Run it in the launcher itself, so that later victims find all that is loaded lazily."""
         self._order(envoy, arguments, None)
+        self.is_warm = True
 
     def _order(self, envoy, arguments, faults):
         argv = ["envoyd", "--config", str(envoy.config_file), *map(str, arguments)]

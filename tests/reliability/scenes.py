@@ -1,7 +1,9 @@
 """The runs that are interrupted at every step. Each arranges a stage and says how it must end."""
 
 import time
+from collections.abc import Callable
 from dataclasses import dataclass
+from email import message_from_bytes
 
 from envoy_daemon.filing import pause as pauses
 from envoy_daemon.outbox.digest.wording import day
@@ -20,6 +22,7 @@ class Scene:
     ending: list  # the census afterwards
     decisions: list  # the subjects that the model is to be asked about
     filed: int | None = None  # the entries in the journal, if they are not the decisions
+    check: Callable = lambda: None  # of what must have happened outside the mailbox
 
 
 def _awkward_mail(user, *flags, folder="INBOX"):
@@ -152,6 +155,25 @@ def request(stage):
     return Scene(("--once",), ending, ["Envoy: any bills?"])
 
 
+def sending(stage):
+    """The answer to a request is also mailed. A kill may repeat that once, but never loses it."""
+    scene, home = request(stage), stage.envoy.home
+    stage.envoy.accounts[0]["addresses"] = ["help@home.example"]
+    stage.envoy.requests["send_command"] = ["sh", "-c", "cat > sent.$$"]
+    stage.model.says("None are due.")
+
+    def check():
+        # A kill between the command's start and its input leaves it with no mail to send.
+        sent = [
+            message_from_bytes(raw) for path in home.glob("sent.*") if (raw := path.read_bytes())
+        ]
+        answers = [(mail["To"], mail.get_payload(decode=True).strip()) for mail in sent]
+        assert answers in ([("me@home.example", b"None are due.")] * times for times in (1, 2))
+
+    scene.check = check
+    return scene
+
+
 def instruction(stage):
     """A reply to the welcome moves a mail, saves a wish, and is answered."""
     user, envoy = stage.user, stage.envoy
@@ -238,6 +260,7 @@ SCENES = {
         undo,
         backlog,
         request,
+        sending,
         instruction,
         follow_up,
         digest,

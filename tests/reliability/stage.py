@@ -1,7 +1,5 @@
 """A fresh account with Envoy behind a relay, and the promise as a check."""
 
-import os
-import random
 import shutil
 import subprocess
 import tempfile
@@ -22,9 +20,8 @@ from tests.support.consistency import check_store, mailbox_of
 from tests.support.envoy import Envoy, eventually
 from tests.support.model import ModelServer
 from tests.support.relay import Relay
+from tests.support.sweeps import SOAK, swept
 from tests.support.user import User
-
-SOAK = os.environ.get("ENVOYD_SOAK") == "1"
 
 # The server's variant, and whether it has UIDPLUS.
 SERVERS = {
@@ -35,19 +32,26 @@ SERVERS = {
     "cyrus": ("cyrus", True),
 }
 DOVECOTS = [it for it in SERVERS if it != "cyrus"]
+# How many lives a state machine plays, and on which server. The first life is the simplest.
+LIVES = (
+    [(server, 25) for server in DOVECOTS]
+    if SOAK
+    else swept([("uidplus", 2), ("move+uidplus", 3), ("neither", 3)], but=[("uidplus", 2)])
+)
 
 
-def sample(cases, size, seed):
-    cases = list(cases)
-    return cases if SOAK else random.Random(seed).sample(cases, min(size, len(cases)))
+def play_lives(life, *, lives, steps):
+    """Seeded runs of a state machine; returns how many. A soak has longer ones."""
+    played = []
 
+    def begin():
+        played.append(life())
+        return played[-1]
 
-def play_lives(life, *, steps):
-    """Seeded runs of a state machine. A soak has more and longer ones."""
     run_state_machine_as_test(
-        life,
+        begin,
         settings=settings(
-            max_examples=25 if SOAK else 3,
+            max_examples=lives,
             stateful_step_count=40 if SOAK else steps,
             derandomize=True,
             database=None,
@@ -56,6 +60,7 @@ def play_lives(life, *, steps):
             suppress_health_check=list(HealthCheck),
         ),
     )
+    return sum(hasattr(life, "stage") for life in played)
 
 
 @dataclass

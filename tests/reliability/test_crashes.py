@@ -7,8 +7,9 @@ import pytest
 
 from tests.reliability.launcher import KILLED
 from tests.reliability.scenes import SCENES
-from tests.reliability.stage import DOVECOTS, SOAK, sample
+from tests.reliability.stage import DOVECOTS
 from tests.support.envoy import eventually
+from tests.support.sweeps import SOAK, sample, swept
 
 # By its name, a request after the restart is told from one that the victim had on its way.
 LATER_MODEL = "claude-sonnet-5-6"
@@ -16,6 +17,7 @@ CHANGES = {"CREATE", "MOVE", "COPY", "STORE", "EXPUNGE", "APPEND"}
 CASES = [*itertools.product(SCENES, DOVECOTS), ("filing", "cyrus")]
 if not SOAK:  # all share the mover with `filing`, which is tried on every server
     CASES = [it for it in CASES if it[0] == "filing" or it[1] == "neither"]
+DEPTHS = ["every"] if SOAK else swept(["one", "some"], but=["one"])  # of the points to kill at
 
 
 def rehearse(stage_on, launcher, name, server):
@@ -29,6 +31,7 @@ def rehearse(stage_on, launcher, name, server):
         ending = launcher.run(stage.envoy, *scene.arguments)
         assert ending.code == 0, ending.output
         stage.holds(*scene.ending)
+        scene.check()
         return stage.relay.names, ending.commits
 
 
@@ -48,6 +51,7 @@ def restart_and_check(stage, scene):
     states = Counter(it["state"] for it in envoy.journal())
     entries = len(scene.decisions) if scene.filed is None else scene.filed
     assert states == Counter({"undone" if "undo" in scene.arguments else "filed": entries})
+    scene.check()
 
 
 def kill_at_command(stage, launcher, when, name, nth):
@@ -55,9 +59,10 @@ def kill_at_command(stage, launcher, when, name, nth):
     getattr(stage.relay, when)(name, lambda it: next(seen) == nth and launcher.kill(it))
 
 
+@pytest.mark.parametrize("depth", DEPTHS)
 @pytest.mark.parametrize(("name", "server"), CASES)
 def test_a_kill_at_any_step_loses_and_doubles_nothing(
-    stage_on, launcher, record_property, name, server
+    stage_on, launcher, record_property, name, server, depth
 ):
     commands, commits = rehearse(stage_on, launcher, name, server)
     # Nothing follows LOGOUT but the exit, which a kill would race with.
@@ -65,9 +70,13 @@ def test_a_kill_at_any_step_loses_and_doubles_nothing(
     steps = [it for it in steps if it[0] != "LOGOUT"] + [("commit", n + 1) for n in range(commits)]
     points = [(when, *step) for step in steps for when in ("before", "after")]
     risky = [it for it in points if it[1] in CHANGES and it[0] == "after"]
-    chosen = points if SOAK else sample(risky, 2, name + server) + sample(points, 2, name + server)
+    chosen = {
+        "one": sample(risky, 1, name),
+        "some": sample(risky, 2, name + server) + sample(points, 2, name + server),
+        "every": points,
+    }[depth]
 
-    kills = Counter()
+    kills = 0
     for when, step, nth in chosen:
         print("killing", when, step, nth)
         with stage_on(server) as stage:
@@ -78,10 +87,10 @@ def test_a_kill_at_any_step_loses_and_doubles_nothing(
             ending = launcher.run(stage.envoy, *scene.arguments, kill_at=kill_at)
             # Deciding and moving overlap, so a run may take a few steps fewer than another.
             assert ending.code in (KILLED, 0), ending.output
-            kills["commits" if kill_at else "commands"] += ending.code == KILLED
+            kills += ending.code == KILLED
             restart_and_check(stage, scene)
-    record_property("kills", dict(kills))
-    assert kills.total() >= (len(chosen) / 2 if SOAK else 1)
+    record_property("the process is killed", kills)
+    assert kills >= (len(chosen) / 2 if SOAK else 1)
 
 
 @pytest.mark.parametrize("server", ["move+uidplus", "neither"])
@@ -98,7 +107,7 @@ def test_a_disk_that_fills_at_any_commit_harms_no_mail(stage_on, launcher, recor
                 assert (ending.code, "its disk has space" in ending.output) == (1, True), ending
             assert "Traceback" not in ending.output
             restart_and_check(stage, scene)
-    record_property("failures", failures)
+    record_property("the disk fills at a commit", failures)
     assert failures
 
 

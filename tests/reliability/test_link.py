@@ -17,8 +17,9 @@ from envoy_daemon.imap.login import log_in
 from envoy_daemon.runtime import once
 from tests.reliability.launcher import KILLED
 from tests.reliability.scenes import SCENES, filing
-from tests.reliability.stage import DOVECOTS, SOAK, sample
+from tests.reliability.stage import DOVECOTS
 from tests.support.envoy import eventually
+from tests.support.sweeps import SOAK, sample, swept
 from tests.support.waiting import until
 
 LOST_REPLIES = [
@@ -51,7 +52,7 @@ def run_until_filed(stage, scene, how):
     eventually(lambda: not stage.relay.open)
 
 
-@pytest.mark.parametrize("how", ["once", "daemon"])
+@pytest.mark.parametrize("how", swept(["once", "daemon"], but=["once"]))
 @pytest.mark.parametrize(("name", "server", "command"), LOST_REPLIES)
 def test_a_lost_reply_makes_no_second_copy(stage_on, name, server, command, how):
     with stage_on(server) as stage:
@@ -92,7 +93,7 @@ def test_the_link_may_end_at_any_command(stage_on, record_property, server, how)
             relay = stage.relay
             relay.after("*", partial(fail, counter=itertools.count(), nth=nth, relay=relay))
             run_until_filed(stage, filing(stage), how)
-    record_property("faults", faults["ends"])
+    record_property("the link is cut at a command", faults["ends"])
     assert faults
 
 

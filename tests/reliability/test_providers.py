@@ -9,6 +9,7 @@ from tests.reliability.scenes import SCENES, filing
 from tests.support.dovecot import VARIANTS, Dovecot
 from tests.support.envoy import DAY, eventually
 from tests.support.providers import ALL_MAIL, PROVIDERS
+from tests.support.sweeps import swept
 from tests.support.user import User
 
 
@@ -26,7 +27,7 @@ def dovecot_with(account_on):
         server.stop()
 
 
-@pytest.mark.parametrize("name", SCENES)
+@pytest.mark.parametrize("name", swept(SCENES, but=["filing"]))
 def test_cyrus_ends_as_dovecot_does(stage_on, name):
     with stage_on("cyrus") as stage:
         scene = SCENES[name](stage)

@@ -18,7 +18,7 @@ from hypothesis.stateful import (
 )
 
 from envoy_daemon.store.job import UNDER_WAY
-from tests.reliability.stage import DOVECOTS, SOAK, play_lives
+from tests.reliability.stage import LIVES, play_lives
 from tests.support.consistency import check_store
 from tests.support.envoy import eventually
 from tests.support.model_replies import OVERLOADED, move
@@ -287,7 +287,10 @@ class Life(RuleBasedStateMachine):
         check_store(self.stage.envoy.state_dir, self.user)
 
 
-@pytest.mark.parametrize("kind", DOVECOTS if SOAK else ["move+uidplus", "neither"])
+@pytest.mark.parametrize(("kind", "lives"), LIVES)
 @pytest.mark.parametrize("when", ["arrival", "judged"])
-def test_the_users_wishes_hold_whatever_happens_in_whatever_order(stage_on, kind, when):
-    play_lives(lambda: Life(stage_on(kind), when), steps=20)
+def test_the_users_wishes_hold_whatever_happens_in_whatever_order(
+    stage_on, record_property, kind, lives, when
+):
+    played = play_lives(lambda: Life(stage_on(kind), when), lives=lives, steps=20)
+    record_property("a random sequence of filing alone", played)

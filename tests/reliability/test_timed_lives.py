@@ -15,7 +15,7 @@ from hypothesis.stateful import (
     rule,
 )
 
-from tests.reliability.stage import DOVECOTS, SOAK, play_lives
+from tests.reliability.stage import LIVES, play_lives
 from tests.support.consistency import check_store, mailbox_of
 from tests.support.model_replies import expects_reply, move
 from tests.support.user import Letter
@@ -331,6 +331,7 @@ class Life(RuleBasedStateMachine):
         assert {one["folder"] for one in self.envoy.status()["waiting_mail"]} <= {"INBOX"}
 
 
-@pytest.mark.parametrize("kind", DOVECOTS if SOAK else ["move+uidplus", "neither"])
-def test_the_users_last_act_stands(stage_on, kind):
-    play_lives(lambda: Life(stage_on(kind)), steps=25)
+@pytest.mark.parametrize(("kind", "lives"), LIVES)
+def test_the_users_last_act_stands(stage_on, record_property, kind, lives):
+    played = play_lives(lambda: Life(stage_on(kind)), lives=lives, steps=25)
+    record_property("a random sequence, with every timed feature on", played)

@@ -103,6 +103,10 @@ service imap-login {{
 _MOST_ACCOUNTS = 20_000
 
 
+def program():
+    return shutil.which("dovecot", path=f"{os.environ.get('PATH')}:/usr/sbin")
+
+
 class Dovecot(Server):
     def __init__(self, variant="dovecot", more=""):
         """`more` is added to the config."""
@@ -110,7 +114,7 @@ class Dovecot(Server):
         self._more = VARIANTS[variant] + "\n" + more
         self._owner = unprivileged()
         self._deliveries = itertools.count()
-        self._program = shutil.which("dovecot", path=f"{os.environ.get('PATH')}:/usr/sbin")
+        self._program = program()
         if not self._program:
             raise ServerMissing("Dovecot is not installed (Debian: dovecot-imapd)")
 

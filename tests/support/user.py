@@ -7,15 +7,31 @@ from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from datetime import UTC, datetime
 from email import message_from_bytes
+from email.headerregistry import HeaderRegistry
 from email.message import EmailMessage
 from email.policy import SMTP, default
 from email.utils import formatdate
+from functools import lru_cache
 
 from imapclient import IMAPClient
 
 from tests.support.servers import HOST, PASSWORD
 
 _numbers = itertools.count(1)
+
+
+class _KeptHeaders(HeaderRegistry):
+    """Parsing a header takes longer than delivering the mail, and most mails share theirs."""
+
+    def __init__(self):
+        super().__init__()
+        self._header = lru_cache(1000)(super().__call__)
+
+    def __call__(self, name, value):
+        return (self._header if isinstance(value, str) else super().__call__)(name, value)
+
+
+_POLICY = SMTP.clone(header_factory=_KeptHeaders())
 
 
 @dataclass(frozen=True)
@@ -37,7 +53,7 @@ def compose(
     headers=None,
 ):
     """A mail's bytes. It gets a Message-ID of its own, or none if that is ""."""
-    mail = EmailMessage(SMTP)
+    mail = EmailMessage(_POLICY)
     mail["From"], mail["To"], mail["Subject"], mail["Date"] = sender, to, subject, formatdate()
     if message_id != "":
         mail["Message-ID"] = message_id or f"<{next(_numbers):06}@mail.example>"
@@ -52,6 +68,7 @@ class User:
 
     def __init__(self, account, port=None):
         self.client = IMAPClient(HOST, port or account.process.plain_port, ssl=False, timeout=60)
+        self.client._imap.debug = 0  # or each line is formatted for a log that is off
         self.client.normalise_times = False
         self.client.login(account.user, PASSWORD)
         self._variant = account.variant

@@ -1,0 +1,33 @@
+"""How deep the tests go.
+
+`make test` leaves out the cases marked `sweep`, which repeat a test on further servers, seeds or
+mails. `make sweeps` runs those, and `make soak` tries every fault where the others take a sample.
+"""
+
+import os
+import random
+
+import pytest
+
+SOAK = os.environ.get("ENVOYD_SOAK") == "1"
+
+
+def sample(cases, size, seed):
+    cases = list(cases)
+    return cases if SOAK else random.Random(seed).sample(cases, min(size, len(cases)))
+
+
+def swept(cases, *, but):
+    """Parameters, of which `make test` runs only those in `but`."""
+    cases, quick = list(cases), list(but)
+    assert (quick or not cases) and all(case in cases for case in quick), (
+        "a promise would go untested"
+    )
+    return [
+        case if case in quick else pytest.param(*_values(case), marks=pytest.mark.sweep)
+        for case in cases
+    ]
+
+
+def _values(case):
+    return case if isinstance(case, tuple) else (case,)
