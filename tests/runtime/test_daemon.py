@@ -89,12 +89,14 @@ def test_an_hours_outage_parks_nothing_and_does_not_hammer(user, envoy, model, f
 
 def test_a_locked_state_holds_up_no_other_account(account_on, user, envoy, model, monkeypatch):
     monkeypatch.setattr(database, "_WAIT_SECONDS", 100)
-    waiting, explained = threading.Event(), database.Database._explained
-    monkeypatch.setattr(
-        database.Database,
-        "_explained",
-        lambda self: (self._path.name.startswith("other") and waiting.set()) or explained(self),
-    )
+    waiting, run = threading.Event(), database.Database.run
+
+    def noted(self, *statement):
+        if self._path.name.startswith("other"):
+            waiting.set()
+        return run(self, *statement)
+
+    monkeypatch.setattr(database.Database, "run", noted)
     envoy.add_account("other", other := account_on())
     model.says("Bills")
     with envoy.daemon(), closing(User(other)) as neighbour:

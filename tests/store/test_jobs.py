@@ -22,7 +22,8 @@ def store(tmp_path):
 
 
 def add(store, uid=1, kind=Kind.NEW):
-    return store.jobs.add(Stub(Ref("INBOX", 1, uid), f"print{uid}", "", 0, 0), kind)
+    stub = Stub(Ref("INBOX", 1, uid), f"print{uid}", "", 0, 0)
+    return store.jobs.by_id([store.jobs.add(stub, kind)])[0]
 
 
 @pytest.mark.parametrize("step", Step)

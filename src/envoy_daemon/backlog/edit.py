@@ -16,8 +16,8 @@ from envoy_daemon.core import charsets, text
 from envoy_daemon.core.errors import ConfigError, Refusal
 from envoy_daemon.core.folder_names import folder_key
 from envoy_daemon.core.values import INBOX, Nature, Ref, Stub
+from envoy_daemon.filing.decide.decisions import with_timing
 from envoy_daemon.filing.decide.policy import Policy
-from envoy_daemon.filing.decide.timing import with_timing
 from envoy_daemon.precedent.learner.kinds import is_plain_bulk_mail
 from envoy_daemon.store import Store
 from envoy_daemon.store.database import open_private

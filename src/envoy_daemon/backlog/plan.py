@@ -9,7 +9,7 @@ from envoy_daemon.core.errors import ConfigError
 from envoy_daemon.core.folder_names import lies_in
 from envoy_daemon.core.ports import Mailbox
 from envoy_daemon.core.values import INBOX, Mail, Ref, Stub
-from envoy_daemon.filing.decide.timing import LONG_WAIT_SECONDS
+from envoy_daemon.filing.decide.decisions import LONG_WAIT_SECONDS
 from envoy_daemon.filing.locate import MOVED_AWAY
 from envoy_daemon.precedent.history import as_surveyed
 from envoy_daemon.store import Store

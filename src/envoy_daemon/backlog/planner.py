@@ -13,7 +13,7 @@ from envoy_daemon.core import text
 from envoy_daemon.core.clock import start_of
 from envoy_daemon.core.dated_names import own_day, readings
 from envoy_daemon.core.values import Advice, Nature, Time
-from envoy_daemon.filing.decide.cases import Case
+from envoy_daemon.filing.decide.decider import Case
 from envoy_daemon.filing.decide.precedent_or_model import PrecedentOrModel
 from envoy_daemon.precedent.learner.features import extract
 from envoy_daemon.precedent.learner.kinds import is_plain_bulk_mail

@@ -9,10 +9,13 @@ from envoy_daemon.core.domains import organisation
 from envoy_daemon.core.errors import CommandRefused, Throttled
 from envoy_daemon.core.lookalikes import brand, is_named_after, name_key, skeleton
 from envoy_daemon.core.ports import Mailbox
-from envoy_daemon.core.values import Mail
+from envoy_daemon.core.values import INBOX, Mail
+from envoy_daemon.filing.decide.decider import Case, Decider
+from envoy_daemon.filing.decide.policy import Policy
 from envoy_daemon.filing.folder_cursor import BATCH, fetch_next
 from envoy_daemon.lookup.read import read_anywhere
 from envoy_daemon.store import Store
+from envoy_daemon.store.job import Decision, Wait
 from envoy_daemon.store.known_senders import KnownSender
 
 _KNOWN_FROM = 2  # filed mails
@@ -62,6 +65,16 @@ class Forgeries:
         if places:
             store.senders.do_without(places)
         return bool(places)
+
+
+class ForgedMail(Decider):
+    """It stays in INBOX, whatever precedent or the model would say of it."""
+
+    def decide(self, case: Case, policy: Policy) -> Decision | Wait | None:
+        if case.forgery:
+            return Decision(INBOX, "precedent", case.forgery)
+        # Only the survey can tell whether its sender's mail used to pass.
+        return Wait.SURVEY if case.early and case.mail.passed is False else None
 
 
 class _Comparison:

@@ -16,8 +16,7 @@ from envoy_daemon.core.ports import Mailbox
 from envoy_daemon.core.values import OWN_DOMAIN, Folder, Mail, Ref, Role
 from envoy_daemon.filing.chores import Chore
 from envoy_daemon.filing.conversations import Conversations
-from envoy_daemon.filing.decide.cases import Case
-from envoy_daemon.filing.decide.decider import Decider
+from envoy_daemon.filing.decide.decider import Case, Decider
 from envoy_daemon.filing.decide.policy import Policy
 from envoy_daemon.filing.folder_cursor import next_headers
 from envoy_daemon.filing.forgery import Forgeries

@@ -13,8 +13,7 @@ from envoy_daemon.core.errors import ConfigError, Refusal
 from envoy_daemon.core.ports import Clock
 from envoy_daemon.core.values import INBOX
 from envoy_daemon.filing.chores import Chore
-from envoy_daemon.filing.decide.cases import Case
-from envoy_daemon.filing.decide.decider import Decider
+from envoy_daemon.filing.decide.decider import Case, Decider
 from envoy_daemon.filing.decide.policy import Policy
 from envoy_daemon.filing.named_times import time_named, wake_moment
 from envoy_daemon.store import Store

@@ -12,8 +12,8 @@ from envoy_daemon.core.errors import BudgetSpent, MailFailed, ModelDown, Privacy
 from envoy_daemon.core.ports import Budget, Clock
 from envoy_daemon.core.values import INBOX, Answer, Mail
 from envoy_daemon.filing.conversations import Conversations
-from envoy_daemon.filing.decide.cases import Case
-from envoy_daemon.filing.decide.decider import Decider, Decisions
+from envoy_daemon.filing.decide.decider import Case, Decider
+from envoy_daemon.filing.decide.decisions import Decisions
 from envoy_daemon.filing.decide.model_access import ModelAccess
 from envoy_daemon.filing.decide.policy import Policy
 from envoy_daemon.filing.decide.requests import folder_of_requests

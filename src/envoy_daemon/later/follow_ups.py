@@ -16,8 +16,8 @@ from envoy_daemon.core.secrets import masked
 from envoy_daemon.core.values import Mail
 from envoy_daemon.filing.chores import Chore
 from envoy_daemon.filing.conversations import Conversations
-from envoy_daemon.filing.decide.cases import Case
-from envoy_daemon.filing.decide.decider import Decider, Decisions
+from envoy_daemon.filing.decide.decider import Case, Decider
+from envoy_daemon.filing.decide.decisions import Decisions
 from envoy_daemon.filing.decide.policy import Policy
 from envoy_daemon.filing.survey_schedule import CHECK_SECONDS
 from envoy_daemon.llm import Advisor

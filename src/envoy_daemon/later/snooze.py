@@ -25,8 +25,7 @@ from envoy_daemon.core.values import INBOX, FolderStatus, Mail, Ref, Role, Stub
 from envoy_daemon.core.when import can_wait
 from envoy_daemon.filing.chores import Chore, Refused
 from envoy_daemon.filing.conversations import Conversations
-from envoy_daemon.filing.decide.cases import Case
-from envoy_daemon.filing.decide.decider import Decider
+from envoy_daemon.filing.decide.decider import Case, Decider
 from envoy_daemon.filing.decide.policy import Policy
 from envoy_daemon.filing.folder_cursor import next_headers
 from envoy_daemon.filing.intake.scan import Scanner

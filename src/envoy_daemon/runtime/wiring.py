@@ -13,10 +13,8 @@ from envoy_daemon.filing.chores import Chores
 from envoy_daemon.filing.conversations import Conversations
 from envoy_daemon.filing.decide.background import Background
 from envoy_daemon.filing.decide.budget import DailyBudget
-from envoy_daemon.filing.decide.cases import Cases
-from envoy_daemon.filing.decide.decider import Decisions
 from envoy_daemon.filing.decide.deciding import Deciding
-from envoy_daemon.filing.decide.forged_mail import ForgedMail
+from envoy_daemon.filing.decide.decisions import Decisions
 from envoy_daemon.filing.decide.model_access import ModelAccess
 from envoy_daemon.filing.decide.note_watch import NoteWatch
 from envoy_daemon.filing.decide.policy import Policy
@@ -25,7 +23,7 @@ from envoy_daemon.filing.decide.queue import Queue
 from envoy_daemon.filing.decide.requests import Requests
 from envoy_daemon.filing.decide.settling import Settling
 from envoy_daemon.filing.decide.workers import Workers
-from envoy_daemon.filing.forgery import Forgeries
+from envoy_daemon.filing.forgery import ForgedMail, Forgeries
 from envoy_daemon.filing.intake.scan import Scanner
 from envoy_daemon.filing.intake.surprises import Surprises
 from envoy_daemon.filing.intake.wakes import Intake
@@ -191,8 +189,7 @@ def _wire(
         settling,
     )
     workers = Workers(filing.workers, filer.model_answers, access, store, clock, on_end=wakeup.set)
-    cases = Cases(mailbox, store, precedents, forgeries)
-    queue = Queue(mailbox, store, cases, access, workers, model_decides_all=filing.mode == "llm")
+    queue = Queue(mailbox, store, precedents, forgeries, access, workers, filing.mode == "llm")
     planner = Planner(store, filer, filing.workers)
 
     private, poll = screen.is_private, account.poll_seconds if watching else None

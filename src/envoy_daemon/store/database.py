@@ -7,6 +7,7 @@ import sqlite3
 import time
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import closing, contextmanager, suppress
+from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
@@ -19,7 +20,6 @@ log = structlog.get_logger()
 _MIGRATIONS = Path(__file__).with_name("migrations")
 _WAIT_SECONDS = 5  # for another process's write
 _CONVERSION_SECONDS = 120  # for another process that copies and converts the file
-_DAMAGED = (sqlite3.SQLITE_CORRUPT, sqlite3.SQLITE_NOTADB)
 _OLDEST_SQLITE = (3, 32)  # for iif(). RHEL 9 has 3.34, so no statement may need a newer one
 
 # A list of any length as one parameter: `WHERE id IN {EACH}`, bound to `each(ids)`.
@@ -79,6 +79,43 @@ def _statements(script: Path) -> list[str]:
     return sql.split(";\n")
 
 
+@dataclass(frozen=True, slots=True)
+class _Explained:
+    """Within it, a failure of SQLite becomes a `StateError`. A generator would cost far more."""
+
+    path: Path
+
+    def __enter__(self) -> None:
+        pass
+
+    def __exit__(self, _type: object, error: BaseException | None, _traceback: object) -> None:
+        is_bug = isinstance(error, (sqlite3.ProgrammingError, sqlite3.IntegrityError))
+        if isinstance(error, sqlite3.DatabaseError) and not is_bug:
+            raise StateError(self._message(error)) from None
+
+    def _message(self, error: sqlite3.DatabaseError) -> str:
+        match getattr(error, "sqlite_errorcode", sqlite3.SQLITE_CORRUPT) & 0xFF:
+            case sqlite3.SQLITE_BUSY:
+                return (
+                    f"Another program keeps the state file {self.path} locked; no mail is "
+                    "harmed, so close that program and try again."
+                )
+            case sqlite3.SQLITE_CORRUPT | sqlite3.SQLITE_NOTADB:
+                return (
+                    f"The state file {self.path} is damaged ({error}); no mail is harmed, so "
+                    "move the file away or delete it, and Envoy will learn your folders again."
+                )
+            case sqlite3.SQLITE_ERROR:
+                return (
+                    f"SQLite {sqlite3.sqlite_version} refuses a statement on {self.path} "
+                    f"({error}); no mail is harmed, so keep the file, and please report that."
+                )
+        return (
+            f"Cannot use the state file {self.path} ({error}); no mail is harmed, so check "
+            "that its disk has space and that the folder is writable."
+        )
+
+
 class Database:
     def __init__(self, path: Path, schema: str) -> None:
         """Open `path` and apply the migrations named `NNN_{schema}.sql` that it lacks."""
@@ -89,13 +126,14 @@ class Database:
                 "newer one, as `uv tool install --managed-python .` does."
             )
         self._path = path
+        self._explained = _Explained(path)
         self._committed: list[Callable[[], None]] = []
         # Closing a descriptor drops this process's SQLite locks on the file, so only a file
         # that no connection can be using is opened here.
         if not os.access(path, os.R_OK | os.W_OK):
             os.close(open_private(path))
         self._inodes = {path: _inode(path)}
-        with self._explained():
+        with self._explained:
             self._connection = sqlite3.connect(path, timeout=_WAIT_SECONDS, isolation_level=None)
         self._connection.row_factory = sqlite3.Row
         try:
@@ -137,7 +175,7 @@ class Database:
 
     def _switch_to_wal(self) -> None:
         """Of two processes that do this at once, SQLite turns one away without its usual wait."""
-        with self._explained():
+        with self._explained:
             deadline = time.monotonic() + _WAIT_SECONDS
             while True:
                 try:
@@ -153,7 +191,7 @@ class Database:
 
     def replace_with(self, other: "Database") -> None:
         """All or nothing, and for every process that has this file open."""
-        with self._explained():
+        with self._explained:
             other._connection.backup(self._connection)
 
     def depends_on(self, path: Path) -> None:
@@ -183,7 +221,7 @@ class Database:
             self.run("COMMIT")
         finally:
             actions, self._committed = self._committed, []
-            with self._explained():
+            with self._explained:
                 self._connection.rollback()
             if durable:
                 self.run("PRAGMA synchronous = NORMAL")
@@ -195,54 +233,27 @@ class Database:
         self._committed.append(action)
 
     def rows(self, sql: str, *parameters: object) -> list[sqlite3.Row]:
-        with self._explained():
+        with self._explained:
             return self._connection.execute(sql, parameters).fetchall()
 
     def column(self, sql: str, *parameters: object) -> list[Any]:
         return [row[0] for row in self.rows(sql, *parameters)]
 
     def value(self, sql: str, *parameters: object) -> Any:
-        return next(iter(self.column(sql, *parameters)), None)
+        rows = self.rows(sql, *parameters)
+        return rows[0][0] if rows else None
 
     def run(self, sql: str, *parameters: object) -> int:
         """Returns how many rows were changed."""
-        with self._explained():
+        with self._explained:
             return self._connection.execute(sql, parameters).rowcount
 
     def insert(self, sql: str, *parameters: object) -> int:
         """Returns the new row's id."""
-        with self._explained():
+        with self._explained:
             return self._connection.execute(sql, parameters).lastrowid or 0
 
     def run_many(self, sql: str, parameters: Iterable[Sequence[object]]) -> None:
         if rows := list(parameters):
-            with self.transaction(), self._explained():
+            with self.transaction(), self._explained:
                 self._connection.executemany(sql, rows)
-
-    @contextmanager
-    def _explained(self) -> Iterator[None]:
-        try:
-            yield
-        except (sqlite3.ProgrammingError, sqlite3.IntegrityError):
-            raise
-        except sqlite3.DatabaseError as error:
-            code = getattr(error, "sqlite_errorcode", sqlite3.SQLITE_CORRUPT) & 0xFF
-            if code == sqlite3.SQLITE_BUSY:
-                raise StateError(
-                    f"Another program keeps the state file {self._path} locked; no mail is "
-                    "harmed, so close that program and try again."
-                ) from None
-            if code in _DAMAGED:
-                raise StateError(
-                    f"The state file {self._path} is damaged ({error}); no mail is harmed, so "
-                    "move the file away or delete it, and Envoy will learn your folders again."
-                ) from None
-            if code == sqlite3.SQLITE_ERROR:
-                raise StateError(
-                    f"SQLite {sqlite3.sqlite_version} refuses a statement on {self._path} "
-                    f"({error}); no mail is harmed, so keep the file, and please report that."
-                ) from None
-            raise StateError(
-                f"Cannot use the state file {self._path} ({error}); no mail is harmed, so check "
-                "that its disk has space and that the folder is writable."
-            ) from None

@@ -1,15 +1,16 @@
 """A job: one mail to be decided or moved, from the queue to the journal."""
 
 import json
-import sqlite3
 from collections.abc import Iterable
 from dataclasses import dataclass, field
 from enum import StrEnum
+from operator import attrgetter
 from typing import Literal, NamedTuple
 
 from envoy_daemon.core.condition import Condition, Event, Observed
 from envoy_daemon.core.secrets import masked
 from envoy_daemon.core.values import INBOX, Effort, Evidence, Ref, Role, Stub, Time
+from envoy_daemon.store.database import Database
 from envoy_daemon.store.kinds import Kind
 
 
@@ -72,6 +73,21 @@ class Decision:
     expires: float | None = None
     settles: tuple[int, ...] = ()  # the jobs of earlier mail
 
+    def as_columns(self) -> dict[str, object]:
+        grounds = {"evidence": _as_rows(self.evidence), "effort": _effort_as_row(self.effort)}
+        return {
+            "folder": self.folder,
+            "decided_by": self.decided_by,
+            "reason": self.reason,
+            "sure": self.sure,
+            "early": self.early,
+            "grounds": _as_json(grounds),
+        }
+
+
+_effort_as_row = attrgetter("cost_usd", "input_tokens", "output_tokens", "notes", "tools")
+_as_json = json.JSONEncoder(ensure_ascii=False, separators=(",", ":")).encode
+
 
 class Job(NamedTuple):
     """A row of the table `jobs`. A frozen dataclass this wide takes ten times as long to make."""
@@ -128,11 +144,6 @@ class Job(NamedTuple):
     event: str | None  # these two are those of its mail's invitation
     event_sequence: int | None
     forgery: str  # why its mail looks forged, or ""
-
-    @classmethod
-    def of(cls, row: sqlite3.Row) -> "Job":
-        job_id, kind, state, condition, *rest = row
-        return cls(job_id, Kind(kind), State(state), condition and Condition.of(condition), *rest)
 
     def masked(self) -> "Job":
         """For showing. A job is stored masked only once its mail is read, and old ones are not."""
@@ -229,7 +240,8 @@ class Job(NamedTuple):
         return Effort(cost, tokens_in, tokens_out, tuple(notes), tuple(tools))
 
 
-COLUMNS = ", ".join(Job._fields)
+_COLUMNS = ", ".join(Job._fields)
+_KINDS, _STATES = {kind: kind for kind in Kind}, {state: state for state in State}
 
 
 def _as_rows(evidence: Iterable[Evidence]) -> list[tuple[object, ...]]:
@@ -238,19 +250,9 @@ def _as_rows(evidence: Iterable[Evidence]) -> list[tuple[object, ...]]:
     ]
 
 
-def grounds_of(decision: Decision) -> str:
-    effort = decision.effort
-    return json.dumps(
-        {
-            "evidence": _as_rows(decision.evidence),
-            "effort": (
-                effort.cost_usd,
-                effort.input_tokens,
-                effort.output_tokens,
-                effort.notes,
-                effort.tools,
-            ),
-        },
-        ensure_ascii=False,
-        separators=(",", ":"),
-    )
+def select(db: Database, condition: str, *parameters: object) -> list[Job]:
+    rows = db.rows(f"SELECT {_COLUMNS} FROM jobs WHERE {condition}", *parameters)
+    return [
+        Job._make((job_id, _KINDS[kind], _STATES[state], when and Condition.of(when), *rest))
+        for job_id, kind, state, when, *rest in rows
+    ]

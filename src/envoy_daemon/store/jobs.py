@@ -3,14 +3,12 @@
 from collections.abc import Collection, Iterable, Sequence
 from itertools import product
 
-from envoy_daemon.core.condition import NOW, ONCE_READ, Condition
+from envoy_daemon.core.condition import NOW, ONCE_READ
 from envoy_daemon.core.domains import party_of
-from envoy_daemon.core.ports import Clock
 from envoy_daemon.core.secrets import masked_subject
 from envoy_daemon.core.values import FolderStatus, Mail, Ref, Stub
-from envoy_daemon.store.database import EACH, Database, each
+from envoy_daemon.store.database import EACH, each
 from envoy_daemon.store.job import (
-    COLUMNS,
     OPEN,
     UNDER_WAY,
     Decision,
@@ -18,26 +16,13 @@ from envoy_daemon.store.job import (
     State,
     Timing,
     Wait,
-    grounds_of,
+    select,
 )
 from envoy_daemon.store.kinds import EVERY_KIND, IN_SENT, ONWARD, Kind
 from envoy_daemon.store.transitions import Step, Transitions
 
 
-def select(db: Database, condition: str, *parameters: object) -> list[Job]:
-    rows = db.rows(f"SELECT {COLUMNS} FROM jobs WHERE {condition}", *parameters)
-    return [Job.of(row) for row in rows]
-
-
-class Jobs:
-    def __init__(self, db: Database, clock: Clock) -> None:
-        self._db = db
-        self._clock = clock
-        transitions = Transitions(db, clock)
-        self.take = transitions.take
-        self.listeners = transitions.listeners
-        self.observers = transitions.observers
-
+class Jobs(Transitions):
     def _update(self, jobs: Iterable[Job], assignments: str, *parameters: object) -> None:
         """Of these jobs, the ones that are still open."""
         if ids := [job.id for job in jobs]:
@@ -137,46 +122,20 @@ class Jobs:
 
     # Queueing
 
-    def add(
-        self,
-        stub: Stub,
-        kind: Kind,
-        *,
-        sender: str = "",
-        subject: str = "",
-        entered: float = 0.0,
-        wait: Wait = Wait.NOTHING,
-        condition: Condition | None = None,
-    ) -> Job:
-        now = self._clock.now()
-        job_id = self._db.insert(
-            """INSERT INTO jobs (kind, state, waits_for, created, updated, source, uidvalidity,
-                uid, fingerprint, message_id, arrived, entered, sender, subject, condition)
-                VALUES (?, 'queued', ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)""",
-            *(kind, wait, now, now, *_place(stub.ref), stub.fingerprint, stub.message_id),
-            *(stub.arrived, entered, sender, subject, condition and condition.as_text()),
-        )
-        return select(self._db, "id = ?", job_id)[0]
+    def add(self, stub: Stub, kind: Kind, state: State = State.QUEUED, **columns: object) -> int:
+        """Returns the new job's id."""
+        now, ref = self._clock.now(), stub.ref
+        columns |= {"kind": kind, "state": state, "created": now, "updated": now}
+        columns |= {"source": ref.folder, "uidvalidity": ref.uidvalidity, "uid": ref.uid}
+        columns |= {name: getattr(stub, name) for name in ("fingerprint", "message_id", "arrived")}
+        sql = f"INSERT INTO jobs ({', '.join(columns)}) VALUES ({', '.join('?' * len(columns))})"
+        return self._db.insert(sql, *columns.values())
 
     def add_decided(self, mail: Mail, kind: Kind, state: State, **columns: object) -> int:
-        """A job whose `folder` is given, so that there is nothing to decide. Returns its id."""
-        now, stub = self._clock.now(), mail.stub
-        columns = {
-            **dict(zip(("source", "uidvalidity", "uid"), _place(stub.ref), strict=True)),
-            **dict.fromkeys(("created", "updated", "decided"), now),
-            **{name: getattr(stub, name) for name in ("fingerprint", "message_id", "arrived")},
-            "kind": kind,
-            "state": state,
-            "decided_by": kind,
-            "sender": mail.sender,
-            "subject": masked_subject(mail),
-            **columns,
-        }
-        return self._db.insert(
-            f"""INSERT INTO jobs ({", ".join(columns)})
-                VALUES ({", ".join("?" * len(columns))})""",
-            *columns.values(),
-        )
+        """A job whose `folder` is given, so that there is nothing to decide."""
+        described = {"sender": mail.sender, "subject": masked_subject(mail)}
+        decided = {"decided": self._clock.now(), "decided_by": kind}
+        return self.add(mail.stub, kind, state, **described | decided | columns)
 
     def add_undo(self, filed: Job, *, afresh: bool = False) -> int:
         """The job that takes `filed` back: a new one, unless one is under way.
@@ -276,20 +235,13 @@ class Jobs:
             ),
         )
 
-    def decide(self, job: Job, decision: Decision, timing: Timing, step: Step) -> None:
-        self.take(
-            step,
-            [job],
-            "",
-            decided=self._clock.now(),
-            folder=decision.folder,
-            decided_by=decision.decided_by,
-            reason=decision.reason,
-            sure=decision.sure,
-            early=decision.early,
-            grounds=grounds_of(decision),
-            **timing.as_columns(),
-        )
+    def decide(self, step: Step, decided: Iterable[tuple[Job, Decision, Timing]]) -> None:
+        now = {"decided": self._clock.now()}
+        columns = {
+            job: now | decision.as_columns() | timing.as_columns()
+            for job, decision, timing in decided
+        }
+        self.take_each(step, columns)
 
     # Moving
 

@@ -3,8 +3,7 @@
 from collections.abc import Collection
 
 from envoy_daemon.store.database import EACH, Database, each
-from envoy_daemon.store.job import OPEN, UNDER_WAY, Job
-from envoy_daemon.store.jobs import select
+from envoy_daemon.store.job import OPEN, UNDER_WAY, Job, select
 from envoy_daemon.store.kinds import FILINGS, IN_SENT, LISTED, Kind
 
 RETENTION_DAYS = 400

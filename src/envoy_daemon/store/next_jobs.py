@@ -4,8 +4,7 @@ from collections.abc import Collection, Iterable
 
 from envoy_daemon.core.ports import Clock
 from envoy_daemon.store.database import EACH, Database, each
-from envoy_daemon.store.job import Job, State, Wait
-from envoy_daemon.store.jobs import select
+from envoy_daemon.store.job import Job, State, Wait, select
 from envoy_daemon.store.kinds import Kind
 
 # If a job was last changed in the future, the clock has been set back, and its back-off is void.

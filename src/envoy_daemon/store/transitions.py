@@ -1,13 +1,13 @@
 """Every change of a job's state. No other module writes `jobs.state` of an existing job."""
 
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass
 from enum import Enum, unique
 from functools import partial
 
 from envoy_daemon.core.ports import Clock
 from envoy_daemon.store.database import EACH, Database, each
-from envoy_daemon.store.job import COLUMNS, OPEN, Job, State
+from envoy_daemon.store.job import OPEN, Job, State, select
 
 
 @unique
@@ -52,7 +52,7 @@ class Change:
     step: Step
     jobs: list[Job]
     is_decision: bool  # the step has stored one
-    is_first_decision: bool
+    undecided: set[int]  # the ids of the jobs that had none before
 
 
 class Transitions:
@@ -71,23 +71,35 @@ class Transitions:
 
         The others had left its states meanwhile, as when another process cancelled them.
         """
-        if not (decided := {job.id: job.decided for job in jobs}):
+        return self.take_each(step, dict.fromkeys(jobs, columns), remark)
+
+    def take_each(
+        self, step: Step, jobs: Mapping[Job, Mapping[str, object]], remark: str = ""
+    ) -> list[Job]:
+        """Like `take`, but each job has values of its own for the same columns."""
+        if not jobs:
             return []
-        ids, is_decision = list(decided), "decided" in columns
-        columns |= {"state": step.target, "remark": remark, "updated": self._clock.now()}
+        own = next(iter(jobs.values()))
+        shared = {"state": step.target, "remark": remark, "updated": self._clock.now()}
         if step is not Step.BEGIN_MOVE:  # that is only another try, so the trouble may last
-            columns |= {"not_before": 0, "goes_last": False, "waits_for": "", "held_by": ""}
+            shared |= {"not_before": 0, "goes_last": False, "waits_for": "", "held_by": ""}
+        assignments = ", ".join(f"{name} = ?" for name in (*own, *shared))
         with self._db.transaction():
             sql = f"SELECT id FROM jobs WHERE id IN {EACH} AND +state IN {EACH}"
-            taking = each(self._db.column(sql, each(ids), each(step.sources)))
-            assignments = ", ".join(f"{name} = ?" for name in columns)
-            sql = f"UPDATE jobs SET {assignments} WHERE id IN {EACH}"
-            self._db.run(sql, *columns.values(), taking)
-            rows = self._db.rows(f"SELECT {COLUMNS} FROM jobs WHERE id IN {EACH}", taking)
-            moved_on = sorted(map(Job.of, rows), key=lambda job: job.id)
+            taking = set(self._db.column(sql, each(job.id for job in jobs), each(step.sources)))
+            self._db.run_many(
+                f"UPDATE jobs SET {assignments} WHERE id = ?",
+                (
+                    (*jobs[job].values(), *shared.values(), job.id)
+                    for job in jobs
+                    if job.id in taking
+                ),
+            )
+            moved_on = select(self._db, f"id IN {EACH} ORDER BY id", each(taking))
             for listener in self.listeners:
                 listener(step, moved_on)
-            change = Change(step, moved_on, is_decision, is_decision and not any(decided.values()))
+            undecided = {job.id for job in jobs if not job.decided}
+            change = Change(step, moved_on, "decided" in own, undecided)
             for observer in self.observers:
                 self._db.after_commit(partial(observer, change))
         return moved_on

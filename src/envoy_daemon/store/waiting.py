@@ -8,8 +8,7 @@ from envoy_daemon.core.condition import NOW, ONCE_READ
 from envoy_daemon.core.ports import Clock
 from envoy_daemon.core.values import Mail, Stub
 from envoy_daemon.store.database import EACH, Database, each
-from envoy_daemon.store.job import Job, Timing
-from envoy_daemon.store.jobs import select
+from envoy_daemon.store.job import Job, Timing, select
 from envoy_daemon.store.kinds import FILINGS, Kind
 
 # A parked move is followed too, so that it is reported only for as long as its mail is there.

@@ -5,7 +5,7 @@ notes. Each template of a list or sender is a kind, and the rest of its mail is 
 """
 
 from envoy_daemon.core.values import INBOX
-from envoy_daemon.filing.decide.cases import Case
+from envoy_daemon.filing.decide.decider import Case
 from envoy_daemon.notes import Notes
 from envoy_daemon.precedent.learner import features, sketch
 from envoy_daemon.precedent.learner.kinds import SAME_KIND, Profile

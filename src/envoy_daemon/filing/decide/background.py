@@ -13,7 +13,7 @@ from envoy_daemon.core.values import (
     FiledMail,
     Role,
 )
-from envoy_daemon.filing.decide.cases import Case
+from envoy_daemon.filing.decide.decider import Case
 from envoy_daemon.privacy.screen import Screen
 from envoy_daemon.store import Store
 from envoy_daemon.store.sightings import Caption

@@ -4,8 +4,8 @@ from collections.abc import Callable, Collection, Sequence
 from typing import NamedTuple, Protocol
 
 from envoy_daemon.filing.conversations import Conversations
-from envoy_daemon.filing.decide.cases import Case
-from envoy_daemon.filing.decide.decider import Decider, Decisions
+from envoy_daemon.filing.decide.decider import Case, Decider
+from envoy_daemon.filing.decide.decisions import Decisions
 from envoy_daemon.filing.decide.model_access import ModelAccess
 from envoy_daemon.filing.decide.policy import Policy
 from envoy_daemon.filing.decide.precedent_or_model import PrecedentOrModel
@@ -66,7 +66,7 @@ class Deciding:
 
     async def read_next(self) -> Batch:
         """Sent comes first, since the mail may have been answered, or its sender written to."""
-        if await self._queue.catch_up():
+        if await self._queue.forgeries.catch_up(self._queue.mailbox):
             return Batch(1, [])
         if self._store.next_jobs.kinds_in(State.QUEUED, set(FILINGS).intersection(self._kinds)):
             await self._conversations.catch_up()
@@ -82,24 +82,25 @@ class Deciding:
             await self._access.learn_what_is_private()
             policy, for_model = self._policy(), self._access.open_to(self._kinds)
             with self._store.transaction():
-                for case in cases:
-                    self._decide(case, policy, may_ask=case.job.kind in for_model)
+                outcomes = ((case, self._decide(case, policy, for_model)) for case in cases)
+                self._decisions.record_all([(case, made) for case, made in outcomes if made])
         return (Kind.BACKLOG in self._kinds and self._planner.advance()) or bool(batch.size)
 
-    def _decide(self, case: Case, policy: Policy, *, may_ask: bool) -> None:
+    def _decide(self, case: Case, policy: Policy, for_model: Collection[Kind]) -> Decision | None:
+        """Returns the decision that is still to be stored, if there is one."""
         job = case.job
         if job.has_waited and not case.forgery and self._last.still_holds(case, policy):
             self._store.jobs.take(Step.DECIDE, [job])
-            return
+            return None
         decider, outcome = self._first_answer(case, policy)
         if job.kind is Kind.BACKLOG:
             outcome = self._planner.review(case, outcome)
         if isinstance(outcome, Decision):
-            self._decisions.record(case, outcome)
-            return
+            return outcome
         self._store.jobs.wait_for([job], outcome)
-        if outcome is Wait.MODEL and may_ask and self._workers.can_take(job):
+        if outcome is Wait.MODEL and job.kind in for_model and self._workers.can_take(job):
             self._workers.take(case, decider)
+        return None
 
     def _first_answer(self, case: Case, policy: Policy) -> tuple[Decider, Decision | Wait]:
         for decider in self._first:

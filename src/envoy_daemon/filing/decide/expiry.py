@@ -5,7 +5,7 @@ from datetime import date, timedelta
 from envoy_daemon.core.clock import start_of
 from envoy_daemon.core.secrets import holds_login_code
 from envoy_daemon.core.values import Expiry, Mail
-from envoy_daemon.filing.decide.cases import Case
+from envoy_daemon.filing.decide.decider import Case
 from envoy_daemon.precedent.learner import cues
 from envoy_daemon.precedent.learner.cues import CueKind
 from envoy_daemon.precedent.learner.words import tokens

@@ -15,8 +15,8 @@ from envoy_daemon.filing.conversations import Conversations
 from envoy_daemon.filing.decide import expiry
 from envoy_daemon.filing.decide.agreements import Agreements
 from envoy_daemon.filing.decide.background import Background
-from envoy_daemon.filing.decide.cases import Case
-from envoy_daemon.filing.decide.decider import Decider, Decisions
+from envoy_daemon.filing.decide.decider import Case, Decider
+from envoy_daemon.filing.decide.decisions import Decisions
 from envoy_daemon.filing.decide.policy import Policy, reviewer
 from envoy_daemon.filing.decide.settling import Settling
 from envoy_daemon.llm import Advisor

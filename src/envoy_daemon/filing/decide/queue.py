@@ -1,6 +1,7 @@
-"""Choose the queued jobs whose turn it is, and read their mail."""
+"""Choose the queued jobs whose turn it is, read their mail, and consult precedent on it."""
 
 from collections.abc import Collection
+from dataclasses import dataclass
 from functools import partial
 
 from envoy_daemon.core.backoff import backoff
@@ -15,47 +16,45 @@ from envoy_daemon.core.errors import (
     explained,
 )
 from envoy_daemon.core.ports import Mailbox
-from envoy_daemon.filing.decide.cases import Case, Cases
+from envoy_daemon.core.values import Mail
+from envoy_daemon.filing.decide.decider import Case
 from envoy_daemon.filing.decide.model_access import ModelAccess
 from envoy_daemon.filing.decide.workers import Workers
+from envoy_daemon.filing.forgery import Forgeries
+from envoy_daemon.filing.locate import MOVED_AWAY, relocate_or_lose, still_wanted
 from envoy_daemon.filing.retries import hold_for, park_hopeless, retry_alone
-from envoy_daemon.lookup.read import delivers_other_mail
+from envoy_daemon.lookup.read import DECISION_BYTES, delivers_other_mail, read_mails
+from envoy_daemon.precedent.consult import Precedents
 from envoy_daemon.store import Store
 from envoy_daemon.store.job import Job, State, Wait
-from envoy_daemon.store.kinds import Kind
+from envoy_daemon.store.kinds import FILINGS, IN_SENT, Kind
+from envoy_daemon.store.transitions import Step
 
 BATCH = 250
 
 
+@dataclass(eq=False)
 class Queue:
-    def __init__(
-        self,
-        mailbox: Mailbox,
-        store: Store,
-        cases: Cases,
-        access: ModelAccess,
-        workers: Workers,
-        *,
-        model_decides_all: bool,
-    ) -> None:
-        self._store = store
-        self._cases = cases
-        self.catch_up = cases.catch_up
-        self._access = access
-        self._workers = workers
-        self._model_decides_all = model_decides_all
-        self._blame = store.blame("read failures")
-        self._control = partial(delivers_other_mail, mailbox, store)
+    mailbox: Mailbox
+    store: Store
+    precedents: Precedents
+    forgeries: Forgeries
+    access: ModelAccess
+    workers: Workers
+    model_decides_all: bool
+
+    def __post_init__(self) -> None:
+        self._blame = self.store.blame("read failures")
 
     def next_jobs(self, kinds: Collection[Kind]) -> list[Job]:
         """Jobs of one kind and one UIDVALIDITY: a batch for precedent, or a few for the model."""
-        if not (kinds := self._store.next_jobs.kinds_in(State.QUEUED, kinds)):
+        if not (kinds := self.store.next_jobs.kinds_in(State.QUEUED, kinds)):
             return []
-        for_model = self._access.open_to(kinds)
+        for_model = self.access.open_to(kinds)
         # Mail that is bound for the model anyway is not fetched before a worker is near.
         # A backlog is read first, to be grouped.
         rationed = [
-            kind for kind in for_model if self._model_decides_all and kind is not Kind.BACKLOG
+            kind for kind in for_model if self.model_decides_all and kind is not Kind.BACKLOG
         ]
         jobs = (
             self._for_workers(rationed)
@@ -71,9 +70,8 @@ class Queue:
             return []
         try:
             refs = [job.ref for job in jobs]
-            cases = await self._blame.attempt(
-                refs, partial(self._cases.gather, jobs), self._control
-            )
+            control = partial(delivers_other_mail, self.mailbox, self.store)
+            cases = await self._blame.attempt(refs, partial(self._gather, jobs), control)
         except (StateError, PrecedentLost, FolderMissing, Renumbered):
             raise
         except Exception as error:
@@ -83,23 +81,70 @@ class Queue:
                 raise
             return []
         ended = set(refs) - {case.job.ref for case in cases}
-        self._store.blame("ask failures").start_afresh(ended)
+        self.store.blame("ask failures").start_afresh(ended)
         return cases
 
-    def _for_workers(self, kinds: Collection[Kind]) -> list[Job]:
-        if not self._workers.want_more:
+    async def _gather(self, jobs: list[Job]) -> list[Case]:
+        """The jobs share a kind and a UIDVALIDITY. A job ends if the user has acted first."""
+        try:
+            read = await self._fetch(jobs)
+        except FolderMissing:
+            if jobs[0].kind not in IN_SENT:
+                raise
+            self.store.jobs.take(Step.LOSE, jobs, MOVED_AWAY)
             return []
-        due = self._due([Wait.NOTHING, Wait.MODEL], kinds, self._workers.room)
-        return list(filter(self._workers.can_take, due))
+        except Renumbered:
+            read = await self._fetch(await relocate_or_lose(jobs, self.mailbox, self.store))
+        if jobs[0].kind in FILINGS:
+            read = self._judged(read)
+        early = not self.store.survey.surveyed
+        precedents = self.precedents.consult(
+            [mail for _, mail in read], backlog=jobs[0].kind is Kind.BACKLOG
+        )
+        similar = [
+            [key for candidate in precedent.candidates for key in candidate.similar]
+            for precedent in precedents
+        ]
+        known = self.store.sightings.captions(set().union(*similar))
+        return [
+            Case(job, mail, precedent, {key: known[key] for key in keys if key in known}, early)
+            for (job, mail), precedent, keys in zip(read, precedents, similar, strict=True)
+        ]
+
+    def _judged(self, read: list[tuple[Job, Mail]]) -> list[tuple[Job, Mail]]:
+        """Each job learns whether its mail looks forged, unless the user has chosen its folder."""
+        reasons = self.forgeries.judge([mail for _, mail in read])
+        judged = []
+        for (job, mail), reason in zip(read, reasons, strict=True):
+            if reason != job.forgery and job.decided_by not in ("user", Kind.SNOOZE):
+                self.store.jobs.mark_forged(job, reason)
+                job = job._replace(forgery=reason)
+            judged.append((job, mail))
+        return judged
+
+    async def _fetch(self, jobs: list[Job]) -> list[tuple[Job, Mail]]:
+        fetched = await read_mails(self.mailbox, [job.ref for job in jobs], limit=DECISION_BYTES)
+        mails = {mail.stub.ref: mail for mail in fetched}
+        with self.store.transaction():
+            self.store.jobs.describe((job, mails[job.ref]) for job in jobs if job.ref in mails)
+            self.store.jobs.release("reading", jobs)
+            wanted = still_wanted(self.store, jobs, {ref: mail.stub for ref, mail in mails.items()})
+        return [(job, mails[job.ref]) for job in wanted]
+
+    def _for_workers(self, kinds: Collection[Kind]) -> list[Job]:
+        if not self.workers.want_more:
+            return []
+        due = self._due([Wait.NOTHING, Wait.MODEL], kinds, self.workers.room)
+        return list(filter(self.workers.can_take, due))
 
     def _due(self, waits: list[Wait], kinds: Collection[Kind], limit: int) -> list[Job]:
-        in_hand = self._workers.in_hand
-        left_out = in_hand | self._workers.left_for_next_run
+        in_hand = self.workers.in_hand
+        left_out = in_hand | self.workers.left_for_next_run
         while True:
-            found = self._store.next_jobs.to_decide(waits, kinds, limit + len(left_out))
+            found = self.store.next_jobs.to_decide(waits, kinds, limit + len(left_out))
             jobs = due = [job for job in found if job.id not in left_out][:limit]
-            for blame in (self._blame, self._store.blame("ask failures")):
-                jobs = park_hopeless(self._store, blame, jobs)
+            for blame in (self._blame, self.store.blame("ask failures")):
+                jobs = park_hopeless(self.store, blame, jobs)
             if len(jobs) == len(due):
                 # Reading one that may kill the process would waste the conversations in flight.
                 return [job for job in jobs if not (in_hand and self._may_kill(job))]
@@ -110,9 +155,9 @@ class Queue:
     def _failed(self, jobs: list[Job], error: Exception) -> str:
         record = self._blame.record(jobs[0].ref)
         if record.verdict == Verdict.MAIL:
-            retry_alone(self._store, self._blame, jobs[0], explained(error))
+            retry_alone(self.store, self._blame, jobs[0], explained(error))
         elif record.verdict == Verdict.SERVICE or len(jobs) == 1:
-            hold_for(self._store, "reading", jobs, explained(error), backoff(record.failures))
+            hold_for(self.store, "reading", jobs, explained(error), backoff(record.failures))
         return record.verdict
 
 

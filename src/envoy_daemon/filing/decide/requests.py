@@ -6,8 +6,8 @@ from envoy_daemon.config import Config, RequestsConfig
 from envoy_daemon.core.errors import Refusal
 from envoy_daemon.core.ports import Budget, Clock, Lookup
 from envoy_daemon.core.values import INBOX
-from envoy_daemon.filing.decide.cases import Case
-from envoy_daemon.filing.decide.decider import Decider, Decisions
+from envoy_daemon.filing.decide.decider import Case, Decider
+from envoy_daemon.filing.decide.decisions import Decisions
 from envoy_daemon.filing.decide.policy import Policy
 from envoy_daemon.llm import Advisor
 from envoy_daemon.outbox import requests

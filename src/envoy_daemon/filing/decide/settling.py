@@ -13,10 +13,10 @@ from envoy_daemon.core.condition import Event
 from envoy_daemon.core.domains import party_of
 from envoy_daemon.core.values import Mail
 from envoy_daemon.core.when import can_wait
-from envoy_daemon.filing.decide.cases import Case
+from envoy_daemon.filing.decide.decider import Case
+from envoy_daemon.filing.decide.decisions import LONG_WAIT_SECONDS
 from envoy_daemon.filing.decide.expiry import may_be_bill_or_alert
 from envoy_daemon.filing.decide.model_access import ModelAccess
-from envoy_daemon.filing.decide.timing import LONG_WAIT_SECONDS
 from envoy_daemon.precedent.learner import cues
 from envoy_daemon.precedent.learner.cues import CueKind
 from envoy_daemon.precedent.learner.words import tokens
@@ -66,7 +66,7 @@ class Settling:
         """
         earlier = self._earlier(case, for_model=True) if case.job.kind is Kind.NEW else ()
         return any(
-            (job.decided_by or job.stranger or job.id in self._needing_model)
+            (job.decided_by or _may_need_model(job, case.job) or job.id in self._needing_model)
             and (case.job.arrived - job.arrived < LONG_WAIT_SECONDS or _is_to_do(job))
             and {CueKind.ACCESS, CueKind.CODE}.isdisjoint(cues.kinds(tokens(job.subject)))
             for job, _ in earlier
@@ -111,6 +111,11 @@ class Settling:
             return earlier.kind is later.kind and earlier.state is not State.WAITING
         is_new = earlier.kind is Kind.NEW and earlier.state is State.QUEUED
         return is_new or earlier.state is State.WAITING
+
+
+def _may_need_model(earlier: Job, later: Job) -> bool:
+    """Strangers' mail is read last, so it may not have had its turn yet."""
+    return earlier.stranger and bool(earlier.waits_for or not later.stranger)
 
 
 def _likeness(mail: Mail, job: Job) -> tuple[bool, int, float]:

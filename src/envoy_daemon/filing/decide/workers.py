@@ -25,8 +25,7 @@ from envoy_daemon.core.errors import (
 from envoy_daemon.core.ports import Budget, Clock
 from envoy_daemon.core.tasks import all_of
 from envoy_daemon.filing.decide.budget import RetryBudget
-from envoy_daemon.filing.decide.cases import Case
-from envoy_daemon.filing.decide.decider import Decider
+from envoy_daemon.filing.decide.decider import Case, Decider
 from envoy_daemon.filing.decide.model_access import ModelAccess
 from envoy_daemon.filing.pause import paused_until
 from envoy_daemon.filing.retries import hold_for, retry_alone

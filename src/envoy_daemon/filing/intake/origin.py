@@ -62,7 +62,7 @@ def _keep(store: Store, job: Job, folder: str, *, sure: bool) -> None:
         return
     reason = f'It came late just as a mail left "{folder}", so you may have moved it here.'
     kept = Decision(INBOX, "precedent", reason, sure=False)
-    store.jobs.decide(job, kept, Timing(ONCE_READ), Step.KEEP)
+    store.jobs.decide(Step.KEEP, [(job, kept, Timing(ONCE_READ))])
 
 
 def _is_at_home(store: Store, job: Job, folder: str) -> bool:

@@ -178,7 +178,7 @@ class Scanner:
         if store.folders.are_labels:  # the survey may have met it in All Mail alone
             store.sightings.unsettle(stub.fingerprint for stub in stubs)
         forgotten = set(surprises.forgotten(uidvalidity, stubs))
-        unknown, marked_unread, retried = [], [], []
+        unknown, marked_unread, reminders, retried = [], [], [], []
         on_its_way: list[Job] = []
         for stub in stubs:
             history, is_marked = histories[stub.fingerprint], stub.ref.uid <= passed
@@ -199,13 +199,13 @@ class Scanner:
             elif not is_marked:
                 unknown.append(stub)
             elif not self._config.refile_when_marked_unread:
-                job = store.jobs.add(stub, Kind.NEW)
-                store.waiting.note_marked_unread([job])
-                store.jobs.take(Step.SKIP, [job], "You marked it unread as a reminder.")
+                reminders.append(store.jobs.add(stub, Kind.NEW))
             elif history.jobs and history.jobs[0].state is State.PARKED:
                 retried.append(stub)
             else:
                 marked_unread.append(stub)
+        store.waiting.note_marked_unread(skipped := store.jobs.by_id(reminders))
+        store.jobs.take(Step.SKIP, skipped, "You marked it unread as a reminder.")
 
         undated = [stub for stub in unknown if not stub.dated and stub.ref.uid in recent]
         dated = [stub for stub in unknown if stub.dated or stub.ref.uid not in recent]
@@ -221,12 +221,12 @@ class Scanner:
         for listener in self.listeners if new else ():
             listener(new)
         if has_come:  # their jobs say when they came, for ageing
-            spared = [self._queue_late(stub) for stub in set(unknown).difference(new)]
+            spared = store.jobs.by_id(map(self._add_late, set(unknown).difference(new)))
             store.jobs.take(Step.SKIP, spared, "It came with much other old mail.")
         asked_for = surprises.among_marked_unread(marked_unread, self._queue)
         if self._watching:
             store.jobs.put_off(asked_for, BURST_SECONDS, "")
-        asked_for += map(self._queue, retried)
+        asked_for += self._queue(retried)
         on_its_way = [job for job in on_its_way if job.kind in FILINGS and job.state in OPEN]
         store.waiting.note_marked_unread(job for job in (*asked_for, *on_its_way) if job.condition)
         store.jobs.put_strangers_last([*jobs, *asked_for])
@@ -238,23 +238,26 @@ class Scanner:
         """Late mail gets a job even if it is not to be filed, so that a drag is found out."""
         # The last scan too must have been made under this setting.
         takes_read = self._timed and self._store.scan.takes_read_mail
-        now, jobs = self._clock.now(), []
+        now, ids = self._clock.now(), []
         for stub in stubs:
             is_wanted = bool(takes_read or not stub.seen)
             if may_be_dragged and is_late(stub, now):
-                jobs.append(self._queue_late(stub, timed=self._timed and is_wanted))
+                ids.append(self._add_late(stub, timed=self._timed and is_wanted))
             elif is_wanted:
-                jobs.append(self._queue(stub))
-        return jobs
+                ids.append(self._add(stub, timed=self._timed))
+        return self._store.jobs.by_id(ids)
 
-    def _queue(self, stub: Stub) -> Job:
-        sender, subject = message.sender_and_subject(stub)
-        jobs, condition = self._store.jobs, NOW if self._timed else None
-        return jobs.add(stub, Kind.NEW, sender=sender, subject=subject, condition=condition)
+    def _queue(self, stubs: list[Stub]) -> list[Job]:
+        return self._store.jobs.by_id(self._add(stub, timed=self._timed) for stub in stubs)
 
-    def _queue_late(self, stub: Stub, *, timed: bool = False) -> Job:
-        now = self._clock.now()
-        entered = stub.saved or (now if self._in_step else self._store.scan.last_check or 0)
+    def _add_late(self, stub: Stub, *, timed: bool = False) -> int:
+        in_sight = self._clock.now() if self._in_step else self._store.scan.last_check
+        entered = stub.saved or in_sight or 0
+        return self._add(stub, timed=timed, entered=entered, wait=Wait.ORIGIN)
+
+    def _add(
+        self, stub: Stub, *, timed: bool, entered: float = 0, wait: Wait = Wait.NOTHING
+    ) -> int:
         sender, subject = message.sender_and_subject(stub)
         return self._store.jobs.add(
             stub,
@@ -262,8 +265,8 @@ class Scanner:
             sender=sender,
             subject=subject,
             entered=entered,
-            wait=Wait.ORIGIN,
-            condition=NOW if timed else None,
+            waits_for=wait,
+            condition=NOW.as_text() if timed else None,
         )
 
     def _follow(self, job: Job, stub: Stub) -> None:
@@ -285,5 +288,5 @@ class Scanner:
         jobs, places = self._store.jobs, {stub.ref for stub in readable}
         over = (job for job in jobs.about([""]).get("", []) if job.ref in places)
         jobs.take(Step.CANCEL, over, "It could be read at last.")
-        added = [jobs.add(Stub(ref, "", "", 0, 0), Kind.NEW) for ref in refs]
+        added = jobs.by_id(jobs.add(Stub(ref, "", "", 0, 0), Kind.NEW) for ref in refs)
         park_hopeless(self._store, self._blame, added)

@@ -75,20 +75,21 @@ def stay_in_snoozed(history: History, store: Store) -> list[Sighting]:
 
 def _was_seen_elsewhere(stub: Stub, history: History, store: Store, now: float) -> bool:
     """A second delivery has another arrival time, unless it came within the same second."""
+    if not any(
+        one.ref.folder != INBOX and one.arrived == stub.arrived and one.id <= store.scan.sighted
+        for one in (*history.sightings, *history.aside)
+    ):
+        return False
     if is_just_delivered(stub, now) and not store.folders.are_labels:
         return False
     latest = max(store.scan.newest.arrived, store.scan.first_run or 0)
-    if stub.arrived > latest - _TO_SELF_SECONDS and not history.jobs and is_to_self(stub):
-        return False
-    return any(
-        one.ref.folder != INBOX and one.arrived == stub.arrived and one.id <= store.scan.sighted
-        for one in (*history.sightings, *history.aside)
-    )
+    return not (stub.arrived > latest - _TO_SELF_SECONDS and not history.jobs and is_to_self(stub))
 
 
 async def _older_than_the_survey(stubs: list[Stub], mailbox: Mailbox, store: Store) -> list[Ref]:
     """The survey knows only the newest part of All Mail, so the server is asked about the rest."""
-    late = [stub for stub in stubs if stub.dated and stub.arrived < (store.scan.last_check or 0)]
+    checked = store.scan.last_check or 0
+    late = [stub for stub in stubs if stub.dated and stub.arrived < checked]
     found: list[Ref] = []
     for folder in store.folders.with_role(Role.ALL):
         if (then := folder.last_status) and then.total > MAILS_PER_FOLDER:

@@ -109,7 +109,9 @@ class Surprises:
         self._left_alone(old, "The server cannot tell when much of your unread mail arrived.")
         return [stub for stub in stubs if stub.arrived >= before]
 
-    def among_marked_unread(self, stubs: list[Stub], queue: Callable[[Stub], Job]) -> list[Job]:
+    def among_marked_unread(
+        self, stubs: list[Stub], queue: Callable[[list[Stub]], list[Job]]
+    ) -> list[Job]:
         """Queue them, unless they are many. Returns their jobs."""
         if not stubs:
             return []
@@ -119,7 +121,7 @@ class Surprises:
         self._burst_size += len(stubs)
         self._burst_ended = now
         if self._burst_size <= MANY:
-            jobs = [queue(stub) for stub in stubs]
+            jobs = queue(stubs)
             self._burst += jobs
             return jobs
         cause = "You marked many mails unread at once, so Envoy has left them where they are."

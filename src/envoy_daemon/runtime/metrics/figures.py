@@ -63,7 +63,7 @@ class Figures:
             self._tokens.labels(label, "output").inc(job.effort.output_tokens)
             if job.kind not in IN_SENT:
                 self._decisions.labels(label, job.decided_by).inc()
-            if job.kind is Kind.NEW and change.is_first_decision:
+            if job.kind is Kind.NEW and job.id in change.undecided:
                 self._latency.labels(label).observe(max(0, job.time - job.created))
 
     def served_at(self, address: str) -> Collector:
