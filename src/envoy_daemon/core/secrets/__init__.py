@@ -12,7 +12,7 @@ from envoy_daemon.core.values import Mail
 def masked(text: str, about: Mail | None = None) -> str:
     """One text, such as a subject or a reason. It may quote a code of the mail it is `about`."""
     text = links.masked(text)
-    return codes.masked(text, codes.find(text) + (_codes_in(about) if about else []))
+    return codes.masked(text, codes.find(text) + (_codes_in(about, text) if about else []))
 
 
 def masked_subject(mail: Mail) -> str:
@@ -46,5 +46,5 @@ def holds_login_code(mail: Mail) -> bool:
     return any(code.is_for_login for code in _codes_in(mail)) or links.signs_in(mail)
 
 
-def _codes_in(mail: Mail) -> list[codes.Code]:
-    return codes.find(links.masked(mail.text), links.masked(mail.subject))
+def _codes_in(mail: Mail, quoted_in: str | None = None) -> list[codes.Code]:
+    return codes.find(links.masked(mail.text), links.masked(mail.subject), quoted_in=quoted_in)

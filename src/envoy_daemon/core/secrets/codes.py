@@ -3,11 +3,10 @@
 import re
 import unicodedata
 from bisect import bisect_right
-from collections.abc import Iterator
+from collections.abc import Container, Iterator
 from dataclasses import dataclass
 from enum import Enum, auto
 from functools import cached_property
-from itertools import chain
 
 from envoy_daemon.core.secrets.words import Span, Words, plain
 
@@ -15,6 +14,8 @@ HIDDEN = "[hidden code]"
 
 _NEAR = 80  # characters between a code and the word for it
 _INVISIBLE = re.compile(r"(?<=[\dA-Z])[\u00ad\u034f\u200b-\u200f\u2060\ufeff]+(?=[\dA-Z])")
+# Most of any text. It is passed over in one step, and has no four consonants in a row.
+_PLAIN_WORD = r"(?:[A-Z][a-z]++|(?>[b-df-hj-np-tv-xz]{0,3}+[aeiouy]++)*+[a-z]{0,3}+)[ ,.\n]++"
 # A date, a price, an address or a phone number is one item, so that no part is taken for a code.
 _ITEM = re.compile(
     r"""
@@ -30,6 +31,8 @@ _ITEM = re.compile(
 )
 # HTML can leave no space between a code and the words around it.
 _GLUED = re.compile(r"(?<=[a-z]{2})\d{6}(?![\da-z])|(?<![A-Za-z\d-])\d{6}(?=[A-Z][a-z]|-[a-z]{2})")
+_SIX_DIGITS = re.compile(r"\d\d{5}")  # much quicker to find
+_ITEM_OR_PROSE = re.compile(rf"(?P<prose>(?>{_PLAIN_WORD})++) | {_ITEM.pattern}", re.VERBOSE)
 _RANDOM_LETTERS = re.compile(r"[a-z]*[^\WaeiouyA-Z]{4}[a-z]*|(?:[A-Z]*[a-z]+(?=[A-Z])){2}[A-Za-z]+")
 _PIECES = (_ITEM, re.compile(r"\d+"), re.compile(r"[A-Za-z\d]+"))
 _WORD = re.compile(r"[!-~]+")
@@ -37,6 +40,7 @@ _AROUND_A_WORD = "\"'()<>.,;"
 
 _IS = r"is|are|ist|lautet|est|es|é|è|är|er|on|je|to|adalah|là|это|هو|הוא|है"
 _LEADS_IN = re.compile(rf"""(?:[:=为為是は는은]|\b(?:{_IS}))[\s:#"'*「【\[(«„“-]*\Z""", re.I)
+_NOT_DIGIT = re.compile(r"\D")
 _NO_WORDS = re.compile(r"\W*")
 _IS_YOUR = re.compile(rf"\W*(?:(?:{_IS})\b|[-—:是为為はが]|입니다)", re.IGNORECASE)
 _AFTER_A_LABEL = re.compile(
@@ -46,7 +50,7 @@ _SIGN_BEFORE = re.compile(r"(?:[$€£¥₹₽№©+]|\b(?:USD|EUR|GBP|CHF|Rs\.?
 _UNIT_AFTER = re.compile(
     r" ?(?:[$€£¥₹₽%円元원年년]|(?:usd|eur|euros?|gbp|chf|kr|zł|kč|руб|km|kwh|points|miles)\b)", re.I
 )
-_SENTENCE_END = re.compile(r"[.!?](?=\s)|[。।]|(?<![:\n])\n(?!\n*[a-z])")
+_SENTENCE_END = re.compile(r"\.(?=\s)|!(?=\s)|\?(?=\s)|。|।|\n(?<![:\n]\n)(?!\n*[a-z])")
 _LINE_START = re.compile(r"""(?:\n|\A)[ >*"'\[(【「-]*\Z""")
 _LINE_END = re.compile(r"""[ *"'.\])】」-]{0,20}(?:\n|\Z)""")
 _PASSWORD = re.compile(
@@ -71,13 +75,15 @@ class Code:
     is_for_login: bool
 
 
-def find(text: str, subject: str = "") -> list[Code]:
-    return list(_Search(text, subject).codes())
+def find(text: str, subject: str = "", *, quoted_in: str | None = None) -> list[Code]:
+    """All of them, or at least those that stand in `quoted_in` too, which is quicker."""
+    wanted = None if quoted_in is None else {key for _, key in _pieces(_visible(quoted_in))}
+    return list(_Search(text, subject).codes(wanted))
 
 
 def may_hold_one(text: str) -> bool:
     """Whether anything in it has the shape of a code. That is much quicker to tell than `find`."""
-    return any(_shape(item[0]) for item in _items(plain(_INVISIBLE.sub("", text))))
+    return any(_shape(item[0]) for item in _items(plain(_visible(text))))
 
 
 def masked(text: str, codes: list[Code]) -> str:
@@ -85,58 +91,79 @@ def masked(text: str, codes: list[Code]) -> str:
     if not codes:
         return text
     keys = {code.key for code in codes}
-    text = _INVISIBLE.sub("", text)
-    read = plain(text)
-    spans = [found.span() for pattern in _PIECES for found in pattern.finditer(read)]
-    spans += [_bare(word, 0) for word in _WORD.finditer(read)]
+    text = _visible(text)
     pieces, done = [], 0
-    for start, end in sorted(span for span in spans if _key(read[slice(*span)]) in keys):
+    for start, end in sorted(span for span, key in _pieces(text) if key in keys):
         if start >= done:
             pieces += [text[done:start], HIDDEN]
         done = max(done, end)
     return "".join([*pieces, text[done:]])
 
 
+def _visible(text: str) -> str:
+    return text if text.isascii() else _INVISIBLE.sub("", text)
+
+
+def _pieces(text: str) -> list[tuple[Span, str]]:
+    """Each place where a known code could stand, with the key that it would have."""
+    read = plain(text)
+    spans = [found.span() for pattern in _PIECES for found in pattern.finditer(read)]
+    spans += [_bare(word, 0) for word in _WORD.finditer(read)]
+    return [(span, _key(read[slice(*span)])) for span in set(spans)]
+
+
 class _Search:
     def __init__(self, text: str, subject: str) -> None:
-        subject, text = (plain(_INVISIBLE.sub("", part)) for part in (subject, text))
+        subject, text = (plain(_visible(part)) for part in (subject, text))
         self.text = f"{subject}\n\n{text}".replace(HIDDEN, "…" * len(HIDDEN))
         self.subject_end = len(subject or text.partition("\n")[0])
         self.words = Words(self.text)
 
-    def codes(self) -> Iterator[Code]:
+    def codes(self, wanted: Container[str] | None) -> Iterator[Code]:
         for item in _items(self.text):
-            shape = _shape(item[0])
-            if shape and self._is_code(shape, *item.span()):
-                key, is_for_login = _key(item[0]), self._is_for_login(shape, *item.span())
-                yield Code(key, is_for_login)
-                if shape is Shape.DIGITS:  # G-482913 is also written without its letter
-                    yield Code(re.sub(r"\D", "", key), is_for_login)
+            if not (shape := _shape(item[0])):
+                continue
+            keys = [_key(item[0])]
+            if shape is Shape.DIGITS:  # G-482913 is also written without its letter
+                keys.append(_NOT_DIGIT.sub("", keys[0]))
+            is_wanted = wanted is None or any(key in wanted for key in keys)
+            if is_wanted and self._is_code(shape, *item.span()):
+                is_for_login = self._is_for_login(shape, *item.span())
+                yield from (Code(key, is_for_login) for key in keys)
         yield from self._passwords()
 
     def _is_code(self, shape: Shape, start: int, end: int) -> bool:
-        text, words = self.text, self.words
+        text = self.text
+        opening, _ = self._sentence(start, end)
+        cue = self._cue(0, start)
+        is_next = bool(cue and start - cue[1] < 9 and _NO_WORDS.fullmatch(text, cue[1], start))
+        # In "the code for your order is 482913", the number is not the order's.
+        is_called_a_code = bool(cue and cue[0] >= opening and (is_next or self._leads_in(start)))
+        if not (is_called_a_code or self._stands_like_a_code(shape, start, end, is_next)):
+            return False
         if _SIGN_BEFORE.search(text, max(0, start - 8), start) or _UNIT_AFTER.match(text, end):
             return False
+        if not (is_next or is_called_a_code) and self._is_labelled(start):
+            return False
+        return shape is Shape.DIGITS or not self._is_trade(start, end)
+
+    def _leads_in(self, start: int) -> bool:
+        return bool(_LEADS_IN.search(self.text, max(0, start - 16), start))
+
+    def _stands_like_a_code(self, shape: Shape, start: int, end: int, is_next: bool) -> bool:
+        text, words = self.text, self.words
         opening, close = self._sentence(start, end)
         cue = self._cue(0, start)
         is_in_sentence = cue is not None and cue[0] >= opening
-        leads_in = bool(_LEADS_IN.search(text, max(0, start - 16), start))
-        is_next = cue and start - cue[1] < 9 and _NO_WORDS.fullmatch(text, cue[1], start)
-        # In "the code for your order is 482913", the number is not the order's.
-        if not is_next and self._is_labelled(start, is_in_sentence and leads_in):
-            return False
-        if shape is not Shape.DIGITS and self._is_trade(start, end):
-            return False
         later_cue = self._cue(end, close)
-        if (is_in_sentence and (is_next or leads_in)) or (later_cue and _IS_YOUR.match(text, end)):
+        if later_cue and _IS_YOUR.match(text, end):
             return True
 
         is_near = cue is not None and start - cue[1] <= _NEAR
         ends_line = bool(_LINE_END.match(text, end))
         is_alone = ends_line and bool(_LINE_START.search(text, max(0, start - 20), start))
         if shape is Shape.DOUBTFUL:
-            return is_alone and bool(is_next or (is_near and self._speaks_of_login(start, end)))
+            return is_alone and (is_next or (is_near and self._speaks_of_login(start, end)))
         if shape is Shape.MIXED:
             if is_alone:
                 return is_near or self._speaks_of_login(start, end)
@@ -148,7 +175,7 @@ class _Search:
         is_long = len(_key(text[start:end])) >= 6
         if is_long and self._is_to_be_typed(start, end):
             return True
-        if is_alone or (leads_in and ends_line) or is_long:
+        if is_alone or is_long or (ends_line and self._leads_in(start)):
             return (is_near and is_long) or self._speaks_of_login(start, end)
         return bool(words.last("access", opening, close) and words.last("enter", opening, start))
 
@@ -160,7 +187,7 @@ class _Search:
             return not self._is_trade(start, end)
         if start <= 2 and words.last("enter", 0, end + 2 * _NEAR):
             return bool(words.last("access", 0, end + 2 * _NEAR))
-        is_set_off = _LEADS_IN.search(text, max(0, start - 16), start) or text[start - 1] == "\n"
+        is_set_off = self._leads_in(start) or text[start - 1] == "\n"
         return bool((order or is_set_off) and words.last("minutes", end, end + _NEAR))
 
     def _is_for_login(self, shape: Shape, start: int, end: int) -> bool:
@@ -196,9 +223,7 @@ class _Search:
             or self.words.last("access", *self._sentence(start, end))
         )
 
-    def _is_labelled(self, start: int, is_called_a_code: bool) -> bool:
-        if is_called_a_code:
-            return False
+    def _is_labelled(self, start: int) -> bool:
         for name in ("label", "other_code"):
             label = self.words.last(name, start - 40, start)
             if label and _AFTER_A_LABEL.fullmatch(self.text, label[1], start):
@@ -251,7 +276,9 @@ class _Search:
 
 
 def _items(text: str) -> Iterator[re.Match[str]]:
-    return chain(_ITEM.finditer(text), _GLUED.finditer(text))
+    yield from (item for item in _ITEM_OR_PROSE.finditer(text) if not item["prose"])
+    if _SIX_DIGITS.search(text):
+        yield from _GLUED.finditer(text)
 
 
 def _shape(item: str) -> Shape | None:

@@ -23,6 +23,7 @@ _LINK = re.compile(
     """,
     re.IGNORECASE | re.VERBOSE,
 )
+_MARK = re.compile(r"[/?#]\S*")  # each link has one, and it is much quicker to find
 _NEXT_LINE = re.compile(r" ?\r?\n[> \t]{0,12}+(?P<piece>[\w%&=+/.~?#-]++)(?![:@])", re.ASCII)
 _LINE_END = re.compile(r"[>)\]]?[ \r]*+(?:\n|\Z)")
 _WRAPS_FROM = 60  # characters in a line
@@ -101,13 +102,16 @@ def _is_said_to_be_personal(words: Words, start: int) -> bool:
 
 def _links(text: str) -> Iterator[tuple[re.Match[str], Span]]:
     """Each link, and where all that follows its host lies."""
-    end = 0
-    while link := _LINK.search(text, end):
-        start, end = link.span("rest")
-        while end > start and (more := _NEXT_LINE.match(text, end)) and _goes_on(text, more):
-            end = more.end()
-        last = start + len(text[start:end].rstrip(_PUNCTUATION))
-        yield link, (start, last + text.startswith(HIDDEN, last + 1 - len(HIDDEN)))
+    end = searched = 0
+    for mark in _MARK.finditer(text):
+        word = max(searched, text.rfind(" ", searched, mark.start()))
+        searched = mark.end()
+        while link := _LINK.search(text, max(word, end), searched):
+            start, end = link.span("rest")
+            while end > start and (more := _NEXT_LINE.match(text, end)) and _goes_on(text, more):
+                end = more.end()
+            last = start + len(text[start:end].rstrip(_PUNCTUATION))
+            yield link, (start, last + text.startswith(HIDDEN, last + 1 - len(HIDDEN)))
 
 
 def _goes_on(text: str, more: re.Match[str]) -> bool:

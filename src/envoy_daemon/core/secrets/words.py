@@ -18,11 +18,13 @@ _PLAIN = {
     ord("İ"): ord("I"),  # the one letter whose lower case is longer
 }
 _UNPLAIN = re.compile(f"[{''.join(map(chr, _PLAIN))}]")
-_SPACED_LETTER = re.compile(r"[^\W\d_\u0e00-\u0eff\u2e80-\uffff]")  # not Thai or CJK
+_SPACED_LETTERS = re.compile(r"[^\W\d_\u0e00-\u0eff\u2e80-\uffff]{2}")  # not Thai or CJK
 
 
 def plain(text: str) -> str:
     """With the ASCII forms of full-width characters, spaces and hyphens."""
+    if text.isascii():  # only then is this the quicker way
+        return text.translate(_PLAIN)
     return _UNPLAIN.sub(lambda found: chr(_PLAIN[ord(found[0])]), text)
 
 
@@ -54,7 +56,7 @@ class Words:
 
     def _joins(self, place: int) -> bool:
         """Whether this place lies inside a word."""
-        return place > 0 and all(_SPACED_LETTER.match(self._text, at) for at in (place - 1, place))
+        return place > 0 and bool(_SPACED_LETTERS.match(self._text, place - 1))
 
 
 @cache
