@@ -111,6 +111,12 @@ def test_text_and_raw_headers_need_no_label(either_parser, label, codec, words):
     assert (mail.subject, mail.text) == (words, words)
 
 
+def test_a_raw_header_may_be_in_iso_2022_jp():
+    mail = read(b"From: %b <a@x.example>\r\nSubject: %b ~\\\r\n\r\nHi" % (JIS, JIS))
+    assert (mail.sender_name, mail.subject) == ("①請求書㈱山田", "①請求書㈱山田 ~\\")
+    assert mail.addresses == ("a@x.example",)
+
+
 def test_a_last_letter_is_told_from_utf_8_that_was_cut_off():
     assert decode_header(b"Caf\xe9") == "Café"
     assert read("\r\nBüro €".encode()[:-1], complete=False).text == "Büro \ufffd"

@@ -22,14 +22,14 @@ def sender_and_subject(stub: Stub) -> tuple[str, str]:
     from envoy_daemon.message.headers import Headers
 
     headers = Headers(stub.headers)
-    return addresses.author(headers.first("from"))[0], headers.decoded("subject")
+    return addresses.author(headers.first("from"))[0], headers.subject
 
 
 def decode_header(value: bytes) -> str:
     """A field's value as text (RFC 2047). Never raises."""
     from envoy_daemon.message import encoded_words
 
-    return encoded_words.decode(charsets.decode_whole(value))
+    return encoded_words.decode(charsets.decode_field(value))
 
 
 def decode_parameter(value: str | tuple[str | None, str | None, str]) -> str:

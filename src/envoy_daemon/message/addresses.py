@@ -4,7 +4,6 @@ import re
 
 from envoy_daemon.core import text
 from envoy_daemon.message import encoded_words, limits
-from envoy_daemon.message.headers import one_line
 
 _ATOM = r"""[^\s<>()\[\],;:@"\\]"""
 _DOMAIN = r"(?:[^\s<>()\[\],;:@\"\\'?/=]++|\[[^\[\]\s]*+\])"
@@ -14,6 +13,7 @@ _BRACKETED = re.compile(r"<([^<>@]*+@[^<>]*)")
 _NAMES = re.compile(
     rf'"(?P<quoted>(?>[^"\\]|\\.)*+)"?(?P<at>@)?|\([^()]*\)|{encoded_words.WORD.pattern}(?!@)'
 )
+_QUOTING = re.compile(r'\\(.)|"')
 
 # The line that a client puts above a forwarded mail or a quote, such as "From: Ann <ann@x>" or
 # "On Monday, Ann <ann@x> wrote:".
@@ -24,7 +24,7 @@ _QUOTED_CHARS = 32_000
 
 def quoted_in(body: str) -> tuple[str, ...]:
     """Who wrote what this text forwards or quotes. A forward need not refer to its mail."""
-    start = body[:_QUOTED_CHARS]
+    start = body[:_QUOTED_CHARS] if "@" in body else ""
     lines = (line[: limits.FIELD] for line in start.splitlines() if "@" in line)
     above_quotes = (line for line in lines if _FROM.match(line) or _WROTE.search(line))
     return tuple(dict.fromkeys(address for line in above_quotes for address in _scan(line)))
@@ -41,14 +41,17 @@ def mailboxes(value: str) -> list[str]:
 
 def mentioned(value: str) -> list[str]:
     """All that looks like an address, also in names: a list may put the author's there."""
-    found = _scan(text.line(encoded_words.decode(value)))
     bare = _without_names(text.line(value))
-    return found if bare == value else _scan(bare) + found
+    if bare == value and "=?" not in value:
+        return _scan(value)
+    return _scan(bare) + _scan(text.line(encoded_words.decode(value)))
 
 
 def author(value: str) -> tuple[str, str]:
     """The address and name in a From header."""
     found = mailboxes(value)
+    if found == [value]:
+        return value, ""
     if not found:
         # Local mail has no domain: "root (Cron Daemon)".
         bare = _without_names(text.line(value)).rpartition("<")[2].strip("> ")
@@ -61,8 +64,8 @@ def author(value: str) -> tuple[str, str]:
         name = value[: max(value.find("<", quoted.end() if quoted else 0), 0)]
     else:
         name = comment[1] if comment else "" if found[0] else value
-    name = re.sub(r'\\(.)|"', r"\1", name)
-    return found[0], one_line(encoded_words.decode(name))
+    name = _QUOTING.sub(lambda found: found[1] or "", name)
+    return found[0], encoded_words.line(name)
 
 
 def _without_names(value: str) -> str:

@@ -1,7 +1,6 @@
 """Put a `Mail` together from its headers and its body."""
 
 import codecs
-import re
 
 import structlog
 
@@ -9,13 +8,8 @@ from envoy_daemon.core.clock import moment_in
 from envoy_daemon.core.values import Invitation, Mail, RawMail
 from envoy_daemon.message import addresses, authentication, limits, parts
 from envoy_daemon.message.body import Body
-from envoy_daemon.message.headers import (
-    ICLOUD_FIELD,
-    OTHER_ADDRESS_FIELDS,
-    TRUE_SENDER_FIELDS,
-    Headers,
-    one_line,
-)
+from envoy_daemon.message.encoded_words import one_line
+from envoy_daemon.message.headers import Headers
 
 log = structlog.get_logger()
 
@@ -26,14 +20,9 @@ def assemble(raw: RawMail) -> Mail:
     body = _body(data)
 
     sender, sender_name = addresses.author(headers.first("from"))
-    to, cc = (_recipients(headers, name) for name in ("to", "cc"))
-    others = dict.fromkeys(
-        address
-        for name in ("from", "to", "cc", *OTHER_ADDRESS_FIELDS)
-        for value in headers.all(name)
-        for address in addresses.mentioned(value)
-    )
-    if true_sender := _true_sender(headers):
+    to, cc = headers.recipients("to"), headers.recipients("cc")
+    others = dict.fromkeys(headers.mentioned())
+    if true_sender := headers.true_sender():
         others[true_sender] = None
     for address in (sender, *to, *cc):
         others.pop(address, None)
@@ -44,9 +33,9 @@ def assemble(raw: RawMail) -> Mail:
         sender_name=sender_name,
         to=to,
         cc=cc,
-        bcc=_recipients(headers, "bcc"),
+        bcc=headers.recipients("bcc"),
         others=tuple(others),
-        subject=headers.decoded("subject"),
+        subject=headers.subject,
         date=headers.decoded("date"),
         list_id=headers.list_id(),
         references=headers.references(),
@@ -65,11 +54,11 @@ def assemble(raw: RawMail) -> Mail:
         quoted=addresses.quoted_in(body.text),
         passed=authentication.has_passed(headers),
         via=authentication.passed_on_by(headers),
-        reply_to=tuple(other for other in _recipients(headers, "reply-to") if other != sender),
+        reply_to=tuple(other for other in headers.recipients("reply-to") if other != sender),
         is_spam=headers.is_spam(),
         forge_reason=headers.forge_reason(),
         invitation=_invitation(body.calendar) if body.calendar else None,
-        expires=moment_in(headers.first("expires")),
+        expires=moment_in(expires) if (expires := headers.first("expires")) else None,
     )
 
 
@@ -77,17 +66,6 @@ def _invitation(calendar: str) -> Invitation | None:
     from envoy_daemon.message.invitation import invitation_in  # its library is slow to load
 
     return invitation_in(calendar)
-
-
-def _true_sender(headers: Headers) -> str:
-    values = [headers.first(name) for name in TRUE_SENDER_FIELDS]
-    values += re.findall(r"(?i)(?:^|;)\s*s=([^;]*)", headers.first(ICLOUD_FIELD))
-    return next((found for value in values if value for found in addresses.mailboxes(value)), "")
-
-
-def _recipients(headers: Headers, name: str) -> tuple[str, ...]:
-    found = (address for value in headers.all(name) for address in addresses.mailboxes(value))
-    return tuple(dict.fromkeys(found))
 
 
 def _body(data: bytes) -> Body:

@@ -38,7 +38,7 @@ def passed_on_by(headers: Headers) -> str:
     if list_id := headers.list_id():
         return list_id
     for name in ("list-post", "resent-from", "x-forwarded-for", "return-path"):
-        found = addresses.mentioned(headers.first(name))
+        found = addresses.mentioned(value) if (value := headers.first(name)) else []
         # A forwarder rewrites the envelope's sender by the Sender Rewriting Scheme.
         if found and (name != "return-path" or re.search(r"\bsrs[01]?[=+-]", found[0])):
             return found[0].rpartition("@")[2]

@@ -4,12 +4,12 @@ import re
 
 from envoy_daemon.core import charsets, text
 from envoy_daemon.message import alternatives, encoded_words, limits
-from envoy_daemon.message.headers import one_line
 from envoy_daemon.message.parts import CALENDAR_TYPES, QUOTED_FIELDS, Part
 
 ENCRYPTED = "[This mail is encrypted.]"
 _SIGNATURES = ("pgp-signature", "pkcs7-signature")
 _STRAY_TAG = re.compile(r"</?(?:a|b|br|i|p|span|strong)(?:[ /][^<>]*)?>")
+_BLANK_LINES = re.compile(r"\n\n\n+")
 _ARMOUR = re.compile(r"-----BEGIN PGP (MESSAGE|SIGNATURE)-----.*?(?:-----END PGP \1-----|\Z)", re.S)
 _LONG_URL = re.compile(r"""(https?://[^\s/<>"?]{1,100}+)[^\s<>"\])]{60,}""")
 # Shops pad the preview line with these. A lone joiner inside a word is spelling, and stays.
@@ -36,7 +36,7 @@ class Body:
 
     def _read(self, part: Part) -> str:
         self.complete &= not part.cut
-        name = _decoded(part.filename)
+        name = part.filename and encoded_words.line(part.filename)
         if part.kind == "multipart/encrypted":
             return ENCRYPTED
         if part.kind.endswith("pkcs7-mime"):
@@ -74,7 +74,7 @@ class Body:
         return joined
 
     def _forwarded(self, mail: Part) -> str:
-        fields = ((name, _decoded(mail.fields.get(name, ""))) for name in QUOTED_FIELDS)
+        fields = ((name, encoded_words.line(mail.fields.get(name, ""))) for name in QUOTED_FIELDS)
         heading = "".join(f"{name.title()}: {value}\n" for name, value in fields if value)
         own_calendar, content = self.calendar, self._read(mail)
         self.calendar = own_calendar
@@ -102,10 +102,6 @@ class Body:
         return html.to_text(markup)
 
 
-def _decoded(field: str) -> str:
-    return one_line(encoded_words.decode(field[: limits.FIELD * 20]))
-
-
 def _tidy(content: str) -> str:
     if not content.isascii():
         content = _INVISIBLE.sub("", content)
@@ -113,7 +109,7 @@ def _tidy(content: str) -> str:
         content = _ARMOUR.sub(lambda block: ENCRYPTED if block[1] == "MESSAGE" else "", content)
     if "://" in content:
         content = _LONG_URL.sub(r"\1/…", content)
-    content = "\n".join([" ".join(line.split()) for line in content.splitlines()])
+    content = "\n".join(map(" ".join, map(str.split, content.splitlines())))
     if not content.replace("\n", "").isprintable():
         content = text.block(content)
-    return re.sub(r"\n\n\n+", "\n\n", content).strip()
+    return _BLANK_LINES.sub("\n\n", content).strip()

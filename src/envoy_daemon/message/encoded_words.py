@@ -5,8 +5,8 @@ import re
 from collections.abc import Iterator
 from itertools import groupby
 
-from envoy_daemon.core import charsets
-from envoy_daemon.message import lenient_base64
+from envoy_daemon.core import charsets, text
+from envoy_daemon.message import lenient_base64, limits
 
 WORD = re.compile(r"=\?([^?\s]{1,60})\?([bBqQ])\?([^?]*)\?=")
 _RUN = re.compile(rf"{WORD.pattern}(?:\s*{WORD.pattern})*")
@@ -16,6 +16,15 @@ _SWITCH_BACK = re.compile(rb"\x1b\([BJ](?=\x1b)")
 
 def decode(value: str) -> str:
     return _RUN.sub(_decode_run, value) if "=?" in value else value
+
+
+def line(value: str) -> str:
+    """A subject or a name, decoded and fit to be shown."""
+    return one_line(decode(value[: limits.FIELD * 20]))
+
+
+def one_line(value: str) -> str:
+    return " ".join(text.line(value[: limits.FIELD * 2]).split())[: limits.FIELD]
 
 
 def decode_parameter(value: str | tuple[str | None, str | None, str]) -> str:

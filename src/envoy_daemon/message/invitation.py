@@ -8,7 +8,7 @@ from icalendar import Calendar, Event
 
 from envoy_daemon.core.values import Invitation
 from envoy_daemon.message import limits
-from envoy_daemon.message.headers import one_line
+from envoy_daemon.message.encoded_words import one_line
 
 log = structlog.get_logger()
 
