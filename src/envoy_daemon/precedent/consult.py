@@ -2,13 +2,11 @@
 
 import math
 from collections.abc import Mapping, Sequence
-from datetime import date
 from functools import partial
 from itertools import chain
 from typing import TYPE_CHECKING
 
 from envoy_daemon.core import memory
-from envoy_daemon.core.dated_names import own_day
 from envoy_daemon.core.errors import PrecedentLost, StateError
 from envoy_daemon.core.ports import Clock
 from envoy_daemon.core.values import INBOX, Mail, Precedent
@@ -24,7 +22,6 @@ _IDLE_SECONDS = 600
 _NEWEST_FILED = 2000
 
 Asked = Sequence[tuple[bytes, float]]  # each mail's features and arrival
-Days = Sequence[date | None]
 
 
 class _ExampleGone(StateError):
@@ -44,8 +41,8 @@ class Precedents:
 
     def consult(self, mails: Sequence[Mail], *, backlog: bool = False) -> list[Precedent]:
         """For a `backlog`, mail that lies in INBOX is in question, so it is no precedent."""
-        asked = [(features.extract(mail), mail.stub.arrived) for mail in mails]
-        return self._retried(asked, [*map(own_day, mails)], backlog)
+        asked = [(features.without_signs(mail), mail.stub.arrived) for mail in mails]
+        return self._retried(asked, mails, backlog)
 
     def consult_again(self, mails: Sequence[Mail]) -> list[Precedent]:
         """Of the learner as it is loaded, be that for a backlog or not."""
@@ -69,13 +66,13 @@ class Precedents:
         asked = [(blob, arrived) for blob in examples.features([sighting]).values()]
         return next(iter(self._of_filed.consult(asked, nature_from=math.inf)), Precedent())
 
-    def _retried(self, asked: Asked, days: Days, backlog: bool) -> list[Precedent]:
+    def _retried(self, asked: Asked, whole: Sequence[Mail], backlog: bool) -> list[Precedent]:
         if not asked:
             return []
         try:
-            return self._consult(asked, days, backlog)
+            return self._consult(asked, whole, backlog)
         except _ExampleGone:
-            return self._consult(asked, days, backlog)
+            return self._consult(asked, whole, backlog)
 
     def unload_if_idle(self) -> None:
         """An idle account holds no learner, so that one process can watch hundreds."""
@@ -89,12 +86,12 @@ class Precedents:
         self._learner = self._of_filed = None
         self._store.sightings.changed = None
 
-    def _consult(self, asked: Asked, days: Days, backlog: bool) -> list[Precedent]:
+    def _consult(self, asked: Asked, whole: Sequence[Mail], backlog: bool) -> list[Precedent]:
         try:
             if (learner := self._up_to_date(backlog)) is None:
                 return [Precedent()] * len(asked)
             nature_from = 0.0 if backlog else self._threshold
-            return learner.consult(asked, days, nature_from)
+            return learner.consult(asked, whole, nature_from)
         except BaseException as error:
             self._unload()  # it may have missed some changes
             if not isinstance(error, features.DamagedFeatures):

@@ -56,32 +56,34 @@ class DragsBack:
             for key in sketch.kinship(example.features):
                 self._by_key[key].append(example)
 
-    def added_to(self, precedent: Precedent, blob: bytes, stayed: Stayed) -> Precedent:
-        """With the drags that bear on this mail."""
+    def akin_to(self, blob: bytes) -> set[Example]:
         keys = sketch.kinship(blob) if self._by_key else ()
-        if not (kin := {drag for key in keys for drag in self._by_key.get(key, ())}):
-            return precedent
-        thread, stayed = _thread(blob), cache(stayed)
-        in_stream = {drag for drag in kin if _is_in_stream(drag, thread, stayed)}
-        general = _standing(blob, kin, stayed)
-        if in_stream.issuperset(general) and len(_one_for_each_conversation(general)) == 1:
-            general = []
+        return {drag for key in keys for drag in self._by_key.get(key, ())}
 
-        def in_conversation(mails: Iterable[Example]) -> list[Example]:
-            return [mail for mail in mails if thread.joins(_thread(mail.features))]
 
-        # The stream's other mail is still filed, and that is no change of mind about this one.
-        own = _standing(
-            blob, in_conversation(in_stream), lambda folder: in_conversation(stayed(folder))
-        )
-        drags = dict.fromkeys(general + own)
-        return replace(
-            precedent,
-            put_back=len(drags),
-            put_back_after_reading=sum(drag.left_read for drag in drags),
-            put_back_in_conversation=bool(own) and not general,
-            drags=(*precedent.drags, *drags),
-        )
+def with_drags(precedent: Precedent, blob: bytes, kin: set[Example], stayed: Stayed) -> Precedent:
+    """With those drags back of the mail's kin that bear on it."""
+    thread, stayed = _thread(blob), cache(stayed)
+    in_stream = {drag for drag in kin if _is_in_stream(drag, thread, stayed)}
+    general = _standing(blob, kin, stayed)
+    if in_stream.issuperset(general) and len(_one_for_each_conversation(general)) == 1:
+        general = []
+
+    def in_conversation(mails: Iterable[Example]) -> list[Example]:
+        return [mail for mail in mails if thread.joins(_thread(mail.features))]
+
+    # The stream's other mail is still filed, and that is no change of mind about this one.
+    own = _standing(
+        blob, in_conversation(in_stream), lambda folder: in_conversation(stayed(folder))
+    )
+    drags = dict.fromkeys(general + own)
+    return replace(
+        precedent,
+        put_back=len(drags),
+        put_back_after_reading=sum(drag.left_read for drag in drags),
+        put_back_in_conversation=bool(own) and not general,
+        drags=(*precedent.drags, *drags),
+    )
 
 
 def _standing(blob: bytes, drags: Iterable[Example], stayed: Stayed) -> list[Example]:

@@ -72,12 +72,37 @@ _DIGITS = re.compile(r"\d+")
 
 def extract(mail: Mail) -> bytes:
     """The mail's features, in about 1 kB at most. They depend on nothing but the mail."""
+    in_subject, text, in_text = _read(mail)
+    return _signed(_terms(mail, in_subject, in_text), mail, in_subject, text, in_text)
+
+
+def without_signs(mail: Mail) -> bytes:
+    """All that it takes to find the mail's folder, in half the time."""
+    in_subject, _, in_text = _read(mail)
+    return _terms(mail, in_subject, in_text)
+
+
+def with_signs(blob: bytes, mail: Mail) -> bytes:
+    """What `extract` gives, from what `without_signs` gave."""
+    return _signed(blob, mail, *_read(mail))
+
+
+def _title(mail: Mail) -> str:
+    return " ".join(signs.REPLY.sub("", mail.subject[:_LINE_CHARS].lower()).split())
+
+
+def _read(mail: Mail) -> tuple[list[bytes], str, list[bytes]]:
+    """The words of its subject, its text without the paths of links, and the words of that."""
+    text = _URL_PATH.sub(r" \1", mail.text[:_TEXT_CHARS])
+    return tokens(_title(mail)), text, tokens(text)
+
+
+def _terms(mail: Mail, in_subject: list[bytes], in_text: list[bytes]) -> bytes:
     source = mail.list_id or mail.sender
     recipients = sorted({*mail.to, *mail.cc})
     audience = " ".join(recipients)
-    subject = " ".join(signs.REPLY.sub("", mail.subject[:_LINE_CHARS].lower()).split())
+    subject = _title(mail)
     thread = (mail.stub.message_id, *mail.references[:1], *mail.references[-4:])
-    text = _URL_PATH.sub(r" \1", mail.text[:_TEXT_CHARS])
     names = " ".join(mail.attachments)[:_LINE_CHARS]
     keyed = (
         (Field.SENDER, mail.sender),
@@ -92,7 +117,6 @@ def extract(mail: Mail) -> bytes:
     keys = sorted(
         {crc32(encoded(value)) & HASH_MASK | key << FIELD_SHIFT for key, value in keyed if value}
     )
-    in_subject, in_text = tokens(subject), tokens(text)
     subject_words = telling(in_subject)
     terms = [
         *keys,
@@ -100,12 +124,21 @@ def extract(mail: Mail) -> bytes:
         *hashed(Field.SUBJECT, dict.fromkeys(subject_words), 20),
         *_body(subject_words + words(names) + telling(in_text)),
     ]
+    return _packed(KEYS_START + 4 * len(keys), 0, struct.pack(f"<{len(terms)}I", *terms))
+
+
+def _signed(
+    blob: bytes, mail: Mail, in_subject: list[bytes], text: str, in_text: list[bytes]
+) -> bytes:
     tail = [
         signs.of(mail, text, in_subject, in_text, cut=len(mail.text) > _TEXT_CHARS),
         *_cues(in_subject, in_text),
     ]
-    header = VERSION, KEYS_START + 4 * len(keys), len(tail)
-    rest = struct.pack(f"<HBB{len(terms) + len(tail)}I", *header, *terms, *tail)
+    return _packed(blob[6], len(tail), blob[KEYS_START:] + struct.pack(f"<{len(tail)}I", *tail))
+
+
+def _packed(keys_end: int, sign_words: int, content: bytes) -> bytes:
+    rest = struct.pack("<HBB", VERSION, keys_end, sign_words) + content
     return crc32(rest).to_bytes(4, "little") + rest
 
 

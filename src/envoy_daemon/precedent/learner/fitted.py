@@ -1,7 +1,9 @@
 """All that is derived from one set of examples, and how it makes a mail's precedent."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import replace
 from functools import partial
+from itertools import chain
 
 import numpy as np
 
@@ -10,14 +12,18 @@ from envoy_daemon.core.values import (
     INBOX,
     MIN_SUPPORT,
     Candidate,
-    Nature,
     Precedent,
 )
 from envoy_daemon.precedent.learner import sketch
-from envoy_daemon.precedent.learner.arrays import Floats, Ints, ranges
+from envoy_daemon.precedent.learner.arrays import Floats, Ints
 from envoy_daemon.precedent.learner.combiner import Combiner
 from envoy_daemon.precedent.learner.corrections import Corrections
-from envoy_daemon.precedent.learner.drags import DragsBack, often_corrected_until
+from envoy_daemon.precedent.learner.drags import (
+    DragsBack,
+    Stayed,
+    often_corrected_until,
+    with_drags,
+)
 from envoy_daemon.precedent.learner.evidence import EvidenceFinder, Findings
 from envoy_daemon.precedent.learner.index import Index
 from envoy_daemon.precedent.learner.nature import nature_of
@@ -27,6 +33,7 @@ from envoy_daemon.precedent.learner.table import Table
 
 CANDIDATES = 5
 _NEAREST = 8
+_ROW = 0xFFFFFFFF  # the part of a rank that holds it
 _THIN_CEILING = 0.85  # the most that a folder of under MIN_SUPPORT examples can get
 
 
@@ -50,13 +57,30 @@ class Fitted:
         self._ceiling = np.where(index.support < MIN_SUPPORT, _THIN_CEILING, 1.0)
 
     def consult(
-        self, mails: Sequence[tuple[bytes, float]], nature_from: float
+        self,
+        mails: Sequence[tuple[bytes, float]],
+        nature_from: float,
+        signed: Callable[[int], bytes],
     ) -> Iterator[Precedent]:
+        """`signed` gives the features of the mail at a position, with their signs."""
+        for at, (precedent, stayed) in enumerate(self._by_evidence(mails)):
+            blob, arrived = mails[at]
+            if precedent.candidates and precedent.candidates[0].probability >= nature_from:
+                read = sketch.read(signed(at))
+                nature = nature_of(read, self._senders.of(read, arrived))
+                precedent = replace(precedent, nature=nature)
+            if drags := self._drags_back.akin_to(blob):
+                precedent = with_drags(precedent, signed(at), drags, stayed)
+            yield precedent
+
+    def _by_evidence(
+        self, mails: Sequence[tuple[bytes, float]]
+    ) -> Iterator[tuple[Precedent, Stayed]]:
+        """Where each mail belongs, and the way to its kin in any folder."""
         if self._is_empty:
-            for blob, _ in mails:
-                yield self._drags_back.added_to(Precedent(), blob, lambda _: [])
+            yield from [(Precedent(), lambda _: [])] * len(mails)
             return
-        senders, corrections = self._senders, self._corrections
+        corrections = self._corrections
         for findings in self._finder.gather(mails):
             table = np.zeros(findings.from_sender.shape)
             shortlisted = self._combiner.probabilities(findings.columns, self._finder.plainness)
@@ -66,33 +90,23 @@ class Fitted:
                 corrections.apply(probabilities, blob, kin, likeness)
                 for probabilities, ((blob, _), kin, likeness) in zip(table, each, strict=True)
             ]
-            ranked = self._candidates(np.minimum(table, self._ceiling), findings)
-            for ((blob, arrived), kin, likeness), candidates, ruled_out in zip(
-                each, ranked, rulings, strict=True
+            ranks = _ranks(findings.likeness)
+            ranked = self._candidates(np.minimum(table, self._ceiling), findings, ranks)
+            for (_, kin, likeness), candidates, ruled_out, nearest in zip(
+                each, ranked, rulings, self._nearest(ranks), strict=True
             ):
-                nature = Nature.URGENT
-                if candidates[0].probability >= nature_from:
-                    read = sketch.read(blob)
-                    nature = nature_of(read, senders.of(read, arrived))
-                drags = tuple(drag for drags in ruled_out.values() for drag in drags)
-                is_doubtful = candidates[0].probability < DOUBTFUL_BELOW
-                nearest = self._nearest(likeness) if is_doubtful else ()
                 precedent = Precedent(
-                    candidates, tuple(ruled_out), nature, nearest=nearest, drags=drags
+                    candidates,
+                    tuple(ruled_out),
+                    nearest=nearest if candidates[0].probability < DOUBTFUL_BELOW else (),
+                    drags=tuple(chain.from_iterable(ruled_out.values())),
                 )
-                stayed = partial(corrections.stayed, kin=kin, likeness=likeness)
-                yield self._drags_back.added_to(precedent, blob, stayed)
-        senders.end_batch()
+                yield precedent, partial(corrections.stayed, kin=kin, likeness=likeness)
+        self._senders.end_batch()
 
-    def _nearest(self, likeness: Floats) -> tuple[int, ...]:
-        """The ids of the most similar examples in any folder but INBOX, the best first."""
-        filed = likeness * self._is_filed
-        least = np.partition(filed, -min(_NEAREST, len(filed)))[-_NEAREST:].min()
-        rows = np.flatnonzero((filed >= least) & (filed > 0))[::-1]  # in a tie, the newer
-        best = rows[np.argsort(-filed[rows], kind="stable")[:_NEAREST]]
-        return tuple(self._index.core.ids[best].tolist())
-
-    def _candidates(self, probabilities: Floats, findings: Findings) -> list[tuple[Candidate, ...]]:
+    def _candidates(
+        self, probabilities: Floats, findings: Findings, ranks: Ints
+    ) -> list[tuple[Candidate, ...]]:
         """For each mail, the best first."""
         index = self._index
         best = np.argsort(-probabilities, axis=1, kind="stable")[:, :CANDIDATES]
@@ -106,25 +120,38 @@ class Fitted:
                 probabilities[mail, folder].tolist(),
                 index.support[folder].tolist(),
                 findings.from_sender[mail, folder].astype(int).tolist(),
-                self._most_similar(findings.likeness, mail, folder),
+                self._ids(self._best_two(ranks)[mail, folder]),
                 (arrived[mail] < self._often_corrected_until[folder]).tolist(),
             )
         )
         return [tuple(candidates[at : at + width]) for at in range(0, len(candidates), width)]
 
-    def _most_similar(self, likeness: Floats, mail: Ints, folder: Ints) -> list[tuple[int, ...]]:
-        """For each mail and folder, the ids of up to two examples. In a tie, the newer wins."""
-        core = self._index.core
-        sizes = core.support[folder]
-        cells = ranges(mail * core.size + core.first_row[folder], sizes)
-        # Floats that are not negative sort as their bits do, so one number ranks likeness and row.
-        ranks = likeness.take(cells).view(np.int32).astype(np.int64) << 32
-        ranks |= np.arange(len(cells))
-        starts, found = np.cumsum(sizes) - sizes, []
-        for _ in range(2):
-            greatest = np.maximum.reduceat(ranks, starts)
-            at = greatest & 0xFFFFFFFF
-            ids = core.ids[cells[at] % core.size].tolist()
-            found.append(zip(ids, (greatest >> 32).tolist(), strict=True))
-            ranks[at] = at
-        return [tuple([id_ for id_, is_like in two if is_like]) for two in zip(*found, strict=True)]
+    def _best_two(self, ranks: Ints) -> Ints:
+        """For each mail and folder."""
+        starts, others = self._index.core.first_row, ranks.copy()
+        first = np.maximum.reduceat(ranks, starts, axis=1)
+        np.put_along_axis(others, first & _ROW, 0, axis=1)
+        return np.stack((first, np.maximum.reduceat(others, starts, axis=1)), axis=2)
+
+    def _nearest(self, ranks: Ints) -> list[tuple[int, ...]]:
+        """For each mail, the most similar examples in any folder but INBOX, the best first."""
+        filed = ranks * self._is_filed
+        filed.partition(-min(_NEAREST, filed.shape[1]))
+        return self._ids(np.sort(filed[:, -_NEAREST:])[:, ::-1])
+
+    def _ids(self, falling: Ints) -> list[tuple[int, ...]]:
+        """Of the examples with these ranks, but for those that are not like the mail at all."""
+        ids = self._index.core.ids[falling & _ROW].tolist()
+        counts = (falling > _ROW).sum(axis=1).tolist()
+        return [tuple(some[:count]) for some, count in zip(ids, counts, strict=True)]
+
+
+def _ranks(likeness: Floats) -> Ints:
+    """One number for likeness and then row, so that in a tie the newer example wins.
+
+    Floats that are not negative sort as their bits do.
+    """
+    ranks = likeness.view(np.int32).astype(np.int64)
+    ranks <<= 32
+    ranks |= np.arange(likeness.shape[-1])
+    return ranks

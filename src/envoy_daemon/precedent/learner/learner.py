@@ -1,10 +1,9 @@
 """Learns examples, and says where precedent would put a mail and what kind of mail it is."""
 
 from collections.abc import Collection, Iterable, Sequence
-from datetime import date
 
-from envoy_daemon.core.dated_names import day_of
-from envoy_daemon.core.values import Example, Precedent
+from envoy_daemon.core.dated_names import day_of, own_day
+from envoy_daemon.core.values import Example, Mail, Precedent
 from envoy_daemon.precedent.learner import features
 from envoy_daemon.precedent.learner.combiner import Combiner, packaged
 from envoy_daemon.precedent.learner.fitted import Fitted
@@ -33,23 +32,30 @@ class LeanLearner:
     def consult(
         self,
         mails: Sequence[tuple[bytes, float]],
-        days: Iterable[date | None] = (),
+        whole: Sequence[Mail] = (),
         nature_from: float = 0.0,
     ) -> list[Precedent]:
         """The precedent for each mail, given as its features and its time of arrival.
 
-        In a series of folders it goes by the mails' own `days`, or else by their arrival.
         Judging a mail's nature is slow, so it is done only if some folder's probability reaches
         `nature_from`. The other mails count as perhaps urgent.
+
+        If the `whole` mails are at hand, their features come without signs, which few will need.
+        In a series of folders they go by their own day, and not by their arrival.
         """
         features.check(blob for blob, _ in mails)
         if not mails:
             return []
         self._fitted = fitted = self._fitted or Fitted(self._table, self._combiner)
-        precedents = list(fitted.consult(mails, nature_from))
+
+        def signed(at: int) -> bytes:
+            blob, _ = mails[at]
+            return features.with_signs(blob, whole[at]) if whole else blob
+
+        precedents = list(fitted.consult(mails, nature_from, signed))
         if not fitted.series:
             return precedents
-        dates = days or (day_of(arrived) for _, arrived in mails)
+        dates = map(own_day, whole) if whole else (day_of(arrived) for _, arrived in mails)
         return list(map(fitted.series.dated, precedents, dates))
 
 
