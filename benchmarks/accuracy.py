@@ -15,8 +15,8 @@ from sklearn.svm import LinearSVC
 from benchmarks import corpus, modern_mail, train, urgency
 from envoy_daemon.core.values import INBOX, Example, Mail
 from envoy_daemon.core.when import WHENS, When
-from envoy_daemon.precedent.learner import backtest, closed_loop
-from envoy_daemon.precedent.learner.backtest import STEP, Trial
+from envoy_daemon.precedent.learner import backtest
+from envoy_daemon.precedent.learner.backtest import STEP, Trial, trials_of
 from envoy_daemon.precedent.learner.combiner import Combiner
 from envoy_daemon.precedent.learner.learner import Learner
 
@@ -60,17 +60,13 @@ def linear_svm(filed: Filed) -> float:
     return mean(right)
 
 
-def _consult(learner: Learner, batch: Sequence[Example]) -> list[Trial]:
-    return list(map(Trial, batch, learner.consult([(e.features, e.arrived) for e in batch])))
-
-
 def cold_survey(history: Sequence[Example], combiner: Combiner) -> Iterator[Trial]:
     """Learn the older part, then decide a batch of later mail with no lesson in between."""
     for share in COLD_CUTS:
         cut, learner = int(share * len(history)), Learner(combiner)
         learner.learn(history[:cut])
         known = {example.folder for example in history[:cut]}
-        yield from _consult(
+        yield from trials_of(
             learner, [e for e in history[cut : cut + COLD_BATCH] if e.folder in known]
         )
 
@@ -81,7 +77,9 @@ def day_by_day(history: Sequence[Example], combiner: Combiner, when: When) -> li
     learner.learn(history[:STEP])
     scored = {history[i].id for _, tested in _steps([e.folder for e in history]) for i in tested}
     days = (list(mails) for _, mails in groupby(history[STEP:], lambda it: it.arrived // DAY))
-    trials = closed_loop.play(learner, days, THRESHOLD, when, owner_delay=DAY, settle_delay=3 * DAY)
+    trials = backtest.closed_loop(
+        learner, days, THRESHOLD, when, owner_delay=DAY, settle_delay=3 * DAY
+    )
     return [trial for trial in trials if trial.example.id in scored]
 
 
@@ -89,9 +87,9 @@ def milliseconds(history: Sequence[Example], combiner: Combiner) -> tuple[float,
     """Processor time to load 2,000 examples, and for each decision of a batch."""
     learner, started = Learner(combiner), time.process_time()
     learner.learn(history[:2000])
-    _consult(learner, history[:1])
+    trials_of(learner, history[:1])
     loaded = time.process_time()
-    decided = len(_consult(learner, history[-500:]))
+    decided = len(trials_of(learner, history[-500:]))
     return 1000 * (loaded - started), 1000 * (time.process_time() - loaded) / decided
 
 
@@ -117,7 +115,7 @@ def _coverage_under_arrival(trials: Iterable[Trial]) -> float:
 
 
 def _add_hands_free(table: Table, when: When, runs: Sequence[list[Trial]]) -> None:
-    found = [closed_loop.hands_free(trials, THRESHOLD, when) for trials in (*runs, [*chain(*runs)])]
+    found = [backtest.hands_free(trials, THRESHOLD, when) for trials in (*runs, [*chain(*runs)])]
     table.add_row(f"hands-free: {when}", *(_percent(it.rate) for it in found))
     table.add_row("  unread to a wrong folder", *(_percent(it.wrong_unread) for it in found))
 

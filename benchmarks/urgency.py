@@ -12,8 +12,8 @@ from benchmarks import modern_mail
 from envoy_daemon import message
 from envoy_daemon.core.values import INBOX, Example, RawMail, Ref, Stub
 from envoy_daemon.precedent.learner import features
+from envoy_daemon.precedent.learner.backtest import trials_of
 from envoy_daemon.precedent.learner.learner import Learner
-from envoy_daemon.precedent.learner.trial import Trial
 
 THRESHOLD = 0.9
 ROWS = (
@@ -43,7 +43,7 @@ def outcomes(part: str) -> Counter[tuple[str, str]]:
     mail, learner = modern_mail.load(part), Learner()
     learner.learn(_example(*numbered) for numbered in enumerate(mail.history))
     judged = [_example(*numbered) for numbered in enumerate(mail.judged)]
-    trials = map(Trial, judged, learner.consult([(it.features, it.arrived) for it in judged]))
+    trials = trials_of(learner, judged)
     counts: Counter[tuple[str, str]] = Counter()
     for sample, trial in zip(mail.judged, trials, strict=True):
         time = trial.leaves(THRESHOLD, "judged")

@@ -15,7 +15,7 @@ from envoy_daemon.core.errors import PrecedentLost
 from envoy_daemon.core.values import INBOX, Nature, Ref
 from envoy_daemon.precedent import consult
 from envoy_daemon.precedent.consult import Precedents
-from envoy_daemon.precedent.learner import features, fitted, index, learner
+from envoy_daemon.precedent.learner import features, index, learner
 from envoy_daemon.store import Store
 from envoy_daemon.store.lock import account_file
 from envoy_daemon.store.sightings import Lesson
@@ -97,8 +97,8 @@ def test_mail_left_in_the_inbox_is_no_precedent_for_a_backlog(store, clock):
 
 
 def test_a_lesson_that_is_drawn_again_unchanged_costs_no_new_fit(store, clock, monkeypatch):
-    precedents, fits = Precedents(store, clock), []
-    monkeypatch.setattr(learner, "Fitted", lambda *it: fits.append(it) or fitted.Fitted(*it))
+    precedents, fits, fit = Precedents(store, clock), [], learner.Fitted
+    monkeypatch.setattr(learner, "Fitted", lambda *it: fits.append(it) or fit(*it))
     for folder in "Bills", "Bills", "Travel":
         store.sightings.settle({1: Lesson(folder)})
         precedents.consult([bill(9)])

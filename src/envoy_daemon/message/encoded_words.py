@@ -1,4 +1,4 @@
-"""Text that a header spells in ASCII: encoded words (RFC 2047) and parameters (RFC 2231)."""
+"""Text spelt in ASCII: encoded words (RFC 2047), parameters (RFC 2231) and base64."""
 
 import binascii
 import re
@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from itertools import groupby
 
 from envoy_daemon.core import charsets, text
-from envoy_daemon.message import lenient_base64, limits
+from envoy_daemon.message import limits
 
 WORD = re.compile(r"=\?([^?\s]{1,60})\?([bBqQ])\?([^?]*)\?=")
 _RUN = re.compile(rf"{WORD.pattern}(?:\s*{WORD.pattern})*")
@@ -16,6 +16,10 @@ _SWITCH_BACK = re.compile(rb"\x1b\([BJ](?=\x1b)")
 
 def decode(value: str) -> str:
     return _RUN.sub(_decode_run, value) if "=?" in value else value
+
+
+def decode_header(value: bytes) -> str:
+    return decode(charsets.decode_field(value))
 
 
 def line(value: str) -> str:
@@ -34,6 +38,15 @@ def decode_parameter(value: str | tuple[str | None, str | None, str]) -> str:
     return decode(value)
 
 
+def from_base64(data: bytes) -> bytes:
+    """It may be cut off, padded midway, or followed by a list's footer."""
+    encoded = re.split(rb"\n(?:--|__)", data, maxsplit=1)[0]
+    runs = re.sub(rb"[^A-Za-z0-9+/=]", b"", encoded).split(b"=")
+    return b"".join(
+        binascii.a2b_base64((run[:-1] if len(run) % 4 == 1 else run) + b"==") for run in runs if run
+    )
+
+
 def _decode_run(run: re.Match[str]) -> str:
     # Senders split a character over two words, so neighbours are joined before they are decoded.
     return "".join(
@@ -46,7 +59,7 @@ def _pieces(run: str) -> Iterator[tuple[str, bytes]]:
     for label, encoding, word in WORD.findall(run):
         label = label.partition("*")[0].lower()  # RFC 2231, 5: a language may follow
         if encoding in "bB":
-            yield label, lenient_base64.decode(word.encode(errors="replace"))
+            yield label, from_base64(word.encode(errors="replace"))
             continue
         # Letters that the sender left bare were decoded along with the header.
         for piece in re.findall(r"[\0-\x7f]+|[^\0-\x7f]+", word):

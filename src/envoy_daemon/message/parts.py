@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING, Any
 from fast_mail_parser import PyLazyMimePart, parse_email_tree
 
 from envoy_daemon.core import charsets
-from envoy_daemon.message import encoded_words, lenient_base64, limits
+from envoy_daemon.message import encoded_words, limits
 from envoy_daemon.message.headers import HEADER_END
 
 if TYPE_CHECKING:
@@ -161,7 +161,7 @@ def _lenient(node: "Message") -> Part:
     if part.kind.startswith(_TEXT_TYPES):
         if node.get("content-transfer-encoding", "").strip().lower() == "base64":
             del node["content-transfer-encoding"]
-            part.content = lenient_base64.decode(_payload(node))
+            part.content = encoded_words.from_base64(_payload(node))
         else:
             part.content = _payload(node)
     return part

@@ -26,7 +26,7 @@ _KEPT_FOR_DRAGS = 0.1  # of the day's bytes, so that a correction need not wait 
 _KEPT_FOR_ALL_MAIL = 0.1  # likewise. It is read last, and without it precedent files too much
 
 
-def size_of(stubs: Iterable[Stub]) -> int:
+def _size_of(stubs: Iterable[Stub]) -> int:
     return sum(len(stub.headers) + _SYNTAX_BYTES for stub in stubs)
 
 
@@ -36,15 +36,43 @@ class _Facts(Facts):
 
 
 class Downloads:
-    def __init__(self, store: Store, clock: Clock) -> None:
-        self._folders = store.folders
+    def __init__(self, mailbox: Mailbox, store: Store, clock: Clock) -> None:
+        self._mailbox = mailbox
+        self._store = store
         self._facts = store.facts(_Facts)
         self._clock = clock
         self._mails, self._bytes = 1, SURVEY_BYTES // 2  # a guess, until mail has been read
 
+    async def learn(self, stubs: list[Stub]) -> None:
+        """Store these mails with their features. A mail that is known is not downloaded again."""
+        unknown = self._store.sightings.add_known(stubs)
+        # What Envoy has filed teaches nothing until the user has read it.
+        if filed := set(still_as_filed(self._store, unknown)):
+            self._store.sightings.locate(filed)
+            unknown = [stub for stub in unknown if stub not in filed]
+        # Charged first, since a download that breaks off counts for the provider too.
+        most = sum(min(stub.size or SURVEY_BYTES, SURVEY_BYTES) for stub in unknown)
+        self._charge(most + _size_of(stubs))
+        fetched = await self._mailbox.read([stub.ref for stub in unknown], limit=SURVEY_BYTES)
+        size = sum(len(raw.data) for raw in fetched)
+        self._mails, self._bytes = self._mails + len(fetched), self._bytes + size
+        mails = with_features(fetched, self._store.outbox.message_ids())
+        with self._store.transaction():
+            self._charge(size - most)
+            self._store.sightings.add(mails)
+            self._store.mails.note(mail for mail, _ in mails)
+
+    async def locate(self, refs: list[Ref], *, with_known_features: bool) -> None:
+        """Store where these mails lie, without downloading their text."""
+        stubs, sightings = await self._mailbox.stubs(refs), self._store.sightings
+        with self._store.transaction():
+            self._charge(_size_of(stubs))
+            sightings.locate(sightings.add_known(stubs) if with_known_features else stubs)
+
     def mails_left(self, *, to_locate: int, fresh: bool = False, archived: bool = False) -> int:
         """How many can be read, however large they are, beside those that must be located."""
-        kept = _KEPT_FOR_DRAGS + _KEPT_FOR_ALL_MAIL * (self._folders.are_labels and not archived)
+        is_before_all_mail = self._store.folders.are_labels and not archived
+        kept = _KEPT_FOR_DRAGS + _KEPT_FOR_ALL_MAIL * is_before_all_mail
         limit = DAILY_BYTES if fresh else DAILY_BYTES * (1 - kept)
         return max(0, int(limit - self._used() - to_locate * _HEADER_BYTES) // SURVEY_BYTES)
 
@@ -52,14 +80,6 @@ class Downloads:
         """How many mails each may read in its turn, so that the last of them gets one too."""
         usual = max(1, self._bytes // self._mails)
         return self.mails_left(to_locate=0) * SURVEY_BYTES // usual // (2 * folders)
-
-    def charge(self, size: int) -> None:
-        if size:
-            self._facts.downloaded = (self._today(), max(0, self._used() + size))
-
-    def note_sizes(self, sizes: list[int]) -> None:
-        self._mails += len(sizes)
-        self._bytes += sum(sizes)
 
     def put_off(self, folder: str) -> None:
         """Some of its mail is only located, and is to be read on another day."""
@@ -77,44 +97,16 @@ class Downloads:
         if days.pop(folder, None):
             self._facts.put_off = days
 
+    def _charge(self, size: int) -> None:
+        if size:
+            self._facts.downloaded = (self._today(), max(0, self._used() + size))
+
     def _used(self) -> int:
         day, used = self._facts.downloaded
         return used if day == self._today() else 0
 
     def _today(self) -> str:
         return str(local_day(self._clock.now()))
-
-
-class Recorder:
-    def __init__(self, mailbox: Mailbox, store: Store, downloads: Downloads) -> None:
-        self._mailbox = mailbox
-        self._store = store
-        self._downloads = downloads
-
-    async def learn(self, stubs: list[Stub]) -> None:
-        """Store these mails with their features. A mail that is known is not downloaded again."""
-        unknown = self._store.sightings.add_known(stubs)
-        # What Envoy has filed teaches nothing until the user has read it.
-        if filed := set(still_as_filed(self._store, unknown)):
-            self._store.sightings.locate(filed)
-            unknown = [stub for stub in unknown if stub not in filed]
-        # Charged first, since a download that breaks off counts for the provider too.
-        most = sum(min(stub.size or SURVEY_BYTES, SURVEY_BYTES) for stub in unknown)
-        self._downloads.charge(most + size_of(stubs))
-        fetched = await self._mailbox.read([stub.ref for stub in unknown], limit=SURVEY_BYTES)
-        self._downloads.note_sizes(sizes := [len(raw.data) for raw in fetched])
-        mails = with_features(fetched, self._store.outbox.message_ids())
-        with self._store.transaction():
-            self._downloads.charge(sum(sizes) - most)
-            self._store.sightings.add(mails)
-            self._store.mails.note(mail for mail, _ in mails)
-
-    async def locate(self, refs: list[Ref], *, with_known_features: bool) -> None:
-        """Store where these mails lie, without downloading their text."""
-        stubs, sightings = await self._mailbox.stubs(refs), self._store.sightings
-        with self._store.transaction():
-            self._downloads.charge(size_of(stubs))
-            sightings.locate(sightings.add_known(stubs) if with_known_features else stubs)
 
 
 def with_features(fetched: list[RawMail], own: Collection[str] = ()) -> list[tuple[Mail, bytes]]:

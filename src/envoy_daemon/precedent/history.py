@@ -18,11 +18,11 @@ from envoy_daemon.store.sightings import Sighting
 
 @dataclass(slots=True)
 class History:
-    sightings: list[Sighting]  # newest first, as are the jobs
-    jobs: list[Job]
-    pins: set[float]  # the arrival times with which it was put back
-    vacated: set[Ref]  # the places that it has left
-    aside: list[Sighting]  # its further sightings, in All Mail, Snoozed and the like
+    jobs: list[Job]  # newest first, as are the sightings
+    sightings: list[Sighting] = field(default_factory=list)
+    pins: set[float] = field(default_factory=set)  # the arrival times with which it was put back
+    vacated: set[Ref] = field(default_factory=set)  # the places that it has left
+    aside: list[Sighting] = field(default_factory=list)  # in All Mail, Snoozed and the like
     fresh_starts: list[Job] = field(init=False)  # the moves back by `undo --backlog`
 
     def __post_init__(self) -> None:
@@ -92,7 +92,8 @@ def as_surveyed(store: Store, fingerprints: Collection[str]) -> dict[str, Histor
     """The mails' histories, as of the last survey."""
     sightings, jobs = store.sightings.of(fingerprints), store.jobs.about(fingerprints)
     found = {
-        key: History([], _remembered(jobs.get(key, [])), set(), set(), []) for key in fingerprints
+        key: History([job for job in jobs.get(key, ()) if not job.forgotten])
+        for key in fingerprints
     }
     aside = store.folders.aside()
     for sighting in chain.from_iterable(sightings.values()):
@@ -107,20 +108,13 @@ def as_surveyed(store: Store, fingerprints: Collection[str]) -> dict[str, Histor
     return found
 
 
-def _remembered(jobs: list[Job]) -> list[Job]:
-    return [job for job in jobs if not job.forgotten]
-
-
 async def as_of_now(store: Store, mailbox: Mailbox, stubs: Collection[Stub]) -> dict[str, History]:
     """The histories of these mails, with each of their old places looked at on the server."""
     found = as_surveyed(store, {stub.fingerprint for stub in stubs})
     here = {stub.ref for stub in stubs}
     for history in found.values():
-        places = {
-            *(seen.ref for seen in history.sightings),
-            *(j.filed_at or j.ref for j in history.jobs),
-        }
-        history.vacated = places - here
+        places = {seen.ref for seen in history.sightings}
+        history.vacated = places.union(job.filed_at or job.ref for job in history.jobs) - here
     taken = await occupied(mailbox, {ref for history in found.values() for ref in history.vacated})
     for history in found.values():
         history.vacated = {ref for ref in history.vacated if ref not in taken}

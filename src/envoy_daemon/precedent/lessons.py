@@ -124,9 +124,8 @@ def draw_lessons(store: Store, is_private: Callable[[str], bool]) -> bool:
                 sighting: lesson
                 for sighting in mail.present
                 if sighting.learnable
-                and (
-                    is_private(sighting.ref.folder) or not sighting.forgotten
-                )  # needed to spot private mail
+                # Forgotten mail is still needed to spot private mail.
+                and (is_private(sighting.ref.folder) or not sighting.forgotten)
                 and (lesson := lesson_of(sighting, roles[sighting.ref.folder], mail, first_run))
             }
             lessons |= dict.fromkeys(sighting.id for sighting in sightings)

@@ -5,10 +5,11 @@ dates from the survey's pass that first met it. A correction does too, and in a 
 """
 
 import time
+from collections.abc import Iterable
 from functools import partial
 from math import inf
 
-from envoy_daemon.core.values import Precedent
+from envoy_daemon.core.values import Example, Precedent
 from envoy_daemon.notes import Notes
 from envoy_daemon.store import Store
 from envoy_daemon.store.facts import Fact, Facts
@@ -46,18 +47,15 @@ class NoteChanges:
 
     def allow(self, precedent: Precedent, folder: str) -> bool:
         """Whether they lift the corrections that took such mail out of the folder."""
-        drags = (
-            drag
-            for drag in precedent.drags
-            if not drag.is_put_back and drag.corrected_from == folder
-        )
-        return self._name_since(folder, max((drag.corrected_at for drag in drags), default=0))
+        corrections = (drag for drag in precedent.drags if not drag.is_put_back)
+        drags = (drag for drag in corrections if drag.corrected_from == folder)
+        return self._name_since(folder, drags)
 
     def release(self, precedent: Precedent, folder: str) -> bool:
         """Whether they let such mail go to the folder, though it was dragged back to INBOX."""
-        drags = (drag for drag in precedent.drags if drag.is_put_back)
-        return self._name_since(folder, max((drag.corrected_at for drag in drags), default=0))
+        return self._name_since(folder, (drag for drag in precedent.drags if drag.is_put_back))
 
-    def _name_since(self, folder: str, moment: float) -> bool:
+    def _name_since(self, folder: str, drags: Iterable[Example]) -> bool:
+        moment = max((drag.corrected_at for drag in drags), default=0)
         is_old = partial(self._store.corrections.is_worded_before, moment=moment)
         return self._notes.mentions(folder, unless=is_old)

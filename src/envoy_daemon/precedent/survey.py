@@ -26,7 +26,7 @@ from envoy_daemon.core.values import INBOX, Folder, FolderStatus, Ref, Role, Stu
 from envoy_daemon.lookup.read import delivers_other_mail
 from envoy_daemon.precedent.compare import Unsurveyed, compare
 from envoy_daemon.precedent.departures import InboxBalance, any_is_nowhere
-from envoy_daemon.precedent.downloads import Downloads, Recorder
+from envoy_daemon.precedent.downloads import Downloads
 from envoy_daemon.precedent.lessons import draw_lessons
 from envoy_daemon.precedent.likely import LikelyFolders, Occasion
 from envoy_daemon.precedent.renames import note_folders, trace_renames
@@ -79,8 +79,7 @@ class Survey:
         self._blame = store.blame("survey failures")
         self._likely = LikelyFolders(store, clock)
         self._inbox = InboxBalance(store)
-        self._downloads = Downloads(store, clock)
-        self._recorder = Recorder(mailbox, store, self._downloads)
+        self._downloads = Downloads(mailbox, store, clock)
         self._paused: AsyncIterator[tuple[int, int]] | None = None  # the rest of the pass
         self._pass = _Pass(Occasion.NONE)
         self._has_lost_folders = False
@@ -113,11 +112,7 @@ class Survey:
     async def has_overlooked(self, folders: Collection[str]) -> bool:
         """Whether any has changed, uncounted since the mail came. The next pass takes those in."""
         known = self._store.folders.known()
-        names = [
-            folder
-            for folder in folders
-            if folder in known and folder not in {INBOX, *self._current}
-        ]
+        names = [name for name in folders if name in known and name not in {INBOX, *self._current}]
         statuses = await self._mailbox.status(names) if names else {}
         self._current.update(names)
         changed = {
@@ -158,13 +153,11 @@ class Survey:
             likely = self._likely.among(likely, this.occasion) | self._overlooked
         self._overlooked = set()
 
-        async for step in self._survey(
-            [n for n in names if n in likely or self._is_private(n)], free
-        ):
+        first = [name for name in names if name in likely or self._is_private(name)]
+        async for step in self._survey(first, free):
             yield step
-        if (
-            others := [name for name in names if name not in this.counted]
-        ) and self._needs_all_counted():
+        others = [name for name in names if name not in this.counted]
+        if others and self._needs_all_counted():
             async for step in self._survey(others, free):
                 yield step
 
@@ -262,10 +255,8 @@ class Survey:
                     f'The server lists the folder "{text.line(name)}" but does not count its '
                     "mail; see whether your mail client can open it."
                 )
-        known, statuses = (
-            self._store.folders.known(),
-            {name: told[name] for name in names if name in told},
-        )
+        known = self._store.folders.known()
+        statuses = {name: told[name] for name in names if name in told}
         changed = {
             name: status for name, status in statuses.items() if not known[name].unchanged(status)
         }
@@ -307,7 +298,7 @@ class Survey:
             part.to_locate += (ref for ref in part.to_learn if ref.uid not in part.located)
             part.to_learn, part.put_off = [], True
         else:
-            locate = partial(self._recorder.locate, with_known_features=part.put_off)
+            locate = partial(self._downloads.locate, with_known_features=part.put_off)
             await self._fetch_some(part.to_locate, _CHUNK, locate)
         if part:
             this.todo.append(part)
@@ -337,7 +328,7 @@ class Survey:
     async def _learn(self, refs: list[Ref]) -> None:
         stubs = await self._mailbox.stubs(refs)
         await self._look_behind(stubs)  # first, since a later pass skips the mail once it is stored
-        await self._recorder.learn(stubs)
+        await self._downloads.learn(stubs)
         draw_lessons(self._store, self._is_private)
 
     async def _look_behind(self, stubs: list[Stub]) -> None:

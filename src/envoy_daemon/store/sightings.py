@@ -46,21 +46,22 @@ class Caption:
 
     @classmethod
     def of(cls, mail: Mail) -> Self:
-        stub = mail.stub
-        thread = _thread_of(mail).split()
-        return cls(
-            stub.ref,
-            stub.fingerprint,
-            mail.sender,
-            mail.subject,
-            [*mail.addresses],
-            thread,
-            stub.arrived,
-        )
+        stub, thread = mail.stub, _thread_of(mail).split()
+        shown = mail.sender, mail.subject, [*mail.addresses]
+        return cls(stub.ref, stub.fingerprint, *shown, thread, stub.arrived)
 
 
 def _thread_of(mail: Mail) -> str:
     return " ".join([mail.stub.message_id, *mail.references])
+
+
+def _place_of(stub: Stub) -> tuple[object, ...]:
+    ref = stub.ref
+    return ref.folder, ref.uidvalidity, ref.uid, stub.fingerprint, stub.arrived, stub.seen
+
+
+def _content_of(mail: Mail) -> tuple[str, ...]:
+    return mail.sender, mail.subject, "\n".join(set(mail.addresses)), _thread_of(mail)
 
 
 class Sightings:
@@ -172,17 +173,7 @@ class Sightings:
                VALUES (?, ?, ?, ?, ?, ?) ON CONFLICT (folder, uidvalidity, uid)
                DO UPDATE SET settled = 0, left = NULL,
                features = iif(left IS NULL, features, NULL)""",
-            (
-                (
-                    stub.ref.folder,
-                    stub.ref.uidvalidity,
-                    stub.ref.uid,
-                    stub.fingerprint,
-                    stub.arrived,
-                    stub.seen,
-                )
-                for stub in stubs
-            ),
+            map(_place_of, stubs),
         )
 
     def carry_over(self, places: Mapping[Ref, Ref]) -> None:
@@ -200,16 +191,7 @@ class Sightings:
         )
 
     def add(self, mails: Iterable[tuple[Mail, bytes]]) -> None:
-        self._add(
-            (
-                mail.stub,
-                (
-                    *(mail.sender, mail.subject, "\n".join(set(mail.addresses))),
-                    *(_thread_of(mail), features),
-                ),
-            )
-            for mail, features in mails
-        )
+        self._add((mail.stub, (*_content_of(mail), features)) for mail, features in mails)
 
     def add_known(self, stubs: Sequence[Stub]) -> list[Stub]:
         """Add the mails that have been read in another place, and return the others."""
@@ -235,13 +217,7 @@ class Sightings:
                sender = excluded.sender, subject = excluded.subject,
                addresses = excluded.addresses, thread = excluded.thread,
                features = excluded.features""",
-            (
-                (
-                    *(stub.ref.folder, stub.ref.uidvalidity, stub.ref.uid),
-                    *(stub.fingerprint, stub.arrived, stub.seen, *content),
-                )
-                for stub, content in mails
-            ),
+            ((*_place_of(stub), *content) for stub, content in mails),
         )
 
     def toggle_seen(self, sightings: Iterable[Sighting]) -> None:

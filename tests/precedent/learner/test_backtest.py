@@ -2,7 +2,7 @@ from dataclasses import replace
 
 from envoy_daemon.core.values import INBOX, Candidate, Precedent
 from envoy_daemon.core.when import WHENS
-from envoy_daemon.precedent.learner import backtest, closed_loop
+from envoy_daemon.precedent.learner import backtest
 from envoy_daemon.precedent.learner.backtest import Confusion, Level, Trial
 from tests.precedent.learner.mailboxes import (
     DAY,
@@ -88,15 +88,15 @@ def test_a_closed_loop_counts_its_mistakes_and_learns_from_them():
 
     def played(when):
         trials = list(
-            closed_loop.play(taught(history(KINDS, 30)), [later[:2], later[2:]], 0.9, when)
+            backtest.closed_loop(taught(history(KINDS, 30)), [later[:2], later[2:]], 0.9, when)
         )
         assert [trial.guess for trial in trials] == ["Bills", "Bills", "Travel", "Travel"]
-        return closed_loop.hands_free(trials, 0.9, when).wrong_unread
+        return backtest.hands_free(trials, 0.9, when).wrong_unread
 
     assert [played(when) for when in WHENS] == [0.5, 0.5, 0]
 
 
 def test_a_closed_loop_knows_that_a_mail_was_put_back_after_reading():
     later = [[it] for it in history([(INBOX, bill)], 3, ended=NOW + 3 * DAY)]
-    trials = closed_loop.play(taught(history(KINDS, 30)), later, 0.9, "read")
+    trials = backtest.closed_loop(taught(history(KINDS, 30)), later, 0.9, "read")
     assert [trial.leaves(0.9, "read") for trial in trials] == ["read", "read", None]

@@ -130,7 +130,7 @@ def test_answers_depend_on_the_present_examples_alone():
     roundabout.consult(mails)
     roundabout.learn(random.Random(1).sample(examples, len(examples)))
     assert roundabout.consult(mails) != taught(examples).consult(mails)
-    roundabout.forget([extra.id, -1])
+    roundabout.replace([extra.id, -1], [])
     assert roundabout.consult(mails) == taught(examples).consult(mails)
 
 

@@ -1,23 +1,51 @@
 """Replay a mailbox's history, to see how well precedent would have filed it."""
 
-from collections import Counter
+from collections import Counter, deque
 from collections.abc import Iterable, Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from typing import Literal
 
-from envoy_daemon.core.values import INBOX, Example
-from envoy_daemon.core.when import WHENS, When
-from envoy_daemon.precedent.learner import closed_loop
-from envoy_daemon.precedent.learner.closed_loop import HandsFree
+from envoy_daemon.core.values import INBOX, Example, Precedent
+from envoy_daemon.core.when import WHENS, When, time_for
 from envoy_daemon.precedent.learner.learner import Learner
-from envoy_daemon.precedent.learner.trial import Trial
-
-__all__ = ["Level", "Report", "Trial", "level", "replay", "report"]
 
 STEP = 100
 THRESHOLDS = (0.5, 0.7, 0.8, 0.9, 0.95, 0.98, 0.99)
 WANTED_PRECISION = 0.95
 _LOOPED_STEPS = 20  # each `when` needs a replay of its own, so those take only the newest mail
 _MIN_FILED = 20  # with fewer, one mistake is the difference between good and bad
+
+
+@dataclass(frozen=True, slots=True)
+class Trial:
+    """A mail, and what precedent said before it had seen where that mail went."""
+
+    example: Example
+    precedent: Precedent
+
+    @property
+    def guess(self) -> str:
+        return self.precedent.candidates[0].folder if self.precedent.candidates else INBOX
+
+    def is_filed_at(self, threshold: float) -> bool:
+        """Whether precedent is sure of a folder other than INBOX."""
+        return self.guess != INBOX and bool(self.precedent.sure_of(threshold))
+
+    def leaves(self, threshold: float, when: When) -> Literal["now", "read"] | None:
+        """When precedent alone would have moved the mail out of INBOX, if at all."""
+        sure = self.precedent.sure_of(threshold)
+        return time_for(self.precedent, sure, when) if sure and sure.folder != INBOX else None
+
+
+@dataclass(frozen=True, slots=True)
+class HandsFree:
+    """What precedent alone did under one `when`. None is a share of nothing."""
+
+    when: When
+    threshold: float
+    mails: int
+    rate: float | None  # the share of the owner's filed mail that reached its folder untouched
+    wrong_unread: float | None  # the share of all mail that left unread for a wrong folder
 
 
 @dataclass(frozen=True, slots=True)
@@ -72,8 +100,12 @@ def replay(
         learner.learn(learnt)
         known.update(example.folder for example in learnt)
         batch = [example for example in history[start : start + step] if example.folder in known]
-        precedents = learner.consult([(example.features, example.arrived) for example in batch])
-        yield from map(Trial, batch, precedents)
+        yield from trials_of(learner, batch)
+
+
+def trials_of(learner: Learner, batch: Sequence[Example]) -> list[Trial]:
+    precedents = learner.consult([(example.features, example.arrived) for example in batch])
+    return list(map(Trial, batch, precedents))
 
 
 def report(
@@ -94,19 +126,66 @@ def report(
         levels=levels,
         confused=tuple(Confusion(*pair, mails) for pair, mails in errors.most_common(5)),
         recommended=next(filter(_is_advisable, levels), None),
-        hands_free=tuple(_hands_free(examples, step, threshold, when) for when in WHENS),
+        hands_free=tuple(_of_newest(examples, step, threshold, when) for when in WHENS),
     )
 
 
-def _hands_free(examples: Sequence[Example], step: int, threshold: float, when: When) -> HandsFree:
+def _of_newest(examples: Sequence[Example], step: int, threshold: float, when: When) -> HandsFree:
     history = sorted(examples, key=_arrival)
     step = step_for(len(history), step)
     starts = range(step, len(history), step)[-_LOOPED_STEPS:]
     learner = Learner()
     learner.learn(history[: starts[0] if starts else 0])
     batches = (history[start : start + step] for start in starts)
-    trials = closed_loop.play(learner, batches, threshold, when)
-    return closed_loop.hands_free(list(trials), threshold, when)
+    return hands_free(list(closed_loop(learner, batches, threshold, when)), threshold, when)
+
+
+def closed_loop(
+    learner: Learner,
+    batches: Iterable[Sequence[Example]],
+    threshold: float,
+    when: When,
+    owner_delay: float = 0,
+    settle_delay: float = 0,
+) -> Iterator[Trial]:
+    """A replay in which Envoy files, and learns from an owner who reads all and corrects it.
+
+    The owner corrects or files a mail `owner_delay` seconds after it came. What Envoy filed
+    rightly counts after `settle_delay`.
+    """
+    by_owner: deque[Example] = deque()
+    by_envoy: deque[Example] = deque()
+    for batch in batches:
+        lessons = []
+        for waiting, delay in (by_owner, owner_delay), (by_envoy, settle_delay):
+            while waiting and waiting[0].arrived + delay <= batch[0].arrived:
+                lessons.append(waiting.popleft())
+        learner.learn(lessons)
+        for trial in trials_of(learner, batch):
+            time = trial.leaves(threshold, when)
+            is_wrong = bool(time) and trial.guess != trial.example.folder
+            lesson = replace(
+                trial.example,
+                corrected_from=trial.guess if is_wrong else None,
+                left_read=time == "read",
+            )
+            (by_envoy if time and not is_wrong else by_owner).append(lesson)
+            yield trial
+
+
+def hands_free(trials: Sequence[Trial], threshold: float, when: When) -> HandsFree:
+    moves = [
+        (trial.leaves(threshold, when), trial.guess == trial.example.folder) for trial in trials
+    ]
+    filed = sum(trial.example.folder != INBOX for trial in trials)
+    untouched = sum(bool(time) and is_right for time, is_right in moves)
+    return HandsFree(
+        when,
+        threshold,
+        mails=len(trials),
+        rate=_share(untouched, filed),
+        wrong_unread=_share(moves.count(("now", False)), len(trials)),
+    )
 
 
 def level(trials: Sequence[Trial], threshold: float) -> Level:

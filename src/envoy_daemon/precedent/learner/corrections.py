@@ -132,6 +132,6 @@ def _overlap(one: bytes, other: bytes) -> float:
 
 @lru_cache(maxsize=256)
 def _wording(blob: bytes) -> tuple[frozenset[int], ...]:
-    terms = np.frombuffer(features.packed_bags([blob])[0], "<u4") | STRENGTH_MASK
+    terms = np.frombuffer(features.packed_bags(blob), "<u4") | STRENGTH_MASK
     fields = terms >> FIELD_SHIFT
     return tuple(frozenset(terms[fields == f.value].tolist()) for f in (Field.SUBJECT, Field.BODY))

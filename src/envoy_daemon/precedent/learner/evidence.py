@@ -106,15 +106,7 @@ class EvidenceFinder:
         leads = [group[0] for group in (*histories, *neighbours, *votes, *names, activity)]
         promise = sum(leads) + 10 * sum(group[0] for group in ridges)
         shortlist = np.argsort(-promise, axis=1, kind="stable")[:, :SHORTLIST]
-        groups: Sequence[list[Floats]] = (
-            *histories,
-            *neighbours,
-            *votes,
-            *names,
-            *ridges,
-            activity,
-            self._traits,
-        )
+        groups = (*histories, *neighbours, *votes, *names, *ridges, activity, self._traits)
         table = [column for group in groups for column in group]
         stacked = np.empty((len(table), count, len(index.folders)), np.float32)
         for layer, column in zip(stacked, table, strict=True):

@@ -154,12 +154,12 @@ def check(blobs: Iterable[bytes]) -> None:
             raise DamagedFeatures
 
 
-def packed_keys(blobs: Iterable[bytes]) -> list[bytes]:
-    return [blob[KEYS_START : blob[6]] for blob in blobs]
+def packed_keys(blob: bytes) -> bytes:
+    return blob[KEYS_START : blob[6]]
 
 
-def packed_bags(blobs: Iterable[bytes]) -> list[bytes]:
-    return [blob[blob[6] : len(blob) - 4 * blob[7]] for blob in blobs]
+def packed_bags(blob: bytes) -> bytes:
+    return blob[blob[6] : len(blob) - 4 * blob[7]]
 
 
 def packed_signs(blob: bytes) -> bytes:

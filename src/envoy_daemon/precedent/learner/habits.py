@@ -35,7 +35,7 @@ class Habits:
         self.converses = has_many_authors or bool((~self._unprompted).mean() >= _CONVERSING)
         self._templates: dict[bytes, Template] = {}
         self._words, self._holds = _table([mail.order for mail in mails])
-        self._spread = self._holds.sum(axis=0)
+        self._spread, self._sizes = self._holds.sum(axis=0), self._holds.sum(axis=1)
         self._is_boilerplate = self._spread >= MOSTLY * len(mails)
         self.boilerplate = frozenset(self._words[self._is_boilerplate].tolist())
         self.frame = frozenset(self._words[self._spread >= _NEARLY_ALL * len(mails)].tolist())
@@ -45,9 +45,8 @@ class Habits:
 
     def uses_subject(self, mail: Sketch) -> int:
         """How many of the mails have this one's subject, but for its digits."""
-        return sum(
-            earlier.key.get(Field.PATTERN) == mail.key.get(Field.PATTERN) for earlier in self.mails
-        )
+        pattern = mail.key.get(Field.PATTERN)
+        return sum(earlier.key.get(Field.PATTERN) == pattern for earlier in self.mails)
 
     @cached_property
     def is_program(self) -> bool:
@@ -68,11 +67,7 @@ class Habits:
     @cached_property
     def singles(self) -> list[Sketch]:
         """The mails that have no twin."""
-        return [
-            earlier
-            for earlier, n in zip(self.mails, self._twins.sum(axis=1), strict=True)
-            if n <= 1
-        ]
+        return list(compress(self.mails, self._twins.sum(axis=1) <= 1))
 
     def template_of(self, mail: Sketch) -> Template | None:
         """The template that the mail was made from, though it may have been altered."""
@@ -136,11 +131,6 @@ class Habits:
         new_words = np.median(self._holds[:, self._spread == 1].sum(axis=1))
         is_person = self.converses or self.share(Sign.NAMED) >= MOSTLY
         return _TIGHT if is_person or new_words >= _PROSE_WORDS else _LOOSE
-
-    @cached_property
-    def _sizes(self) -> Floats:
-        sizes: Floats = self._holds.sum(axis=1)
-        return sizes
 
     @cached_property
     def _twins(self) -> Bools:

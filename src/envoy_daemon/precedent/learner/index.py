@@ -1,12 +1,11 @@
 """The examples, arranged so that those which share a term with a mail are quick to find."""
 
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 
 import numpy as np
 
-from envoy_daemon.precedent.learner import features
 from envoy_daemon.precedent.learner.arrays import Bools, Floats, Ints, later_in_run, runs
-from envoy_daemon.precedent.learner.features import FIELD_SHIFT, Field
+from envoy_daemon.precedent.learner.features import FIELD_SHIFT, Field, packed_bags, packed_keys
 from envoy_daemon.precedent.learner.postings import BagPostings, Postings, Terms
 from envoy_daemon.precedent.learner.table import Table
 
@@ -57,7 +56,7 @@ class Index(Rows):
         }
         self.in_core = at = self._choose_core()
         self.core = Rows(self.ids[at], self.folder[at], self.arrived[at])
-        found = _unpack(features.packed_bags(self.table.features(at)))
+        found = _unpack(self.table.features(at), packed_bags)
         self.bags = {
             bag: BagPostings(bag, rows, terms, self.core.folder)
             for bag, rows, terms in _by_field(*found, BAGS)
@@ -66,13 +65,13 @@ class Index(Rows):
     def same_keys(self, blobs: Sequence[bytes]) -> dict[Field, Ints]:
         """By key, the pairs of a mail and a row that agree in it, each as mail * size + row."""
         pairs: dict[Field, Ints] = {}
-        for key, mail, terms in _by_field(*_unpack(features.packed_keys(blobs)), KEYS):
+        for key, mail, terms in _by_field(*_unpack(blobs, packed_keys), KEYS):
             term, rows = self.keys[key].holding(terms)
             pairs[key] = mail[term] * self.size + rows
         return pairs
 
     def shared_terms(self, blobs: Sequence[bytes]) -> dict[Field, Terms]:
-        found = _by_field(*_unpack(features.packed_bags(blobs)), BAGS)
+        found = _by_field(*_unpack(blobs, packed_bags), BAGS)
         return {bag: self.bags[bag].find(mail, terms) for bag, mail, terms in found}
 
     def _choose_core(self) -> Ints:
@@ -83,8 +82,9 @@ class Index(Rows):
         return np.flatnonzero(chosen)
 
 
-def _unpack(packed: list[bytes]) -> tuple[Ints, Ints]:
-    """The terms, and the number of the blob that each is from."""
+def _unpack(blobs: Sequence[bytes], part: Callable[[bytes], bytes]) -> tuple[Ints, Ints]:
+    """The terms of that part, and the number of the blob that each is from."""
+    packed = list(map(part, blobs))
     counts = np.fromiter(map(len, packed), np.intp) // 4
     return np.frombuffer(b"".join(packed), "<u4"), np.repeat(np.arange(len(packed)), counts)
 

@@ -52,12 +52,12 @@ class Sketch:
 
 
 def read(blob: bytes) -> Sketch:
-    bags, tail = _terms(features.packed_bags([blob])[0]), _terms(features.packed_signs(blob))
+    bags, tail = _terms(features.packed_bags(blob)), _terms(features.packed_signs(blob))
     subject, body = (
         bisect_left(bags, field << FIELD_SHIFT) for field in (Field.SUBJECT, Field.BODY)
     )
     order = [term & HASH_MASK for term in bags[body:]]
-    found = _terms(features.packed_keys([blob])[0])
+    found = _terms(features.packed_keys(blob))
     key = {term >> FIELD_SHIFT: term & HASH_MASK for term in found}
     has_list_id = key.get(Field.SOURCE) != key.get(Field.SENDER)
     has_references = len(found) > len(key)  # no other key than the thread has several terms
@@ -77,9 +77,7 @@ def read(blob: bytes) -> Sketch:
 
 def kinship(blob: bytes) -> list[int]:
     """The terms that make other mail like this one."""
-    return [
-        term for term in _terms(features.packed_keys([blob])[0]) if term >> FIELD_SHIFT in KINSHIP
-    ]
+    return [term for term in _terms(features.packed_keys(blob)) if term >> FIELD_SHIFT in KINSHIP]
 
 
 def _terms(packed: bytes) -> tuple[int, ...]:
