@@ -19,5 +19,5 @@ async def test_the_model_is_held_to_the_users_corrections_as_in_filing(model, tm
         stage.budget,
         workers=1,
     )
-    await stage.advisor.close()
+    await stage.advisor.gateway.close()
     assert (compared.model_alone, compared.model_with_precedent) == (0, 1)

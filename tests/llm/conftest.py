@@ -15,4 +15,4 @@ async def stage(model, api, tmp_path):
     stage = Stage(model.url + path, tmp_path / "notes")
     stage.settings["api"] = "openai" if path else api
     yield stage
-    await stage.advisor.close()
+    await stage.advisor.gateway.close()

@@ -3,12 +3,13 @@
 import itertools
 from dataclasses import replace
 from datetime import datetime
+from functools import cached_property
 
 from envoy_daemon.config import LlmConfig
 from envoy_daemon.core.clock import local_day
 from envoy_daemon.core.errors import BudgetSpent, Refusal
 from envoy_daemon.core.values import INBOX, Brief, Folder, FolderStatus, Hits, Mail, Ref, Stub
-from envoy_daemon.llm import Advisor
+from envoy_daemon.llm import Advisor, Gateway
 from envoy_daemon.notes import Notes
 
 NOW = datetime(2026, 3, 6, 12).timestamp()  # noqa: DTZ001 (a Friday noon, local time)
@@ -95,14 +96,11 @@ class Stage:
         self.settings = {"base_url": url}  # may be changed until the first use
         self.key = None
         self.key_fetches = 0
-        self._advisor = None
 
-    @property
+    @cached_property
     def advisor(self):
-        self._advisor = self._advisor or Advisor(
-            LlmConfig(**self.settings), self._fetch_key, Notes(self.notes_dir), self.clock
-        )
-        return self._advisor
+        gateway = Gateway(LlmConfig(**self.settings), self._fetch_key, self.clock, None)
+        return Advisor(gateway, Notes(self.notes_dir), self.clock, lambda: None)
 
     def writes_note(self, name, content):
         path = self.notes_dir / f"{name}.md"

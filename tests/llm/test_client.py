@@ -203,7 +203,6 @@ async def test_the_environment_adds_no_credential_and_no_host(stage, model, monk
 
 async def test_a_base_url_that_the_sdk_refuses_is_named(stage, model):
     stage.settings["base_url"] = model.url + "/x" * 40_000
-    await stage.advisor.warm_up()
     with pytest.raises(ModelDown, match=r"cannot be set up.*llm\.base_url"):
         await stage.advise()
 
@@ -220,12 +219,11 @@ async def test_a_connection_that_could_not_be_set_up_is_tried_afresh(stage, tmp_
 
 def test_the_sdk_is_loaded_only_on_use_and_does_not_hold_up_the_exit(model):
     program = f"""
-import asyncio, atexit, pathlib, sys
+import asyncio, sys
 from envoy_daemon.core.clock import SystemClock
 from envoy_daemon.config import LlmConfig
-from envoy_daemon.llm import Advisor
+from envoy_daemon.llm import Gateway
 from envoy_daemon.llm.schemas import EmailSearch
-from envoy_daemon.notes import Notes
 
 class Stuck:
     def find_spec(self, name, *_):
@@ -235,13 +233,13 @@ class Stuck:
 
 async def main():
     config = LlmConfig(base_url={model.url!r})
-    advisor = Advisor(config, None, Notes(pathlib.Path()), SystemClock())
+    gateway = Gateway(config, None, SystemClock(), None)
     assert set(EmailSearch().model_dump().values()) == {{""}}
     assert "anthropic" not in sys.modules
-    warming = asyncio.create_task(advisor.warm_up())
+    warming = asyncio.create_task(gateway.load())
     await asyncio.to_thread(started.wait)
     warming.cancel()
-    await advisor.close()
+    await gateway.close()
 
 started = __import__("threading").Event()
 sys.meta_path.insert(0, Stuck())

@@ -5,7 +5,7 @@ from anthropic.types import Model
 
 from envoy_daemon.config import LlmConfig
 from envoy_daemon.core.values import Evidence
-from envoy_daemon.llm import Price, estimate_usd, price_of, price_warning
+from envoy_daemon.llm.prices import Price, estimate_usd, price_of, price_warning
 from tests.llm.stage import mail
 from tests.support.model_replies import move
 

@@ -236,9 +236,8 @@ async def _model(config: Config) -> AsyncIterator[Finding]:
     try:
         require_model_access(config)
         async with Shared(config) as shared:
-            gateway = shared.advisor.gateway
-            await probes.ping(gateway)
-            shortfall = await probes.context_shortfall(gateway) if in_doubt else None
+            await probes.ping(shared.gateway)
+            shortfall = await probes.context_shortfall(shared.gateway) if in_doubt else None
     except EnvoyError as error:
         yield _failed("model", error)
         return

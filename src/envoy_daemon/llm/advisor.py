@@ -1,12 +1,8 @@
 """Claude, or any model behind either API, as Envoy's advisor."""
 
-from collections.abc import Awaitable, Callable, Sequence
-from contextlib import suppress
-from copy import copy
-from pathlib import Path
-from typing import Self
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
 
-from envoy_daemon.config import LlmConfig
 from envoy_daemon.core.errors import BudgetSpent, MailFailed, ModelDown, PrivacyHold
 from envoy_daemon.core.ports import Budget, Clock, Lookup
 from envoy_daemon.core.values import Advice, Answer, Brief, Expectation, Mail
@@ -22,37 +18,21 @@ from envoy_daemon.notes import START, Notes
 _SMALL_TALK = (Prompt("Reply with OK."),)
 
 
+@dataclass
 class Advisor:
-    """Calls raise `ModelDown`, `BudgetSpent` or `MailFailed`.
+    """The model as one account asks it. Calls raise `ModelDown`, `BudgetSpent` or `MailFailed`."""
 
-    `api_key` is called at the first request, and again after the server refuses the key.
-    """
-
-    def __init__(
-        self,
-        config: LlmConfig,
-        api_key: Callable[[], Awaitable[str | None]],
-        notes: Notes,
-        clock: Clock,
-        state_dir: Path | None = None,
-    ) -> None:
-        self.gateway = Gateway(config, api_key, clock, state_dir)
-        self._notes = notes
-        self._clock = clock
-        self._last_check: Check = lambda: None
-
-    def for_account(self, notes: Notes, last_check: Check) -> Self:
-        """An advisor that shares this one's gateway."""
-        other = copy(self)
-        other._notes, other._last_check = notes, last_check
-        return other
+    gateway: Gateway
+    notes: Notes
+    clock: Clock
+    last_check: Check
 
     async def advise(
         self, brief: Brief, *, review: Callable[[str], str], lookup: Lookup, budget: Budget
     ) -> Advice:
         """Choose a folder. `review` returns a folder's proper name, or raises `Refusal`."""
         toolbox = self._toolbox(lookup, ShownMail(), budget, limits.SUMMARIZED_PER_MAIL)
-        return await filing.advise(brief, toolbox, review, self._clock)
+        return await filing.advise(brief, toolbox, review, self.clock)
 
     async def judge_reply(self, sent: Mail, *, lookup: Lookup, budget: Budget) -> Expectation:
         return await follow_up.judge(sent, self._toolbox(lookup, ShownMail(), budget, 0))
@@ -60,7 +40,7 @@ class Advisor:
     async def answers_without_mail(self, folders: Sequence[str], budget: Budget) -> bool:
         """Whether the model answers the request for a mail once the mail is taken out of it."""
         try:
-            system = system_prompt("filing", self._notes, folders)
+            system = system_prompt("filing", self.notes, folders)
             reply = await self._new_meter(budget).send(Request(system, _SMALL_TALK, FILING_TOOLS))
         except (ModelDown, MailFailed, BudgetSpent, PrivacyHold):
             return False
@@ -68,7 +48,7 @@ class Advisor:
 
     async def answer(self, question: str, *, lookup: Lookup, budget: Budget) -> Answer:
         toolbox = self._toolbox(lookup, ShownMail(), budget, limits.SUMMARIZED_PER_QUESTION)
-        opening = answering.opening(question, self._clock.now())
+        opening = answering.opening(question, self.clock.now())
         return await answering.answer("answering", opening, READING_TOOLS, toolbox)
 
     async def follow(
@@ -84,24 +64,16 @@ class Advisor:
     ) -> Answer:
         """Follow an instruction. `done` is what an interrupted try has changed."""
         toolbox = self._toolbox(lookup, shown, budget, limits.SUMMARIZED_PER_QUESTION)
-        opening = answering.opening(words, self._clock.now(), done)
+        opening = answering.opening(words, self.clock.now(), done)
         return await answering.answer("instruction", opening, toolbox.borrow(tools, run), toolbox)
-
-    async def warm_up(self) -> None:
-        """Load the SDK ahead of the first mail. Any trouble is left for that mail to report."""
-        with suppress(ModelDown):
-            await self.gateway.load()
-
-    async def close(self) -> None:
-        await self.gateway.close()
 
     def _toolbox(
         self, lookup: Lookup, shown: ShownMail, budget: Budget, may_summarize: int
     ) -> Toolbox:
-        return Toolbox(lookup, shown, self._notes, self._new_meter(budget), may_summarize)
+        return Toolbox(lookup, shown, self.notes, self._new_meter(budget), may_summarize)
 
     def _new_meter(self, budget: Budget) -> Meter:
         budget.check()  # with nothing to spend, the SDK need not even be loaded
-        meter = Meter(self.gateway, budget, self._last_check)
+        meter = Meter(self.gateway, budget, self.last_check)
         meter.used_note(START)
         return meter

@@ -27,7 +27,10 @@ Check = Callable[[], None]  # called just before each try, and may raise to stop
 
 
 class Gateway:
-    """Any thread may use it. Requests are made on the event loop on which it was created."""
+    """Any thread may use it. Requests are made on the event loop on which it was created.
+
+    `api_key` is called at the first request, and again after the server refuses the key.
+    """
 
     def __init__(
         self,
@@ -47,6 +50,7 @@ class Gateway:
         self._key_lock = asyncio.Lock()
 
     async def load(self) -> None:
+        """Import the SDK, if that is yet to be done. Raises `ModelDown`."""
         if not (self._loading and self._loading.done()):
             await on_loop(self._loop, self._api())
 

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from importlib import import_module
 
 from envoy_daemon.config import AccountConfig, Config
-from envoy_daemon.core.errors import EnvoyError
+from envoy_daemon.core.errors import EnvoyError, ModelDown
 from envoy_daemon.core.tasks import in_own_thread, running
 from envoy_daemon.runtime.config_file import Version
 from envoy_daemon.runtime.restarts import Restarter
@@ -144,4 +144,5 @@ async def _warm_up(shared: Shared) -> None:
     if shared.config.filing.mode != "local":
         with suppress(Exception):  # the first mail that needs the learner reports it
             import_module("envoy_daemon.precedent.learner.learner")
-        await shared.advisor.warm_up()
+        with suppress(ModelDown):  # likewise
+            await shared.gateway.load()

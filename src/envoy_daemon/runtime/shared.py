@@ -16,8 +16,7 @@ from envoy_daemon.core.ports import Clock
 from envoy_daemon.core.tasks import on_loop
 from envoy_daemon.filing.decide.budget import price_warnings
 from envoy_daemon.filing.decide.outage import Outage
-from envoy_daemon.llm import Advisor
-from envoy_daemon.notes import Notes
+from envoy_daemon.llm import Advisor, Gateway
 from envoy_daemon.runtime.config_file import ConfigFile, Guard
 from envoy_daemon.runtime.metrics import Metrics
 from envoy_daemon.store import Store
@@ -40,13 +39,13 @@ class _CallersClock:
 
 
 class Shared:
-    """`config`, `guard`, `advisor` and `outage` are one account's. `using` gives another's."""
+    """`config`, `guard`, `gateway` and `outage` are one account's. `using` gives another's."""
 
     def __init__(self, config: Config, clock: Clock | None = None, *, daemon: bool = False) -> None:
         self.daemon = daemon
         self.clock: Clock = _CallersClock(clock) if clock else SystemClock()
         self.metrics = Metrics(self.clock)
-        self._models: dict[str, tuple[Advisor, Outage]] = {}
+        self._models: dict[str, tuple[Gateway, Outage]] = {}
         self.file = ConfigFile(config)
         self._use(config, config.accounts)
 
@@ -57,19 +56,16 @@ class Shared:
         return other
 
     def _use(self, config: Config, accounts: Iterable[AccountConfig]) -> None:
-        llm, notes = config.llm, Notes(config.notes_dir)
+        self.config, llm = config, config.llm
         if (key := model_key(llm)) not in self._models:
-            api_key = partial(auth.api_key, llm)
-            advisor = Advisor(llm, api_key, notes, self.clock, config.state_dir)
-            self._models[key] = advisor, Outage(self.clock, probes=self.daemon)
-        advisor, self.outage = self._models[key]
+            gateway = Gateway(llm, partial(auth.api_key, llm), self.clock, config.state_dir)
+            self._models[key] = gateway, Outage(self.clock, probes=self.daemon)
+        self.gateway, self.outage = self._models[key]
         self.guard = Guard(self.file, [account.name for account in accounts])
-        self.config, self.advisor = config, advisor.for_account(notes, self.guard.check)
 
     def advisor_for(self, store: Store) -> Advisor:
-        """One that knows the account's wishes too."""
         notes = store.notes(self.config.notes_dir)
-        return self.advisor.for_account(notes, self.guard.check)
+        return Advisor(self.gateway, notes, self.clock, self.guard.check)
 
     async def __aenter__(self) -> Self:
         self._exits = AsyncExitStack()
@@ -82,8 +78,8 @@ class Shared:
 
     async def close_models(self, but: Iterable[Self] = ()) -> None:
         unused = self._models.keys() - {model_key(other.config.llm) for other in but}
-        for advisor, _ in [self._models.pop(key) for key in unused]:
-            await advisor.close()
+        for gateway, _ in [self._models.pop(key) for key in unused]:
+            await gateway.close()
 
 
 def warn_of_unknown_prices(config: Config) -> None:
