@@ -215,7 +215,7 @@ def test_senders_are_obeyed_as_people_type_them(user, envoy, seen):
         "@eleven.example.": "j@mail.eleven.example",
         "*twelve*": "k@twelve.example",
         "nhs.uk, clinic.co.za, xn--e1afmkfd.xn--p1ai": "l@trust.nhs.uk",
-        "payroll.internal, @dr.dk": "m@dr.dk",
+        "payroll.internal, 例子.中国, @dr.dk": "m@dr.dk",
         "@intranet.acme": "n@intranet.acme",
     }
     envoy.privacy["senders"] = list(typed)

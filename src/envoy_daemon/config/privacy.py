@@ -61,7 +61,7 @@ def _globs_of(word: str, entry: str) -> list[str]:
 
 def _may_be_name(word: str, entry: str) -> bool:
     """Many surnames are top-level domains too, as in "dr.green" and "Ann.Ford"."""
-    is_spelt_so = word.startswith(_TITLES) or word.title() in entry
+    is_spelt_so = word.startswith(_TITLES) or (word.title() in entry and word not in entry)
     return (is_spelt_so and word.count(".") == 1) or not is_public(f"any.{word.lstrip('.')}")
 
 
