@@ -145,7 +145,7 @@ def queue(store: Store, stubs: list[Stub], allowance: float | None, config: Conf
         store.jobs.stop_waiting(Wait.USER)
 
 
-def pause(store: Store) -> None:
+def stop_planning(store: Store) -> None:
     """Planning costs money, so it does not go on without the command that asked for it."""
     store.jobs.wait_for(store.jobs.in_state(State.QUEUED, kinds=BACKLOG), Wait.USER)
 

@@ -93,7 +93,7 @@ class Backlog:
             needs: list[Scope] = ["server", "model", "notes", "privacy"]
             await self._get_done([State.QUEUED], needs, can_pay, progress)
         finally:
-            plans.pause(self.store)
+            plans.stop_planning(self.store)
         if queued := self.store.jobs.in_state(State.QUEUED, kinds=BACKLOG):
             cause = next((job.remark for job in queued if job.remark), budget.used_up)
             raise EnvoyError(

@@ -110,10 +110,8 @@ class Instructions(Decider):
             changes = self.changes_for(occasion, words)
             answer = await self._carry_out(changes, case, budget)
             made = [f"- {line}" for line in await changes.in_words()]
-            account = "\n".join(
-                ["What Envoy has changed:", *made] if made else ["Envoy has changed nothing."]
-            )
-            body = f"{with_sources(answer)}\n\n{account}".strip()
+            heading = "What Envoy has changed:" if made else "Envoy has changed nothing."
+            body = "\n".join([with_sources(answer), "", heading, *made]).strip()
             subject, now = reply_subject(mail.subject), self.clock.now()
             with store.transaction(durable=True):
                 store.outbox.add(
@@ -130,10 +128,14 @@ class Instructions(Decider):
         """Forged mail can land in Sent. A restored state does not know what has been done since."""
         scan = self.store.scan
         oldest = max(scan.newest.arrived, scan.first_run or 0) - _OLDEST_SECONDS  # not by the clock
-        is_old = case.mail.stub.arrived < max(oldest, scan.set_back)
-        if cause := "it looks forged" if case.mail.passed is False else "it is old" * is_old:
-            log.warning("A reply to Envoy is not carried out", cause=cause)
-        return bool(cause)
+        if case.mail.passed is False:
+            cause = "it looks forged"
+        elif case.mail.stub.arrived < max(oldest, scan.set_back):
+            cause = "it is old"
+        else:
+            return False
+        log.warning("A reply to Envoy is not carried out", cause=cause)
+        return True
 
     async def _carry_out(self, changes: Changes, case: Case, budget: Budget) -> Answer:
         if not (words := changes.words):
@@ -143,8 +145,10 @@ class Instructions(Decider):
             refusal = changes.obey(command)
             if not (refusal and command["until"] and not self.access.obstacle()):
                 return Answer(refusal)
-        is_private = changes.screen.is_private(case.job.source)
-        if not (cause := self.access.obstacle() or "Your Sent folder is private." * is_private):
+        cause = self.access.obstacle()
+        if not cause and changes.screen.is_private(case.job.source):
+            cause = "Your Sent folder is private."
+        if not cause:
             try:
                 return await self.advisor.follow(
                     changes.screen.masked(words),

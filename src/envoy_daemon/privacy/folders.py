@@ -80,7 +80,7 @@ class PrivateFolders:
         if private and not self._store.marks.folders_read():
             await self._mark_put_aside(mailbox, folders, private[0])
         read = set()
-        for name in filter(statuses.__contains__, private + others):
+        for name in (name for name in private + others if name in statuses):
             try:
                 await self._read(mailbox, name, roles[name], statuses[name])
                 read.add(name)
