@@ -103,23 +103,26 @@ class Conversations(Chore):
         if not mails:
             return
         known, were_sent = self._store.mails, mails[0].stub.ref.folder in self.sent_folders()
-        replies = [
-            mail
-            for mail in mails
-            if mail.references and not (mail.generated or mail.stub.is_draft)  # in All Mail
-        ]
         with self._store.transaction():
             known.note(mails, were_sent=were_sent)
-            known.note_replies(replies)
             if were_sent:
                 self._changed = self._clock.now()
+                known.note_replies(_replies_in(mails))
                 known.note_recipients(mails)
                 for tell_of_sent in self.on_sent:
                     tell_of_sent(mails)
-            elif replies:
-                self._forgeries.judge(replies)
+            else:
+                self.note_received(_replies_in(mails))
+
+    def note_received(self, mails: list[Mail]) -> list[str]:
+        """Returns for each mail why it looks forged, or ""."""
+        with self._store.transaction():
+            reasons = self._forgeries.judge(mails)
+            if replies := _replies_in(mails):
+                self._store.mails.note_replies(replies)
                 for tell_of_replies in self.on_replies:
                     tell_of_replies(self.replies_among(mail.stub.fingerprint for mail in replies))
+        return reasons
 
     def _sent_due_in(self) -> float:
         pause = min((pause() for pause in self.pauses), default=math.inf)
@@ -169,6 +172,13 @@ class Conversations(Chore):
                     break
                 answered.add(key.lower())
         return answered
+
+
+def _replies_in(mails: list[Mail]) -> list[Mail]:
+    """All Mail holds drafts too."""
+    return [
+        mail for mail in mails if mail.references and not (mail.generated or mail.stub.is_draft)
+    ]
 
 
 def _is_reply(mail: KnownMail) -> bool:

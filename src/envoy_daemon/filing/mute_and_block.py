@@ -19,7 +19,6 @@ from envoy_daemon.filing.conversations import Conversations
 from envoy_daemon.filing.decide.decider import Case, Decider
 from envoy_daemon.filing.decide.policy import Policy
 from envoy_daemon.filing.folder_cursor import next_headers
-from envoy_daemon.filing.forgery import Forgeries
 from envoy_daemon.filing.move.targets import Targets
 from envoy_daemon.filing.survey_schedule import SurveySchedule
 from envoy_daemon.lookup.read import read_anywhere
@@ -56,7 +55,6 @@ class MuteAndBlock(Decider, Chore):
         self.is_on = bool(self._names) and not self._dry_run
         self._requests = config.requests
         self._owner = {address.lower() for address in (*own_addresses, *config.requests.owners)}
-        self._forgeries = Forgeries(store, config.requests.owners)
         self._mailbox = mailbox
         self._store = store
         self._survey = survey
@@ -128,8 +126,8 @@ class MuteAndBlock(Decider, Chore):
         wanted = [*waiting] if mails and not self._dry_run else []
         others = await read_anywhere(self._mailbox, wanted, limit=0)
         with store.transaction():
-            self._conversations.note(mails + others)
-            for mail, forgery in zip(mails, self._forgeries.judge(mails), strict=True):
+            self._conversations.note(others)
+            for mail, forgery in zip(mails, self._conversations.note_received(mails), strict=True):
                 store.silenced.add(role, self._key(role, mail, forgery), mail.stub.fingerprint)
             pairs = ((mail, waiting[mail.stub.ref]) for mail in others)
             along = [job for mail, job in pairs if self._silenced_as(mail, job.forgery)]

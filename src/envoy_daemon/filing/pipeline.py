@@ -16,6 +16,7 @@ from envoy_daemon.core.tasks import Wakeup
 from envoy_daemon.filing.chores import Chores
 from envoy_daemon.filing.decide.deciding import Deciding
 from envoy_daemon.filing.decide.model_access import ModelAccess
+from envoy_daemon.filing.decide.queue import Queue
 from envoy_daemon.filing.decide.workers import Workers
 from envoy_daemon.filing.intake.surprises import Surprises
 from envoy_daemon.filing.intake.wakes import Intake
@@ -43,6 +44,7 @@ class Pipeline:
     intake: Intake
     survey: SurveySchedule
     precedents: Precedents
+    queue: Queue
     deciding: Deciding
     access: ModelAccess
     workers: Workers
@@ -56,7 +58,7 @@ class Pipeline:
         with self.mailbox.one_moment():
             await self.intake.scan()  # each mail that has come or become unread gets a job
             await self.intake.survey()  # so that new mail follows the latest correction
-            batch = await self.deciding.read_next()
+            batch = await self.queue.next_batch(self.kinds)
         has_more = await self.deciding.take(batch)
         if await self.mover.move_due(is_busy=has_more or self._is_busy(), in_flood=batch.is_full):
             has_more = True

@@ -189,7 +189,9 @@ def _wire(
         settling,
     )
     workers = Workers(filing.workers, filer.model_answers, access, store, clock, on_end=wakeup.set)
-    queue = Queue(mailbox, store, precedents, forgeries, access, workers, filing.mode == "llm")
+    queue = Queue(
+        mailbox, store, precedents, forgeries, conversations, access, workers, filing.mode == "llm"
+    )
     planner = Planner(store, filer, filing.workers)
 
     private, poll = screen.is_private, account.poll_seconds if watching else None
@@ -220,19 +222,9 @@ def _wire(
         intake=Intake(scanner if Kind.NEW in kinds else None, survey, chores, store, clock),
         survey=survey,
         precedents=precedents,
+        queue=queue,
         deciding=Deciding(
-            kinds,
-            store,
-            queue,
-            survey,
-            conversations,
-            access,
-            policy,
-            first_deciders,
-            filer,
-            decisions,
-            planner,
-            workers,
+            kinds, store, survey, access, policy, first_deciders, filer, decisions, planner, workers
         ),
         access=access,
         workers=workers,

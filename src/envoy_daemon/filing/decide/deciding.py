@@ -1,20 +1,19 @@
-"""Take the queued jobs a batch at a time, and have the deciders decide each."""
+"""Have the deciders decide each mail of a batch."""
 
 from collections.abc import Callable, Collection, Sequence
-from typing import NamedTuple, Protocol
+from typing import Protocol
 
-from envoy_daemon.filing.conversations import Conversations
 from envoy_daemon.filing.decide.decider import Case, Decider
 from envoy_daemon.filing.decide.decisions import Decisions
 from envoy_daemon.filing.decide.model_access import ModelAccess
 from envoy_daemon.filing.decide.policy import Policy
 from envoy_daemon.filing.decide.precedent_or_model import PrecedentOrModel
-from envoy_daemon.filing.decide.queue import BATCH, Queue
+from envoy_daemon.filing.decide.queue import Batch
 from envoy_daemon.filing.decide.workers import Workers
 from envoy_daemon.filing.survey_schedule import SurveySchedule
 from envoy_daemon.store import Store
-from envoy_daemon.store.job import Decision, State, Wait
-from envoy_daemon.store.kinds import FILINGS, Kind
+from envoy_daemon.store.job import Decision, Wait
+from envoy_daemon.store.kinds import Kind
 from envoy_daemon.store.transitions import Step
 
 
@@ -26,23 +25,12 @@ class GroupPlanner(Protocol):
     def advance(self) -> bool: ...
 
 
-class Batch(NamedTuple):
-    size: int
-    cases: list[Case]  # without the jobs that have ended meanwhile
-
-    @property
-    def is_full(self) -> bool:
-        return self.size == BATCH
-
-
 class Deciding:
     def __init__(
         self,
         kinds: Collection[Kind],
         store: Store,
-        queue: Queue,
         survey: SurveySchedule,
-        conversations: Conversations,
         access: ModelAccess,
         policy: Callable[[], Policy],
         first: Sequence[Decider],
@@ -53,9 +41,7 @@ class Deciding:
     ) -> None:
         self._kinds = kinds
         self._store = store
-        self._queue = queue
         self._survey = survey
-        self._conversations = conversations
         self._access = access
         self._policy = policy
         self._first = first
@@ -63,17 +49,6 @@ class Deciding:
         self._decisions = decisions
         self._planner = planner
         self._workers = workers
-
-    async def read_next(self) -> Batch:
-        """Sent comes first, since the mail may have been answered, or its sender written to."""
-        if await self._queue.forgeries.catch_up(self._queue.mailbox):
-            return Batch(1, [])
-        if self._store.next_jobs.kinds_in(State.QUEUED, set(FILINGS).intersection(self._kinds)):
-            await self._conversations.catch_up()
-        jobs = self._queue.next_jobs(self._kinds)
-        cases = await self._queue.read(jobs)
-        self._conversations.note([case.mail for case in cases if case.job.kind in FILINGS])
-        return Batch(len(jobs), cases)
 
     async def take(self, batch: Batch) -> bool:
         """Returns whether there may be more to decide at once."""

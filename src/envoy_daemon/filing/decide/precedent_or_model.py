@@ -56,20 +56,18 @@ class PrecedentOrModel(Decider):
         self._settling = settling
 
     def decide(self, case: Case, policy: Policy) -> Decision | Wait:
-        outcome = self._by_precedent(case, policy)
-        return outcome if isinstance(outcome, Wait) else self._without_model(outcome, case)
+        outcome = self._without_notes(case, policy)
+        if isinstance(outcome, Wait):
+            return outcome
+        if self._needs_agreement(case, outcome):
+            return Wait.MODEL
+        return self._without_model(outcome, case)
 
     def _without_model(self, decision: Decision, case: Case) -> Decision:
         if decision.when == "now" and not (case.mail.invitation or case.mail.expires):
             return decision  # most mail, which need not be searched for a code
         settles = self._settling.by_invitation(case)
         return replace(decision, expires=expiry.without_model(case), settles=settles)
-
-    def _by_precedent(self, case: Case, policy: Policy) -> Decision | Wait:
-        outcome = self._without_notes(case, policy)
-        if isinstance(outcome, Decision) and self._needs_agreement(case, outcome):
-            return Wait.MODEL
-        return outcome
 
     def _needs_agreement(self, case: Case, decision: Decision) -> bool:
         return (

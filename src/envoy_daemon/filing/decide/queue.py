@@ -3,6 +3,7 @@
 from collections.abc import Collection
 from dataclasses import dataclass
 from functools import partial
+from typing import NamedTuple
 
 from envoy_daemon.core.backoff import backoff
 from envoy_daemon.core.blame import SUSPECT_AFTER, Verdict
@@ -17,6 +18,7 @@ from envoy_daemon.core.errors import (
 )
 from envoy_daemon.core.ports import Mailbox
 from envoy_daemon.core.values import Mail
+from envoy_daemon.filing.conversations import Conversations
 from envoy_daemon.filing.decide.decider import Case
 from envoy_daemon.filing.decide.model_access import ModelAccess
 from envoy_daemon.filing.decide.workers import Workers
@@ -33,12 +35,22 @@ from envoy_daemon.store.transitions import Step
 BATCH = 250
 
 
+class Batch(NamedTuple):
+    size: int
+    cases: list[Case]  # without the jobs that have ended meanwhile
+
+    @property
+    def is_full(self) -> bool:
+        return self.size == BATCH
+
+
 @dataclass(eq=False)
 class Queue:
     mailbox: Mailbox
     store: Store
     precedents: Precedents
     forgeries: Forgeries
+    conversations: Conversations
     access: ModelAccess
     workers: Workers
     model_decides_all: bool
@@ -46,7 +58,16 @@ class Queue:
     def __post_init__(self) -> None:
         self._blame = self.store.blame("read failures")
 
-    def next_jobs(self, kinds: Collection[Kind]) -> list[Job]:
+    async def next_batch(self, kinds: Collection[Kind]) -> Batch:
+        if await self.forgeries.catch_up(self.mailbox):
+            return Batch(1, [])
+        if set(FILINGS).intersection(self.store.next_jobs.kinds_in(State.QUEUED, kinds)):
+            # Sent comes first, since the mail may have been answered, or its sender written to.
+            await self.conversations.catch_up()
+        jobs = self._next_jobs(kinds)
+        return Batch(len(jobs), await self._read(jobs) if jobs else [])
+
+    def _next_jobs(self, kinds: Collection[Kind]) -> list[Job]:
         """Jobs of one kind and one UIDVALIDITY: a batch for precedent, or a few for the model."""
         if not (kinds := self.store.next_jobs.kinds_in(State.QUEUED, kinds)):
             return []
@@ -64,10 +85,8 @@ class Queue:
         by_ref = {job.ref: job for job in jobs if _alike(job, jobs[0])}
         return [by_ref[ref] for batch in self._blame.batches(by_ref)[:1] for ref in batch]
 
-    async def read(self, jobs: list[Job]) -> list[Case]:
+    async def _read(self, jobs: list[Job]) -> list[Case]:
         """Raises what has interrupted the connection's work, once the jobs are seen to."""
-        if not jobs:
-            return []
         try:
             refs = [job.ref for job in jobs]
             control = partial(delivers_other_mail, self.mailbox, self.store)
@@ -113,7 +132,7 @@ class Queue:
 
     def _judged(self, read: list[tuple[Job, Mail]]) -> list[tuple[Job, Mail]]:
         """Each job learns whether its mail looks forged, unless the user has chosen its folder."""
-        reasons = self.forgeries.judge([mail for _, mail in read])
+        reasons = self.conversations.note_received([mail for _, mail in read])
         judged = []
         for (job, mail), reason in zip(read, reasons, strict=True):
             if reason != job.forgery and job.decided_by not in ("user", Kind.SNOOZE):
