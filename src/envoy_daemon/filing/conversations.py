@@ -6,6 +6,7 @@ other folder that is asked for, is read by one cursor.
 
 import math
 from collections.abc import Callable, Collection, Iterable, Sequence
+from dataclasses import dataclass
 from functools import partial
 
 from envoy_daemon.core.clock import time_left
@@ -26,27 +27,22 @@ _WITH_REPLIES = (
 )
 
 
+@dataclass(eq=False)
 class Conversations(Chore):
     name = "conversations"
     patience = 3.0
 
-    def __init__(
-        self,
-        mailbox: Mailbox,
-        store: Store,
-        forgeries: Forgeries,
-        is_private: Callable[[str], bool],
-        clock: Clock,
-    ) -> None:
-        self._mailbox = mailbox
-        self._store = store
-        self._forgeries = forgeries
-        self._is_private = is_private
-        self._clock = clock
-        self.cursor = FolderCursor(mailbox, store, self.note)
+    mailbox: Mailbox
+    store: Store
+    forgeries: Forgeries
+    is_private: Callable[[str], bool]
+    clock: Clock
+
+    def __post_init__(self) -> None:
+        self.cursor = FolderCursor(self.mailbox, self.store, self.note)
         self._listed: list[str] = []  # Sent folders that the survey may not know yet
         self._looked = -math.inf  # at Sent
-        self._changed = clock.now()  # when sent mail was last found
+        self._changed = self.clock.now()  # when sent mail was last found
         self.pauses: list[Callable[[], float]] = []  # between looks at Sent; the shortest holds
         # Each is told within the transaction that stores the mail.
         self.on_sent: list[Callable[[list[Mail]], None]] = []
@@ -74,11 +70,11 @@ class Conversations(Chore):
             await self.cursor.find(sorted(sent))
         for folder in sorted(sent.intersection(self.cursor.to_read))[:1]:
             await self.cursor.read_some(folder)
-        self._looked = self._clock.now()
+        self._looked = self.clock.now()
         return True
 
     async def folders_with_replies(self) -> list[str]:
-        folders = await self._mailbox.folders()
+        folders = await self.mailbox.folders()
         listed = [folder.name for folder in folders if folder.role is Role.SENT]
         if not self.sent_folders().issuperset(listed):
             self._looked = -math.inf
@@ -86,7 +82,7 @@ class Conversations(Chore):
         return [folder.name for folder in folders if folder.role in _WITH_REPLIES]
 
     def sent_folders(self) -> set[str]:
-        return {one.name for one in self._store.folders.with_role(Role.SENT)}.union(self._listed)
+        return {one.name for one in self.store.folders.with_role(Role.SENT)}.union(self._listed)
 
     @property
     def quiet_for(self) -> float:
@@ -95,18 +91,18 @@ class Conversations(Chore):
 
     async def read_next(self, wanted: list[Ref]) -> None:
         """Take a batch off `wanted`, and note its mail."""
-        read = partial(read_anywhere, self._mailbox, limit=0)
-        self.note(await fetch_next(self._mailbox, self._store, wanted, read))
+        read = partial(read_anywhere, self.mailbox, limit=0)
+        self.note(await fetch_next(self.mailbox, self.store, wanted, read))
 
     def note(self, mails: list[Mail]) -> None:
         """The mails of one batch lie all in Sent, or none does."""
         if not mails:
             return
-        known, were_sent = self._store.mails, mails[0].stub.ref.folder in self.sent_folders()
-        with self._store.transaction():
+        known, were_sent = self.store.mails, mails[0].stub.ref.folder in self.sent_folders()
+        with self.store.transaction():
             known.note(mails, were_sent=were_sent)
             if were_sent:
-                self._changed = self._clock.now()
+                self._changed = self.clock.now()
                 known.note_replies(_replies_in(mails))
                 known.note_recipients(mails)
                 for tell_of_sent in self.on_sent:
@@ -116,44 +112,44 @@ class Conversations(Chore):
 
     def note_received(self, mails: list[Mail]) -> list[str]:
         """Returns for each mail why it looks forged, or ""."""
-        with self._store.transaction():
-            reasons = self._forgeries.judge(mails)
+        with self.store.transaction():
+            reasons = self.forgeries.judge(mails)
             if replies := _replies_in(mails):
-                self._store.mails.note_replies(replies)
+                self.store.mails.note_replies(replies)
                 for tell_of_replies in self.on_replies:
                     tell_of_replies(self.replies_among(mail.stub.fingerprint for mail in replies))
         return reasons
 
     def _sent_due_in(self) -> float:
         pause = min((pause() for pause in self.pauses), default=math.inf)
-        return pause if pause == math.inf else time_left(pause, self._looked, self._clock.now())
+        return pause if pause == math.inf else time_left(pause, self._looked, self.clock.now())
 
     # Questions
 
     def has_written_to(self, address: str) -> bool | None:
         """None if Sent has not been read yet, or if it is private."""
         sent = self.sent_folders()
-        if any(map(self._is_private, sent)):
+        if any(map(self.is_private, sent)):
             return None
         is_read = not sent.isdisjoint(self.cursor.has_read())
-        return self._store.mails.has_written_to(address) or (False if is_read else None)
+        return self.store.mails.has_written_to(address) or (False if is_read else None)
 
     def replies_among(self, fingerprints: Iterable[str]) -> list[KnownMail]:
-        return list(filter(_is_reply, self._store.mails.known(fingerprints)))
+        return list(filter(_is_reply, self.store.mails.known(fingerprints)))
 
     def replies_to(self, message_ids: Collection[str]) -> list[KnownMail]:
-        return list(filter(_is_reply, self._store.mails.replies_to(message_ids)))
+        return list(filter(_is_reply, self.store.mails.replies_to(message_ids)))
 
     def start_of(self, mail: Mail) -> str:
         """The Message-ID that names the one conversation of a mail that has been noted."""
-        known = self._store.mails
+        known = self.store.mails
         line = [*known.known([mail.stub.fingerprint]), *known.before(mail.references)]
         found = in_conversations([((one.arrived, 0), one) for one in line])
         return next((start for start, indexes in found.items() if 0 in indexes), "")
 
     def is_answered(self, job: Job) -> bool:
         """Whether the user has answered the job's mail, or a later one that follows from it."""
-        known = self._store.mails
+        known = self.store.mails
         own_id = next((mail.message_id for mail in known.known([job.fingerprint])), job.message_id)
         return any(
             mail.was_sent
@@ -164,7 +160,7 @@ class Conversations(Chore):
 
     def _answered_by(self, sent: KnownMail) -> set[str]:
         """All that it refers to, back to where the user forwarded the conversation, if they did."""
-        earlier = {mail.message_id: mail for mail in self._store.mails.before(sent.references)}
+        earlier = {mail.message_id: mail for mail in self.store.mails.before(sent.references)}
         answered: set[str] = set()
         if not _is_forward(sent, earlier):
             for key in reversed(sent.references):

@@ -6,6 +6,7 @@ one of the mails is dragged out, or when the last is deleted.
 
 import math
 from collections.abc import Collection
+from dataclasses import dataclass
 
 from envoy_daemon.config import Config
 from envoy_daemon.core import text
@@ -33,67 +34,63 @@ from envoy_daemon.store.transitions import Step
 _REASONS = {Role.BLOCKED: "You blocked its sender.", Role.MUTED: "You muted its conversation."}
 
 
+@dataclass(eq=False)
 class MuteAndBlock(Decider, Chore):
     """As a chore it only sees to the folders. Their mail is read before new mail is decided."""
 
     name = "mute and block"
 
-    def __init__(
-        self,
-        config: Config,
-        own_addresses: Collection[str],
-        mailbox: Mailbox,
-        store: Store,
-        survey: SurveySchedule,
-        conversations: Conversations,
-        screen: Screen,
-        targets: Targets,
-        notices: Notices,
-    ) -> None:
-        self._names = {role: name for role, name in config.own_folders.items() if role.silences}
-        self._dry_run = config.filing.dry_run
+    config: Config
+    own_addresses: Collection[str]
+    mailbox: Mailbox
+    store: Store
+    survey: SurveySchedule
+    conversations: Conversations
+    screen: Screen
+    targets: Targets
+    notices: Notices
+
+    def __post_init__(self) -> None:
+        self._names = {
+            role: name for role, name in self.config.own_folders.items() if role.silences
+        }
+        self._dry_run = self.config.filing.dry_run
         self.is_on = bool(self._names) and not self._dry_run
-        self._requests = config.requests
-        self._owner = {address.lower() for address in (*own_addresses, *config.requests.owners)}
-        self._mailbox = mailbox
-        self._store = store
-        self._survey = survey
-        self._conversations = conversations
-        self._screen = screen
-        self._targets = targets
-        self._notices = notices
+        self._owner = {
+            address.lower() for address in (*self.own_addresses, *self.config.requests.owners)
+        }
         self._read: dict[Role, object] = {}  # the statuses of its folders when they were last read
         self._last_sighting = 0  # by then
         self._missed: set[Role] = set()  # those whose folder the user has been told to be gone
-        survey.after_pass.append(self._follow_the_user)
+        self.survey.after_pass.append(self._follow_the_user)
 
     # New mail
 
     def decide(self, case: Case, policy: Policy) -> Decision | Wait | None:
-        if case.job.kind is not Kind.NEW or is_request(case.mail, self._requests):
+        if case.job.kind is not Kind.NEW or is_request(case.mail, self.config.requests):
             return None
-        known = self._store.folders.known()
+        known = self.store.folders.known()
         statuses = (known[name].last_status for name in self._folders().values())
         if case.early and any(not status or status.total for status in statuses):
             return Wait.SURVEY
         if not (found := self._silenced_as(case.mail, case.forgery)):
             return None
         role, key = found
-        self._screen.withholds(case.mail, case.precedent)  # which marks it, if it is private
-        self._store.silenced.add(role, key, case.job.fingerprint)
+        self.screen.withholds(case.mail, case.precedent)  # which marks it, if it is private
+        self.store.silenced.add(role, key, case.job.fingerprint)
         return Decision(self._folders()[role], SILENCERS[role], _REASONS[role])
 
     def _silenced_as(self, mail: Mail, forgery: str) -> tuple[Role, str] | None:
         for role in self._folders():
             for key in {self._key(role, mail), self._key(role, mail, forgery)} - {""}:
-                if self._store.silenced.holds(role, key):
+                if self.store.silenced.holds(role, key):
                     return role, key
         return None
 
     def _key(self, role: Role, mail: Mail, forgery: str = "") -> str:
         """A forgery stands only for others like it, and not for the sender that it names."""
         if role is Role.MUTED:
-            key = self._conversations.start_of(mail)
+            key = self.conversations.start_of(mail)
         else:
             is_own = mail.sender in self._owner or mail.sender.endswith(f"@{OWN_DOMAIN}")
             key = "" if is_own else author_of(mail)
@@ -102,7 +99,7 @@ class MuteAndBlock(Decider, Chore):
     # What the user drags
 
     async def _follow_the_user(self) -> None:
-        store = self._store
+        store = self.store
         for role in self._folders():
             statuses = [one.surveyed for one in store.folders.known().values() if one.role is role]
             has_changed = statuses != self._read.get(role)
@@ -116,18 +113,18 @@ class MuteAndBlock(Decider, Chore):
 
     async def _take_in(self, role: Role, refs: list[Ref]) -> None:
         """Waiting mail that they stand for is decided afresh, and so goes along."""
-        store, mails = self._store, []
+        store, mails = self.store, []
         for folder in {ref.folder for ref in refs}:
             wanted = [ref for ref in refs if ref.folder == folder]
             while wanted:
-                mails += await next_headers(self._mailbox, store, wanted)
+                mails += await next_headers(self.mailbox, store, wanted)
         jobs = store.jobs.in_state(State.WAITING, State.DECIDED, kinds=[Kind.NEW])
         waiting = {job.ref: job for job in jobs if job.decided_by not in SILENCERS.values()}
         wanted = [*waiting] if mails and not self._dry_run else []
-        others = await read_anywhere(self._mailbox, wanted, limit=0)
+        others = await read_anywhere(self.mailbox, wanted, limit=0)
         with store.transaction():
-            self._conversations.note(others)
-            for mail, forgery in zip(mails, self._conversations.note_received(mails), strict=True):
+            self.conversations.note(others)
+            for mail, forgery in zip(mails, self.conversations.note_received(mails), strict=True):
                 store.silenced.add(role, self._key(role, mail, forgery), mail.stub.fingerprint)
             pairs = ((mail, waiting[mail.stub.ref]) for mail in others)
             along = [job for mail, job in pairs if self._silenced_as(mail, job.forgery)]
@@ -138,7 +135,7 @@ class MuteAndBlock(Decider, Chore):
 
     def _folders(self) -> dict[Role, str]:
         """Those that exist, spelt as the server has them."""
-        with_role = self._store.folders.with_role
+        with_role = self.store.folders.with_role
         return {
             role: found
             for role, name in self._names.items()
@@ -151,28 +148,28 @@ class MuteAndBlock(Decider, Chore):
         return missing - self._missed
 
     def due_in(self) -> float:
-        return 0.0 if self._survey.is_current and self._missing() else math.inf
+        return 0.0 if self.survey.is_current and self._missing() else math.inf
 
     async def step(self) -> None:
         """Each is created once, so that the user can delete it."""
-        known = self._store.folders.known()
+        known = self.store.folders.known()
         for role in self._missing():
             name = self._names[role]
             if former := find_folder(name, (one.name for one in known.values() if one.appeared)):
                 self._tell_of_loss(role, text.line(name), known[former].vanished)
                 continue
-            if problem := self._mailbox.name_problem(name):
+            if problem := self.mailbox.name_problem(name):
                 raise ConfigError(
                     f'The folder "{name}" cannot be created: {problem}; choose another name under '
                     f"[{SILENCERS[role]}]."
                 )
-            await self._targets.create(Folder(name, role), agreed=True)
-            await self._targets.open(name)
-            self._survey.look_at([name])
+            await self.targets.create(Folder(name, role), agreed=True)
+            await self.targets.open(name)
+            self.survey.look_at([name])
 
     def _tell_of_loss(self, role: Role, name: str, vanished: float | None) -> None:
         self._missed.add(role)
-        self._notices.tell(
+        self.notices.tell(
             f"{role} folder {name} {vanished}",
             f'Envoy cannot find your folder "{name}"',
             f'The folder "{name}" has been renamed or deleted, so no mail is {role} any longer. '

@@ -1,5 +1,7 @@
 """End each step of the pipeline: say what holds mail back, and deliver Envoy's own mail."""
 
+from dataclasses import KW_ONLY, dataclass
+
 from envoy_daemon.core.clock import local_day
 from envoy_daemon.core.errors import CommandRefused
 from envoy_daemon.core.ports import Clock, Mailbox
@@ -15,56 +17,46 @@ from envoy_daemon.store.kinds import Kind
 _MANY_FAILURES = 10
 
 
+@dataclass(eq=False)
 class Reporter:
-    def __init__(
-        self,
-        mailbox: Mailbox,
-        store: Store,
-        workers: Workers,
-        budget: DailyBudget,
-        notices: Notices,
-        clock: Clock,
-        addresses: list[str],
-        *,
-        dry_run: bool,
-    ) -> None:
-        self._mailbox = mailbox
-        self._store = store
-        self._workers = workers
-        self._budget = budget
-        self._notices = notices
-        self._clock = clock
-        self._addresses = addresses
-        self._dry_run = dry_run
+    mailbox: Mailbox
+    store: Store
+    workers: Workers
+    budget: DailyBudget
+    notices: Notices
+    clock: Clock
+    addresses: list[str]
+    _: KW_ONLY
+    dry_run: bool
 
     async def report(self) -> None:
-        store, troubles = self._store, self._store.troubles
+        store, troubles = self.store, self.store.troubles
         for scope in troubles.current().keys() & {"reading", "model", "moving"}:
             if not store.jobs.any_held_by(scope):
                 troubles.clear(scope)
         troubles.clear("server")
         self._tell_of_budget()
         self._tell_of_unsent_answers()
-        await self._notices.tell_of_troubles()
+        await self.notices.tell_of_troubles()
         try:
-            if not self._dry_run:
-                await deliver(store.outbox, self._mailbox, self._addresses)
+            if not self.dry_run:
+                await deliver(store.outbox, self.mailbox, self.addresses)
         except CommandRefused as error:
             troubles.report("outbox", error)
         else:
             troubles.clear("outbox")
 
     def _tell_of_unsent_answers(self) -> None:
-        if (event := self._store.hook_events.next(SEND)) and event.failures >= _MANY_FAILURES:
-            self._notices.tell(
-                f"unsent {local_day(self._clock.now())}",
+        if (event := self.store.hook_events.next(SEND)) and event.failures >= _MANY_FAILURES:
+            self.notices.tell(
+                f"unsent {local_day(self.clock.now())}",
                 "Envoy cannot send its answers",
                 "send_command keeps failing, so answers wait to be sent; try the command by hand.",
             )
 
     def _tell_of_budget(self) -> None:
-        in_hand, budget = self._workers.in_hand, self._budget
-        waiting = self._store.jobs.waiting_for(Wait.MODEL, Kind.NEW, len(in_hand) + 1)
+        in_hand, budget = self.workers.in_hand, self.budget
+        waiting = self.store.jobs.waiting_for(Wait.MODEL, Kind.NEW, len(in_hand) + 1)
         if any(job.id not in in_hand for job in waiting) and not budget.left():
-            occasion = f"budget {local_day(self._clock.now())}"
-            self._notices.tell(occasion, "Envoy has used up today's budget", budget.used_up)
+            occasion = f"budget {local_day(self.clock.now())}"
+            self.notices.tell(occasion, "Envoy has used up today's budget", budget.used_up)

@@ -1,6 +1,7 @@
 """Have the deciders decide each mail of a batch."""
 
 from collections.abc import Callable, Collection, Sequence
+from dataclasses import dataclass
 from typing import Protocol
 
 from envoy_daemon.filing.decide.decider import Case, Decider
@@ -25,60 +26,48 @@ class GroupPlanner(Protocol):
     def advance(self) -> bool: ...
 
 
+@dataclass(eq=False)
 class Deciding:
-    def __init__(
-        self,
-        kinds: Collection[Kind],
-        store: Store,
-        survey: SurveySchedule,
-        access: ModelAccess,
-        policy: Callable[[], Policy],
-        first: Sequence[Decider],
-        last: PrecedentOrModel,
-        decisions: Decisions,
-        planner: GroupPlanner,
-        workers: Workers,
-    ) -> None:
-        self._kinds = kinds
-        self._store = store
-        self._survey = survey
-        self._access = access
-        self._policy = policy
-        self._first = first
-        self._last = last
-        self._decisions = decisions
-        self._planner = planner
-        self._workers = workers
+    kinds: Collection[Kind]
+    store: Store
+    survey: SurveySchedule
+    access: ModelAccess
+    policy: Callable[[], Policy]
+    first: Sequence[Decider]
+    last: PrecedentOrModel
+    decisions: Decisions
+    planner: GroupPlanner
+    workers: Workers
 
     async def take(self, batch: Batch) -> bool:
         """Returns whether there may be more to decide at once."""
         cases = batch.cases
-        if cases and not await self._survey.has_overlooked(case.precedent for case in cases):
-            await self._access.learn_what_is_private()
-            policy, for_model = self._policy(), self._access.open_to(self._kinds)
-            with self._store.transaction():
+        if cases and not await self.survey.has_overlooked(case.precedent for case in cases):
+            await self.access.learn_what_is_private()
+            policy, for_model = self.policy(), self.access.open_to(self.kinds)
+            with self.store.transaction():
                 outcomes = ((case, self._decide(case, policy, for_model)) for case in cases)
-                self._decisions.record_all([(case, made) for case, made in outcomes if made])
-        return (Kind.BACKLOG in self._kinds and self._planner.advance()) or bool(batch.size)
+                self.decisions.record_all([(case, made) for case, made in outcomes if made])
+        return (Kind.BACKLOG in self.kinds and self.planner.advance()) or bool(batch.size)
 
     def _decide(self, case: Case, policy: Policy, for_model: Collection[Kind]) -> Decision | None:
         """Returns the decision that is still to be stored, if there is one."""
         job = case.job
-        if job.has_waited and not case.forgery and self._last.still_holds(case, policy):
-            self._store.jobs.take(Step.DECIDE, [job])
+        if job.has_waited and not case.forgery and self.last.still_holds(case, policy):
+            self.store.jobs.take(Step.DECIDE, [job])
             return None
         decider, outcome = self._first_answer(case, policy)
         if job.kind is Kind.BACKLOG:
-            outcome = self._planner.review(case, outcome)
+            outcome = self.planner.review(case, outcome)
         if isinstance(outcome, Decision):
             return outcome
-        self._store.jobs.wait_for([job], outcome)
-        if outcome is Wait.MODEL and job.kind in for_model and self._workers.can_take(job):
-            self._workers.take(case, decider)
+        self.store.jobs.wait_for([job], outcome)
+        if outcome is Wait.MODEL and job.kind in for_model and self.workers.can_take(job):
+            self.workers.take(case, decider)
         return None
 
     def _first_answer(self, case: Case, policy: Policy) -> tuple[Decider, Decision | Wait]:
-        for decider in self._first:
+        for decider in self.first:
             if (outcome := decider.decide(case, policy)) is not None:
                 return decider, outcome
-        return self._last, self._last.decide(case, policy)
+        return self.last, self.last.decide(case, policy)

@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Callable, Collection
+from dataclasses import KW_ONLY, dataclass
 
 from envoy_daemon.core.errors import PrivacyHold
 from envoy_daemon.core.ports import Mailbox
@@ -13,41 +14,34 @@ from envoy_daemon.store.job import Job
 from envoy_daemon.store.kinds import Kind, Trait
 
 
+@dataclass(eq=False)
 class ModelAccess:
-    def __init__(
-        self,
-        outage: Outage,
-        budget: DailyBudget,
-        screen: Screen,
-        mailbox: Mailbox,
-        store: Store,
-        *,
-        in_use: bool,
-        check_config: Callable[[], None],
-    ) -> None:
-        self.outage = outage
-        self.daily_budget = budget
-        self._screen = screen
-        self._mailbox = mailbox
-        self._store = store
-        self._in_use = in_use
-        self._check_config = check_config
-        self._blame = store.blame("ask failures")
+    outage: Outage
+    daily_budget: DailyBudget
+    screen: Screen
+    mailbox: Mailbox
+    store: Store
+    _: KW_ONLY
+    in_use: bool
+    check_config: Callable[[], None]
+
+    def __post_init__(self) -> None:
+        self._blame = self.store.blame("ask failures")
 
     async def learn_what_is_private(self) -> None:
         """In every mode, since an MCP client or a later mode relies on the marks."""
         try:
-            await self._screen.refresh(self._mailbox)
-            self._check_config()
+            await self.screen.refresh(self.mailbox)
+            self.check_config()
         except PrivacyHold as error:
-            if self._in_use:
-                self._store.troubles.report("privacy", error)
+            if self.in_use:
+                self.store.troubles.report("privacy", error)
                 return
-        self._store.troubles.clear("privacy")
+        self.store.troubles.clear("privacy")
 
     @property
     def privacy_fails(self) -> bool:
-        return "privacy" in self._store.troubles.errors
+        return "privacy" in self.store.troubles.errors
 
     def open_to(self, kinds: Collection[Kind]) -> list[Kind]:
         """The kinds of job that may go to the model now, at least if they are fresh."""
@@ -60,9 +54,9 @@ class ModelAccess:
 
     def obstacle(self) -> str:
         """What keeps all mail from the model, other than a budget, or ""."""
-        if not self._in_use:
+        if not self.in_use:
             return 'It is set up to use no model (mode = "local").'
-        if self.privacy_fails or not self._screen.is_ready:
+        if self.privacy_fails or not self.screen.is_ready:
             return "It cannot tell just now which of your mail is private."
         return "The model is not answering just now." * bool(self.outage.seconds_left(fresh=True))
 
@@ -81,7 +75,7 @@ class ModelAccess:
 
     def budget_for(self, kind: Kind) -> DailyBudget | Allowance:
         if kind is Kind.BACKLOG:
-            return backlog_budget(self.daily_budget, self._store)
+            return backlog_budget(self.daily_budget, self.store)
         return self.daily_budget
 
     def seconds_until_probe(self) -> float:

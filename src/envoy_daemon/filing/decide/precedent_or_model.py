@@ -1,7 +1,7 @@
 """Decide one mail: by precedent where the mode allows it, and else by the model."""
 
 from collections.abc import Callable
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from functools import partial
 
 from envoy_daemon.config import Config
@@ -27,33 +27,24 @@ from envoy_daemon.store.job import Decision, Wait
 from envoy_daemon.store.kinds import Kind
 
 
+@dataclass(eq=False)
 class PrecedentOrModel(Decider):
-    def __init__(
-        self,
-        config: Config,
-        store: Store,
-        decisions: Decisions,
-        policy: Callable[[], Policy],
-        screen: Screen,
-        lookup: Lookup,
-        advisor: Advisor,
-        background: Background,
-        conversations: Conversations,
-        settling: Settling,
-    ) -> None:
-        self._filing = config.filing
-        notes = store.notes(config.notes_dir)
-        self._notes = NoteChanges(notes, store)
-        self._agreements = Agreements(notes, store)
-        self._store = store
-        self._decisions = decisions
-        self._policy = policy
-        self._screen = screen
-        self._lookup = lookup
-        self._advisor = advisor
-        self._background = background
-        self._conversations = conversations
-        self._settling = settling
+    config: Config
+    store: Store
+    decisions: Decisions
+    policy: Callable[[], Policy]
+    screen: Screen
+    lookup: Lookup
+    advisor: Advisor
+    background: Background
+    conversations: Conversations
+    settling: Settling
+
+    def __post_init__(self) -> None:
+        self._filing = self.config.filing
+        notes = self.store.notes(self.config.notes_dir)
+        self._notes = NoteChanges(notes, self.store)
+        self._agreements = Agreements(notes, self.store)
 
     def decide(self, case: Case, policy: Policy) -> Decision | Wait:
         outcome = self._without_notes(case, policy)
@@ -66,7 +57,7 @@ class PrecedentOrModel(Decider):
     def _without_model(self, decision: Decision, case: Case) -> Decision:
         if decision.when == "now" and not (case.mail.invitation or case.mail.expires):
             return decision  # most mail, which need not be searched for a code
-        settles = self._settling.by_invitation(case)
+        settles = self.settling.by_invitation(case)
         return replace(decision, expires=expiry.without_model(case), settles=settles)
 
     def _needs_agreement(self, case: Case, decision: Decision) -> bool:
@@ -74,12 +65,12 @@ class PrecedentOrModel(Decider):
             self._filing.mode == "hybrid"
             and decision.decided_by == "precedent"
             and not self._agreements.allow(case, decision)
-            and not self._screen.withholds(case.mail, case.precedent)
+            and not self.screen.withholds(case.mail, case.precedent)
         )
 
     def _without_notes(self, case: Case, policy: Policy) -> Decision | Wait:
         mode = self._filing.mode
-        private = self._screen.withholds(case.mail, case.precedent) and mode != "local"
+        private = self.screen.withholds(case.mail, case.precedent) and mode != "local"
         alone = mode == "local" or private
         if case.early:  # precedent knows too few folders to be trusted
             return Wait.SURVEY if alone else Wait.MODEL
@@ -90,9 +81,9 @@ class PrecedentOrModel(Decider):
             job = case.job
             return Decision(INBOX, job.decided_by, job.reason, case.evidence, job.effort)
         if not alone and (mode == "llm" or not sure or self._needs_judgement(case, sure)):
-            self._settling.note_need(case.job, needs_model=True)
+            self.settling.note_need(case.job, needs_model=True)
             return Wait.MODEL
-        if not alone and self._settling.is_worth_asking(case):
+        if not alone and self.settling.is_worth_asking(case):
             return Wait.MODEL
         reason = ("Private, so the model was not asked. " if private else "") + _precedent_says(
             case.precedent, sure=bool(sure)
@@ -138,35 +129,35 @@ class PrecedentOrModel(Decider):
         return stays and not self._notes.release(precedent, folder)
 
     async def ask_model(self, case: Case, budget: Budget) -> bool:
-        notes, own = self._agreements.own_notes(), self._without_notes(case, self._policy())
+        notes, own = self._agreements.own_notes(), self._without_notes(case, self.policy())
         if isinstance(own, Decision) and not self._needs_agreement(case, own):
             return False  # the model has agreed on like mail while this one waited for a worker
-        brief = self._screen.brief(
-            case.mail, self._policy().targets(case.precedent), case.precedent, case.captions
+        brief = self.screen.brief(
+            case.mail, self.policy().targets(case.precedent), case.precedent, case.captions
         )
-        if brief is None or self._settling.lets_earlier_mail_go_first(case):
+        if brief is None or self.settling.lets_earlier_mail_go_first(case):
             return False
-        waiting = self._settling.to_show(case)
+        waiting = self.settling.to_show(case)
         brief = replace(
             brief,
             waiting=tuple(waiting.values()),
             can_wait=can_wait(self._filing.when),
             put_back=case.precedent.put_back,
-            written_to=self._conversations.has_written_to(case.mail.sender),
+            written_to=self.conversations.has_written_to(case.mail.sender),
         )
-        advice = await self._advisor.advise(
-            self._background.added_to(brief, case),
-            review=self._reviewer(self._policy, case.precedent),
-            lookup=self._lookup,
+        advice = await self.advisor.advise(
+            self.background.added_to(brief, case),
+            review=self._reviewer(self.policy, case.precedent),
+            lookup=self.lookup,
             budget=budget,
         )
         advice = replace(advice, reason=masked(advice.reason, about=case.mail))
         decision = self._corrected(advice, case)
         settles = tuple(key for key in waiting if waiting[key].stub.fingerprint in advice.settles)
-        self._settling.note_need(case.job, needs_model=False)
-        with self._store.transaction():
-            self._store.plan_mail.note_answer(case.job, advice)
-            self._decisions.record(case, replace(decision, settles=settles))
+        self.settling.note_need(case.job, needs_model=False)
+        with self.store.transaction():
+            self.store.plan_mail.note_answer(case.job, advice)
+            self.decisions.record(case, replace(decision, settles=settles))
             if isinstance(own, Decision):
                 self._agreements.record(notes, case, own, decision)
         return True
@@ -174,7 +165,7 @@ class PrecedentOrModel(Decider):
     def like_its_group(self, case: Case, advice: Advice) -> Decision | None:
         """The model's advice on like mail, unless it would be refused for this one."""
         try:
-            folder = self._reviewer(self._policy, case.precedent)(advice.folder)
+            folder = self._reviewer(self.policy, case.precedent)(advice.folder)
         except Refusal:
             return None
         decision = self._corrected(replace(advice, folder=folder), case)
@@ -197,8 +188,8 @@ class PrecedentOrModel(Decider):
 
     async def model_answers(self, budget: Budget) -> bool:
         """Whether it answers the request for a mail once the mail is taken out of it."""
-        folders = self._screen.public(self._policy().targets())
-        return await self._advisor.answers_without_mail(folders, budget)
+        folders = self.screen.public(self.policy().targets())
+        return await self.advisor.answers_without_mail(folders, budget)
 
 
 def _precedent_says(precedent: Precedent, *, sure: bool) -> str:

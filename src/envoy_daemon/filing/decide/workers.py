@@ -3,6 +3,7 @@
 import asyncio
 from collections.abc import Awaitable, Callable
 from contextlib import suppress
+from dataclasses import dataclass
 from typing import NoReturn
 
 from envoy_daemon.core.backoff import backoff
@@ -37,25 +38,19 @@ from envoy_daemon.store.kinds import Kind
 _CONTROL_SECONDS = 5
 
 
+@dataclass(eq=False)
 class Workers:
     """Mail that keeps failing has one further worker to itself, so it holds up no other mail."""
 
-    def __init__(
-        self,
-        count: int,
-        model_answers: Callable[[Budget], Awaitable[bool]],
-        access: ModelAccess,
-        store: Store,
-        clock: Clock,
-        on_end: Callable[[], None],
-    ) -> None:
-        self._count = count
-        self._model_answers = model_answers
-        self._access = access
-        self._store = store
-        self._clock = clock
-        self._on_end = on_end
-        self._blame = store.blame("ask failures")
+    count: int
+    model_answers: Callable[[Budget], Awaitable[bool]]
+    access: ModelAccess
+    store: Store
+    clock: Clock
+    on_end: Callable[[], None]
+
+    def __post_init__(self) -> None:
+        self._blame = self.store.blame("ask failures")
         self._cases: asyncio.Queue[tuple[Case, Decider]] = asyncio.Queue()
         self._suspects: asyncio.Queue[tuple[Case, Decider]] = asyncio.Queue()
         self._suspect: int | None = None
@@ -65,7 +60,7 @@ class Workers:
         self.interruption: EnvoyError | None = None  # for the mailbox's owner to deal with
 
     async def run(self) -> None:
-        await all_of(*map(self._work, [self._suspects, *[self._cases] * self._count]))
+        await all_of(*map(self._work, [self._suspects, *[self._cases] * self.count]))
 
     async def close(self) -> None:
         """Begin no further conversation, and return once those in flight have ended."""
@@ -76,15 +71,15 @@ class Workers:
     @property
     def room(self) -> int:
         """Each worker has one case in hand and one in waiting."""
-        return 2 * self._count - len(self.in_hand - {self._suspect})
+        return 2 * self.count - len(self.in_hand - {self._suspect})
 
     @property
     def want_more(self) -> bool:
         """Refilling in batches saves round trips, and there is still work for every worker."""
-        return self.room > self._count // 2
+        return self.room > self.count // 2
 
     def can_take(self, job: Job) -> bool:
-        if self.is_closing or self._access.is_held(job):
+        if self.is_closing or self.access.is_held(job):
             return False
         return self._suspect is None if self._blame.is_suspect(job.ref) else self.room > 0
 
@@ -104,13 +99,13 @@ class Workers:
             if self._suspect == case.job.id:
                 self._suspect = None
             cases.task_done()
-            self._on_end()
+            self.on_end()
 
     async def _ask(self, case: Case, decider: Decider) -> None:
         """A job that ends here without a decision is still queued."""
-        job, access, began = case.job, self._access, self._clock.now()
+        job, access, began = case.job, self.access, self.clock.now()
         fresh = access.is_fresh(job)
-        if job.kind is Kind.NEW and paused_until(self._store, began):
+        if job.kind is Kind.NEW and paused_until(self.store, began):
             return
         if self.is_closing or not access.admits(job):
             return
@@ -126,11 +121,11 @@ class Workers:
         except BudgetSpent:
             pass
         except PrivacyHold as error:
-            self._store.troubles.report("privacy", error)
+            self.store.troubles.report("privacy", error)
         except NoteMissing as error:
             self._answered(job)
-            self._store.jobs.wait_for([job], Wait.NOTES)
-            self._store.troubles.report("notes", error)
+            self.store.jobs.wait_for([job], Wait.NOTES)
+            self.store.troubles.report("notes", error)
         except PrecedentLost as error:
             self.interruption = error
         except (ConnectionLost, CommandRefused) as error:
@@ -140,21 +135,21 @@ class Workers:
 
     def _answered(self, job: Job) -> None:
         self._blame.succeeded([job.ref])
-        self._access.outage.answered()
-        if self._store.jobs.any_held_by("model"):
-            self._store.jobs.release("model")
+        self.access.outage.answered()
+        if self.store.jobs.any_held_by("model"):
+            self.store.jobs.release("model")
 
     def _lookup_failed(self, job: Job, error: EnvoyError) -> None:
         """The model asked for something that the IMAP server failed to give."""
         self.interruption = error
         if self._blame.failed([job.ref], error) is Verdict.MAIL:
-            retry_alone(self._store, self._blame, job, error)
+            retry_alone(self.store, self._blame, job, error)
         else:
-            hold_for(self._store, "model", [job], error, self._backoff(job))
+            hold_for(self.store, "model", [job], error, self._backoff(job))
 
     async def _failed(self, job: Job, error: EnvoyError, began: float, *, fresh: bool) -> None:
         verdict = self._blame.failed([job.ref], error)
-        if isinstance(error, MailFailed) and not self._access.outage.probes:  # no daemon
+        if isinstance(error, MailFailed) and not self.access.outage.probes:  # no daemon
             self.left_for_next_run.add(job.id)
         # Waiting for a second mail to time out would take too long, so a control is sent at once.
         timed_out = isinstance(error, ModelTimedOut)
@@ -166,7 +161,7 @@ class Workers:
 
         is_down = isinstance(error, ModelDown)
         if verdict is Verdict.MAIL or (verdict is Verdict.UNCLEAR and not is_down):
-            retry_alone(self._store, self._blame, job, error)
+            retry_alone(self.store, self._blame, job, error)
             return
         if isinstance(error, MailFailed):
             remedy = (
@@ -176,19 +171,19 @@ class Workers:
             )
             cause = str(error).rstrip(".")
             error = ModelDown(f"{cause}, and that happens whatever the mail; {remedy}.")
-        self._access.outage.failed(
+        self.access.outage.failed(
             (id(self), job.id),
             began,
             fresh=fresh,
             retry_after=error.retry_after if isinstance(error, ModelDown) else 0.0,
             for_all=timed_out,
         )
-        hold_for(self._store, "model", [job], error, self._backoff(job))
+        hold_for(self.store, "model", [job], error, self._backoff(job))
 
     async def _control(self, job: Job, seconds: float | None) -> bool:
         with suppress(TimeoutError):
             async with asyncio.timeout(seconds):
-                return await self._model_answers(self._access.budget_for(job.kind))
+                return await self.model_answers(self.access.budget_for(job.kind))
         return False
 
     def _backoff(self, job: Job) -> float:

@@ -4,6 +4,7 @@ Every wake, reconnect and timer runs this same scan, and running it twice does n
 """
 
 from collections.abc import Callable
+from dataclasses import KW_ONLY, dataclass
 from functools import partial
 
 from envoy_daemon import message
@@ -32,28 +33,23 @@ from envoy_daemon.store.transitions import Step
 _CHUNK = 1000
 
 
+@dataclass(eq=False)
 class Scanner:
-    def __init__(
-        self,
-        config: FilingConfig,
-        mailbox: Mailbox,
-        store: Store,
-        surprises: Surprises,
-        clock: Clock,
-        *,
-        watching: bool,
-    ) -> None:
-        """While `watching`, a scan follows each change of INBOX at once."""
-        self._config = config
-        self._mailbox = mailbox
-        self._store = store
-        self._surprises = surprises
-        self._clock = clock
-        self._server_time = ServerTime(store, clock)
-        self._watching = watching
-        self._timed = can_wait(config.when)
-        self._blame = store.blame("scan failures")
-        self._has_replanned = config.dry_run
+    """While `watching`, a scan follows each change of INBOX at once."""
+
+    config: FilingConfig
+    mailbox: Mailbox
+    store: Store
+    surprises: Surprises
+    clock: Clock
+    _: KW_ONLY
+    watching: bool
+
+    def __post_init__(self) -> None:
+        self._server_time = ServerTime(self.store, self.clock)
+        self._timed = can_wait(self.config.when)
+        self._blame = self.store.blame("scan failures")
+        self._has_replanned = self.config.dry_run
         self.listeners: list[Callable[[list[Stub]], None]] = []  # told of mail that has newly come
         self._in_step = False  # no time has passed unwatched since the last scan
 
@@ -62,11 +58,11 @@ class Scanner:
 
     async def scan(self) -> bool:
         """Store a job for each such mail. Returns whether there was any."""
-        store = self._store
+        store = self.store
         store.check_in_place()
         sighted = store.sightings.last_id()
-        status = (await self._mailbox.status([INBOX])).get(INBOX)
-        unread = await self._mailbox.unread(INBOX, status=status)
+        status = (await self.mailbox.status([INBOX])).get(INBOX)
+        unread = await self.mailbox.unread(INBOX, status=status)
         if status is None or status.uidvalidity != unread.uidvalidity:
             raise TryLater("The server cannot open INBOX just now; Envoy will try again.")
 
@@ -89,9 +85,9 @@ class Scanner:
         # One that the server would not describe is met again by the next scan.
         withheld = wanted - {stub.ref.uid for stub in stubs} - {ref.uid for ref in hopeless}
         highest = min(withheld) - 1 if withheld else max([status.uidnext - 1, *added, *wanted])
-        histories = await as_of_now(store, self._mailbox, stubs)
+        histories = await as_of_now(store, self.mailbox, stubs)
         come = [] if renumbered else [stub for stub in stubs if stub.ref.uid > passed]
-        sources = await sources_of(come, histories, self._mailbox, store, self._clock.now())
+        sources = await sources_of(come, histories, self.mailbox, store, self.clock.now())
         recent = await self._recent_by_server(stubs)
         if renumbered or dropped or added != wanted or store.scan.lowest is None:
             lowest = await self._lowest_in_view(unread, renumbered=renumbered)
@@ -112,10 +108,10 @@ class Scanner:
             if not self._has_replanned:
                 store.jobs.replan(timed=self._timed)
             forget_departures(store)
-            store.scan.last_check = self._clock.now()
+            store.scan.last_check = self.clock.now()
         if advanced:
-            self._surprises.set_bookmark()
-        self._has_replanned, self._in_step = True, self._watching
+            self.surprises.set_bookmark()
+        self._has_replanned, self._in_step = True, self.watching
         return bool(stubs)
 
     async def _fresh_if_some_is_read(
@@ -125,21 +121,21 @@ class Scanner:
         come = [uid for uid in unread.uids if uid > passed]
         if status.uidnext and max([status.uidnext - 1, *come]) - passed <= len(come):
             return None
-        fresh = await self._mailbox.listing(INBOX, first=passed + 1)
+        fresh = await self.mailbox.listing(INBOX, first=passed + 1)
         return fresh if fresh.uidvalidity == unread.uidvalidity else None
 
     async def _worth_knowing(self, unread: Listing) -> frozenset[int]:
         """The recent mail and the newest of the old, to be recognised after a restore."""
         if len(unread.uids) <= MAILS_PER_FOLDER:
             return unread.uids
-        recent = await self._mailbox.unread(INBOX, since=self._surprises.cutoff())
+        recent = await self.mailbox.unread(INBOX, since=self.surprises.cutoff())
         return (unread.uids & recent.uids).union(sorted(unread.uids)[-MAILS_PER_FOLDER:])
 
     async def _lowest_in_view(self, unread: Listing, *, renumbered: bool) -> int:
         """The lowest UID shown. It is lowered only once all the unread mail in view is known."""
-        before = 0 if renumbered else self._store.scan.lowest or 0
-        lowest = await self._mailbox.lowest_uid(INBOX)
-        if lowest < before and await self._mailbox.unread(INBOX) != unread:
+        before = 0 if renumbered else self.store.scan.lowest or 0
+        lowest = await self.mailbox.lowest_uid(INBOX)
+        if lowest < before and await self.mailbox.unread(INBOX) != unread:
             return before
         return lowest
 
@@ -147,19 +143,17 @@ class Scanner:
         """If some INTERNALDATE is unreadable, the server may still find recent mail by SEARCH."""
         if all(stub.dated for stub in stubs):
             return frozenset()
-        return (await self._mailbox.unread(INBOX, since=self._surprises.old_before())).uids
+        return (await self.mailbox.unread(INBOX, since=self.surprises.old_before())).uids
 
     async def _describe(self, refs: list[Ref]) -> tuple[list[Stub], list[Ref]]:
         """Their stubs, and the mails that have proved to be unreadable."""
-        control = partial(delivers_other_mail, self._mailbox, self._store)
+        control = partial(delivers_other_mail, self.mailbox, self.store)
         hopeless = list(filter(self._blame.reason_to_give_up, refs))
         stubs: list[Stub] = []
         for batch in self._blame.batches(refs):
             for start in range(0, len(batch), _CHUNK):
                 some = batch[start : start + _CHUNK]
-                stubs += await self._blame.attempt(
-                    some, partial(self._mailbox.stubs, some), control
-                )
+                stubs += await self._blame.attempt(some, partial(self.mailbox.stubs, some), control)
         return sorted(stubs, key=lambda stub: stub.ref.uid), hopeless
 
     def _take_in(
@@ -173,7 +167,7 @@ class Scanner:
         *,
         renumbered: bool,
     ) -> None:
-        store, surprises = self._store, self._surprises
+        store, surprises = self.store, self.surprises
         stubs = [stub for stub in stubs if not store.outbox.has(stub.message_id)]
         if store.folders.are_labels:  # the survey may have met it in All Mail alone
             store.sightings.unsettle(stub.fingerprint for stub in stubs)
@@ -183,7 +177,7 @@ class Scanner:
         for stub in stubs:
             history, is_marked = histories[stub.fingerprint], stub.ref.uid <= passed
             finding, job = recognise(
-                stub, history, sources.get(stub.ref), marked_unread=is_marked, now=self._clock.now()
+                stub, history, sources.get(stub.ref), marked_unread=is_marked, now=self.clock.now()
             )
             if finding is Recognition.PUT_BACK:
                 pin(store, stub)
@@ -198,7 +192,7 @@ class Scanner:
                     on_its_way += (known for known in history.jobs if known.ref == stub.ref)
             elif not is_marked:
                 unknown.append(stub)
-            elif not self._config.refile_when_marked_unread:
+            elif not self.config.refile_when_marked_unread:
                 reminders.append(store.jobs.add(stub, Kind.NEW))
             elif history.jobs and history.jobs[0].state is State.PARKED:
                 retried.append(stub)
@@ -224,7 +218,7 @@ class Scanner:
             spared = store.jobs.by_id(map(self._add_late, set(unknown).difference(new)))
             store.jobs.take(Step.SKIP, spared, "It came with much other old mail.")
         asked_for = surprises.among_marked_unread(marked_unread, self._queue)
-        if self._watching:
+        if self.watching:
             store.jobs.put_off(asked_for, BURST_SECONDS, "")
         asked_for += self._queue(retried)
         on_its_way = [job for job in on_its_way if job.kind in FILINGS and job.state in OPEN]
@@ -237,21 +231,21 @@ class Scanner:
     def _queue_new(self, stubs: list[Stub], *, may_be_dragged: bool) -> list[Job]:
         """Late mail gets a job even if it is not to be filed, so that a drag is found out."""
         # The last scan too must have been made under this setting.
-        takes_read = self._timed and self._store.scan.takes_read_mail
-        now, ids = self._clock.now(), []
+        takes_read = self._timed and self.store.scan.takes_read_mail
+        now, ids = self.clock.now(), []
         for stub in stubs:
             is_wanted = bool(takes_read or not stub.seen)
             if may_be_dragged and is_late(stub, now):
                 ids.append(self._add_late(stub, timed=self._timed and is_wanted))
             elif is_wanted:
                 ids.append(self._add(stub, timed=self._timed))
-        return self._store.jobs.by_id(ids)
+        return self.store.jobs.by_id(ids)
 
     def _queue(self, stubs: list[Stub]) -> list[Job]:
-        return self._store.jobs.by_id(self._add(stub, timed=self._timed) for stub in stubs)
+        return self.store.jobs.by_id(self._add(stub, timed=self._timed) for stub in stubs)
 
     def _add_late(self, stub: Stub, *, timed: bool = False) -> int:
-        in_sight = self._clock.now() if self._in_step else self._store.scan.last_check
+        in_sight = self.clock.now() if self._in_step else self.store.scan.last_check
         entered = stub.saved or in_sight or 0
         return self._add(stub, timed=timed, entered=entered, wait=Wait.ORIGIN)
 
@@ -259,7 +253,7 @@ class Scanner:
         self, stub: Stub, *, timed: bool, entered: float = 0, wait: Wait = Wait.NOTHING
     ) -> int:
         sender, subject = message.sender_and_subject(stub)
-        return self._store.jobs.add(
+        return self.store.jobs.add(
             stub,
             Kind.NEW,
             sender=sender,
@@ -270,23 +264,23 @@ class Scanner:
         )
 
     def _follow(self, job: Job, stub: Stub) -> None:
-        self._store.jobs.found_at(job, stub)
+        self.store.jobs.found_at(job, stub)
         # It was missed while the mailbox was being restored. A plan is not revived unasked.
         if job.kind is Kind.NEW:
             decided = Step.FIND_WAITING if job.condition else Step.FIND_DECIDED
-            self._store.jobs.take(decided if job.folder else Step.FIND_UNDECIDED, [job])
+            self.store.jobs.take(decided if job.folder else Step.FIND_UNDECIDED, [job])
 
     def _wait_again(self, job: Job, history: History) -> None:
         """The user wants to see it now, so if its time has come, it waits to be read once more."""
-        store = self._store
+        store = self.store
         store.sightings.drop(stay_in_snoozed(history, store))  # which explains no further return
-        if job.read_at is not None or (job.due is not None and job.due <= self._clock.now()):
+        if job.read_at is not None or (job.due is not None and job.due <= self.clock.now()):
             store.waiting.note_marked_unread([job])
 
     def _park(self, refs: list[Ref], *, readable: list[Stub]) -> None:
         """Nothing is known of these mails but their place, so their jobs have no fingerprint."""
-        jobs, places = self._store.jobs, {stub.ref for stub in readable}
+        jobs, places = self.store.jobs, {stub.ref for stub in readable}
         over = (job for job in jobs.about([""]).get("", []) if job.ref in places)
         jobs.take(Step.CANCEL, over, "It could be read at last.")
         added = jobs.by_id(jobs.add(Stub(ref, "", "", 0, 0), Kind.NEW) for ref in refs)
-        park_hopeless(self._store, self._blame, added)
+        park_hopeless(self.store, self._blame, added)

@@ -1,6 +1,7 @@
 """Carry out decisions: one mover per account, which batches by folder whatever is waiting."""
 
 from collections.abc import Callable, Collection
+from dataclasses import KW_ONLY, dataclass
 
 import structlog
 
@@ -38,40 +39,33 @@ _TRY_LATER_SECONDS = 60
 _GATHER_SECONDS = 2.0
 
 
+@dataclass(eq=False)
 class Mover:
-    def __init__(
-        self,
-        mailbox: Mailbox,
-        store: Store,
-        targets: Targets,
-        policy: Callable[[], Policy],
-        clock: Clock,
-        *,
-        kinds: Collection[Kind],
-        mark_seen: bool,
-        ask_for_survey: Callable[[], None],
-    ) -> None:
-        self._mailbox = mailbox
-        self._store = store
-        self._targets = targets
-        self._transfer = Transfer(mailbox, store, targets, mark_seen)
-        self._policy = policy
-        self._clock = clock
-        self._ask_for_survey = ask_for_survey
-        self._kinds = kinds
+    mailbox: Mailbox
+    store: Store
+    targets: Targets
+    policy: Callable[[], Policy]
+    clock: Clock
+    _: KW_ONLY
+    kinds: Collection[Kind]
+    mark_seen: bool
+    ask_for_survey: Callable[[], None]
+
+    def __post_init__(self) -> None:
+        self._transfer = Transfer(self.mailbox, self.store, self.targets, self.mark_seen)
         self._gathering_since: float | None = None
-        self._blame = store.blame("move failures")
+        self._blame = self.store.blame("move failures")
 
     async def move_due(self, *, is_busy: bool = False, in_flood: bool = False) -> bool:
         """Make the next batch of moves that are due. Returns whether there were any."""
-        now = self._clock.now()
+        now = self.clock.now()
         since, self._gathering_since = self._gathering_since or now, None
         if in_flood and time_left(_GATHER_SECONDS, since, now):
             self._gathering_since = since
             return False
-        kinds = [kind for kind in self._kinds if not (is_busy and kind.has(Trait.QUIET))]
+        kinds = [kind for kind in self.kinds if not (is_busy and kind.has(Trait.QUIET))]
         groups: dict[object, list[Job]] = {}
-        for job in self._store.next_jobs.to_move(kinds, _BATCH):
+        for job in self.store.next_jobs.to_move(kinds, _BATCH):
             alone = self._blame.is_suspect(job.ref) and job.id
             key = job.kind, job.source, job.uidvalidity, job.folder, alone
             groups.setdefault(key, []).append(job)
@@ -79,9 +73,9 @@ class Mover:
         for jobs in sorted(
             groups.values(), key=lambda group: self._blame.record(group[0].ref).failures
         ):
-            self._store.check_in_place()
+            self.store.check_in_place()
             try:
-                if jobs := hold_moves(self._store, jobs, self._clock.now()):
+                if jobs := hold_moves(self.store, jobs, self.clock.now()):
                     await self._carry_out(jobs)
             except CommandRefused as error:
                 await self._refused(self._open(jobs), error)
@@ -92,61 +86,61 @@ class Mover:
         try:
             await self._move(jobs)
         except TooManyNewFolders as error:
-            now = self._clock.now()
+            now = self.clock.now()
             if not all(job.goes_last for job in jobs):
                 log.warning("Mail waits in INBOX", mails=len(jobs), cause=str(error))
-            self._store.jobs.put_off(jobs, next_midnight(now) - now, str(error))
+            self.store.jobs.put_off(jobs, next_midnight(now) - now, str(error))
         except FolderInDoubt:
-            self._store.jobs.wait_for(jobs, Wait.SURVEY)
-            self._ask_for_survey()
+            self.store.jobs.wait_for(jobs, Wait.SURVEY)
+            self.ask_for_survey()
         except ConnectionLost as error:
             self._blame.failed([job.ref for job in jobs], error)
             # Never parked, since a copy may have been made.
             if len(jobs) == 1 and self._blame.is_suspect(jobs[0].ref):
-                hold_for(self._store, "moving", self._open(jobs), error, self._backoff(jobs[0]))
+                hold_for(self.store, "moving", self._open(jobs), error, self._backoff(jobs[0]))
             raise
         else:
             self._blame.succeeded(job.ref for job in jobs)
 
     async def _move(self, jobs: list[Job]) -> None:
         target = jobs[0].folder or ""
-        known = self._store.folders.known().get(target)
+        known = self.store.folders.known().get(target)
         if known and known.vanished is not None and not known.traced:
             raise FolderInDoubt(target)
         try:
             # The folders may have changed since. An undo goes back even where no mail is filed,
             # and so does the user's own mail from a snooze.
             if jobs[0].kind is Kind.HAND or jobs[0].decided_by in SILENCERS.values():
-                target = self._policy().review_by_hand(target)
+                target = self.policy().review_by_hand(target)
             elif not (jobs[0].kind in (Kind.UNDO, Kind.SNOOZE) and known and known.exists):
-                target = self._policy().review(target)
+                target = self.policy().review(target)
         except Refusal as refusal:
             self._give_back(await self._transfer.look(jobs, target), str(refusal))
             return
         for tries in range(1, _TRIES + 1):
             try:
                 if tries > 1:
-                    role = own_role(target, self._policy().own_folders) or role_of(target)
+                    role = own_role(target, self.policy().own_folders) or role_of(target)
                     agreed = jobs[0].kind is not Kind.NEW
-                    await self._targets.create(Folder(target, role), agreed=agreed)
+                    await self.targets.create(Folder(target, role), agreed=agreed)
                 await self._transfer.look_then_move(jobs, target)
                 break
             except (FolderMissing, Renumbered):
                 if tries == _TRIES:
                     raise
         if jobs[0].kind is Kind.HAND:
-            self._ask_for_survey()  # which finds the mail as it would after a drag
+            self.ask_for_survey()  # which finds the mail as it would after a drag
 
     def _give_back(self, jobs: list[Job], cause: str) -> None:
         """New mail is decided again. A plan that the user agreed to is not altered."""
-        self._store.jobs.take(Step.DECIDE_AGAIN, (job for job in jobs if job.kind is Kind.NEW))
-        self._store.jobs.take(Step.SKIP, (job for job in jobs if job.kind is not Kind.NEW), cause)
-        self._ask_for_survey()
+        self.store.jobs.take(Step.DECIDE_AGAIN, (job for job in jobs if job.kind is Kind.NEW))
+        self.store.jobs.take(Step.SKIP, (job for job in jobs if job.kind is not Kind.NEW), cause)
+        self.ask_for_survey()
 
     async def _refused(self, jobs: list[Job], error: CommandRefused) -> None:
         """Some mails, too large for the quota perhaps, must not hold up the others."""
         if isinstance(error, Throttled):
-            hold_for(self._store, "moving", jobs, error, 0)
+            hold_for(self.store, "moving", jobs, error, 0)
             raise error
         refused: dict[Job, CommandRefused] = dict.fromkeys(jobs, error)
         untried: list[Job] = []
@@ -155,18 +149,18 @@ class Mover:
                 refused, untried = await one_by_one(jobs, lambda job: self._carry_out([job]))
         for job, refusal in refused.items():
             if isinstance(refusal, TryLater):  # never parked: the cause passes, or a copy was made
-                hold_for(self._store, "moving", [job], refusal, _TRY_LATER_SECONDS)
+                hold_for(self.store, "moving", [job], refusal, _TRY_LATER_SECONDS)
             elif self._blame.failed([job.ref], refusal) is Verdict.MAIL:
-                retry_alone(self._store, self._blame, job, refusal)
+                retry_alone(self.store, self._blame, job, refusal)
             else:
-                hold_for(self._store, "moving", [job], refusal, self._backoff(job))
+                hold_for(self.store, "moving", [job], refusal, self._backoff(job))
         if untried:
             seconds = max(map(self._backoff, refused))
             wait = _TRY_LATER_SECONDS if isinstance(error, TryLater) else seconds
-            hold_for(self._store, "moving", untried, error, wait)
+            hold_for(self.store, "moving", untried, error, wait)
 
     def _backoff(self, job: Job) -> float:
         return backoff(self._blame.record(job.ref).failures, first=2)
 
     def _open(self, jobs: list[Job]) -> list[Job]:
-        return self._store.next_jobs.still_to_move(jobs)
+        return self.store.next_jobs.still_to_move(jobs)
