@@ -16,7 +16,8 @@ async def transfer(visit: Visit, uids: Sequence[int], verb: str, target: str) ->
     """MOVE or COPY. The result holds the new places that the server named."""
     session = visit.session
     doing = f'{verb.lower()} mail from {visit.label} to "{text.line(target)}"'
-    visit.has_looked = session.just_described.issuperset(map(visit.ref, uids))
+    *place, described = session.just_described
+    visit.has_looked = place == [visit.folder, visit.uidvalidity] and described.issuperset(uids)
     places: dict[int, Ref] = {}
     for chunk in visit.chunks(uids):
         while chunk:

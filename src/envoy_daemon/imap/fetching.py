@@ -10,7 +10,14 @@ from envoy_daemon.core.errors import CommandRefused, Throttled
 from envoy_daemon.imap import syntax
 from envoy_daemon.imap.connection import Interrupted
 from envoy_daemon.imap.listing import listing, still_there
-from envoy_daemon.imap.responses import CommandReply, Items, key_of, number
+from envoy_daemon.imap.responses import (
+    CommandReply,
+    Items,
+    items_in,
+    items_with_flags,
+    key_of,
+    number,
+)
 from envoy_daemon.imap.session import Visit
 
 _READ_ERROR = re.compile(rb"FETCH|internal error", re.I)
@@ -75,13 +82,13 @@ async def _ask(
             # Asking for that mail again would stall all the others for good.
             farewell = connection.protocol.farewell
             if connection.protocol.overflowed or (farewell and _READ_ERROR.search(farewell.text)):
-                delivered = delivered_in(error.reply, uids, items)
+                delivered = delivered_in(visit, error.reply, uids, items)
                 if uid := next((uid for uid in uids if uid not in delivered), None):
                     visit.session.hang_ups[visit.folder, visit.uidvalidity, uid, last] += 1
                     log.warning("A mail breaks the connection", folder=visit.folder, uid=uid)
             raise
     refusal = None if reply.ok else connection.refusal(reply, f"read mail in {visit.label}")
-    return delivered_in(reply, uids, items), refusal
+    return delivered_in(visit, reply, uids, items), refusal
 
 
 async def _other_than(uids: Sequence[int], visit: Visit) -> int | None:
@@ -90,14 +97,17 @@ async def _other_than(uids: Sequence[int], visit: Visit) -> int | None:
 
 
 def delivered_in(
-    reply: CommandReply, uids: Sequence[int], asked: Sequence[str]
+    visit: Visit, reply: CommandReply, uids: Sequence[int], asked: Sequence[str]
 ) -> dict[int, Items]:
     """By UID, for the mails that have all the items that were asked for, as `fetch` says."""
     keys = {key_of(item.encode()) for item in asked}
     # News of other mails' flags comes unasked, and one mail's items may come in several responses.
     found: dict[int, Items] = {uid: {} for uid in uids}
     for response in reply.of_kind("FETCH"):
-        items = (response.with_plain_flags() if b"FLAGS" in keys else response).fetched()
+        if b"FLAGS" in keys:  # a description, with none of the body
+            items = visit.work_out(items_with_flags, response.text, *response.literals)
+        else:
+            items = items_in(response.text, *response.literals)
         if (known := found.get(number(items.get(b"UID")))) is not None:
             known.update(items)
     wanted = keys - _DISPENSABLE or keys

@@ -108,7 +108,7 @@ async def _lacks_some(visit: Visit, wanted: Wanted, found: set[int]) -> bool:
     return len(found | await select(visit, replace(wanted, deleted=True))) != expected
 
 
-async def _flags(visit: Visit, wanted: Wanted) -> dict[int, set[bytes] | None]:
+async def _flags(visit: Visit, wanted: Wanted) -> dict[int, frozenset[bytes] | None]:
     """The flags, to check a search against. If the server refuses, there are none."""
     with refusals.passed_over():
         return await fetch_flags(visit, wanted)

@@ -110,7 +110,7 @@ class ImapMailbox:
             self._searched_only.add(folder)
             raise
         if flags and along and visit.first_reply:
-            delivered = delivered_in(visit.first_reply, sorted(flags.listing.uids), items)
+            delivered = delivered_in(visit, visit.first_reply, sorted(flags.listing.uids), items)
             reading.remember_stubs(visit, delivered)
         return flags
 

@@ -4,14 +4,13 @@ import re
 from collections import defaultdict
 from collections.abc import AsyncIterator, Sequence
 from contextlib import suppress
-from functools import lru_cache
 
 import structlog
 
 from envoy_daemon.core.clock import moment_in, plausible
 from envoy_daemon.core.errors import CommandRefused, FolderMissing, Renumbered, TryLater
 from envoy_daemon.core.fingerprints import FIELD, FIELDS, fields_in, fingerprint
-from envoy_daemon.core.values import RawMail, Stub
+from envoy_daemon.core.values import RawMail, Ref, Stub
 from envoy_daemon.imap import refusals, syntax
 from envoy_daemon.imap.fetching import fetch
 from envoy_daemon.imap.listing import still_there
@@ -48,7 +47,7 @@ async def stubs(visit: Visit, uids: Sequence[int]) -> dict[int, Stub]:
     with refusals.passed_over(but=_NOT_FOR_WANT_OF_SUPPORT):
         found = await fetch(visit, uids, *stub_items(visit))
     described = remember_stubs(visit, found)
-    visit.session.just_described = {stub.ref for stub in described.values()}
+    visit.session.just_described = (visit.folder, visit.uidvalidity, set(described))
     odd = [uid for uid in uids if uid not in described]
     found = await _ask_for_less(visit, odd, found) if odd else {}
     return described | {uid: _stub(visit, uid, found[uid]) for uid in odd if uid in found}
@@ -103,28 +102,31 @@ async def _search_for_flags(visit: Visit, found: dict[int, Items]) -> None:
 
 
 def _stub(visit: Visit, uid: int, items: Items) -> Stub:
-    identity = string(items.get(_IDENTITY))[:MAX_IDENTITY]
-    arrived = plausible(syntax.moment(string(items.get(b"INTERNALDATE"))))
-    flags = flags_of(items)
+    told = [
+        string(items.get(key)) for key in (_IDENTITY, b"INTERNALDATE", b"SAVEDATE", b"RFC822.SIZE")
+    ]
+    return visit.work_out(_stub_of, visit.ref(uid), flags_of(items), *told)
+
+
+def _stub_of(
+    ref: Ref, flags: frozenset[bytes], identity: bytes, arrival: bytes, saving: bytes, size: bytes
+) -> Stub:
+    identity = identity[:MAX_IDENTITY]
+    arrived = plausible(syntax.moment(arrival))
     return Stub(
-        visit.ref(uid),
-        *_known_by(identity),
+        ref,
+        fingerprint(identity),
+        message_id_in(identity),
         arrived=arrived or written_at(identity) or 0.0,
-        size=number(items.get(b"RFC822.SIZE")),
+        size=number(size),
         seen=b"\\seen" in flags,
         flagged=b"\\flagged" in flags,
         deleted=b"\\deleted" in flags,
         flags=tuple(sorted(flags - {b"\\recent"})),
-        saved=plausible(syntax.moment(string(items.get(b"SAVEDATE")))),
+        saved=plausible(syntax.moment(saving)),
         headers=identity,
         dated=arrived is not None,
     )
-
-
-@lru_cache(maxsize=4096)
-def _known_by(identity: bytes) -> tuple[str, str]:
-    """Each step checks that a UID still has its mail, so the same headers come again and again."""
-    return fingerprint(identity), message_id_in(identity)
 
 
 def message_id_in(headers: bytes) -> str:

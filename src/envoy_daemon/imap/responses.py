@@ -1,8 +1,8 @@
 """The server's bytes, cut into responses and parsed into values (RFC 9051, sections 7 and 9)."""
 
 import re
-from collections.abc import Iterator
-from dataclasses import dataclass, field, replace
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass, field
 from functools import lru_cache
 from typing import TypeAlias
 
@@ -51,47 +51,7 @@ class Response:
         return (found[1].decode("latin-1").upper(), found[2].split()) if found else ("", [])
 
     def values(self) -> list[Value]:
-        """Parse the text. It never fails, so that one mail's odd data cannot fail the others."""
-        literals = iter(self.literals)
-        top: list[Value] = []
-        current = top
-        outer: list[list[Value]] = []
-        # A line end stands for each literal, since no atom or unclosed quote can swallow that.
-        for token in _TOKEN.findall(_LITERAL.sub(b"\n", self.text)):
-            if token == b"(":
-                outer.append(current)
-                current = []
-                outer[-1].append(current)
-            elif token == b")":
-                current = outer.pop() if outer else top
-            elif token[0] == 0x22:  # a quote
-                string = token[1:].removesuffix(b'"')
-                current.append(_ESCAPE.sub(rb"\1", string) if b"\\" in string else string)
-            elif token == b"\n":
-                current.append(next(literals, None))
-            else:
-                current.append(None if token == b"NIL" else token)
-        return top
-
-    def fetched(self) -> Items:
-        """The items of a FETCH (RFC 9051, 7.5.2) that are not NIL."""
-        values = iter(members(next(iter(self.values()), None)))
-        items: Items = {
-            key_of(name): value
-            for name, value in zip(values, values, strict=False)
-            if isinstance(name, bytes) and value is not None
-        }
-        if not isinstance(items.get(b"FLAGS", []), list):
-            del items[b"FLAGS"]
-        return items
-
-    def with_plain_flags(self) -> "Response":
-        """A keyword with a bracket or a quote in it would swallow the items that follow."""
-        text = self.text
-        if (found := _FLAG_LIST.search(text)) and _SYNTAX.search(found[1]):
-            start, end = found.span(1)
-            return replace(self, text=text[:start] + _SYNTAX.sub(b" ", found[1]) + text[end:])
-        return self
+        return _parse(self.text, self.literals)
 
 
 @dataclass(slots=True)
@@ -114,11 +74,11 @@ class CommandReply:
         codes = (response.code for response in responses)
         return [arguments for code, arguments in codes if code == name]
 
-    def flags_by_uid(self) -> dict[int, set[bytes] | None]:
+    def flags_by_uid(self) -> dict[int, frozenset[bytes] | None]:
         """Each fetched mail's flags, or None where they cannot be read."""
-        found: dict[int, set[bytes] | None] = {}
+        found: dict[int, frozenset[bytes] | None] = {}
         for response in self.of_kind("FETCH"):
-            items = response.with_plain_flags().fetched()
+            items = items_with_flags(response.text, *response.literals)
             if uid := number(items.get(b"UID")):
                 found[uid] = flags_of(items) if b"FLAGS" in items else found.get(uid)
         return found
@@ -195,6 +155,30 @@ class Framer:
         return True
 
 
+def _parse(text: bytes, literals: Iterable[bytes]) -> list[Value]:
+    """It never fails, so that one mail's odd data cannot fail the others."""
+    unused = iter(literals)
+    top: list[Value] = []
+    current = top
+    outer: list[list[Value]] = []
+    # A line end stands for each literal, since no atom or unclosed quote can swallow that.
+    for token in _TOKEN.findall(_LITERAL.sub(b"\n", text)):
+        if token == b"(":
+            outer.append(current)
+            current = []
+            outer[-1].append(current)
+        elif token == b")":
+            current = outer.pop() if outer else top
+        elif token[0] == 0x22:  # a quote
+            string = token[1:].removesuffix(b'"')
+            current.append(_ESCAPE.sub(rb"\1", string) if b"\\" in string else string)
+        elif token == b"\n":
+            current.append(next(unused, None))
+        else:
+            current.append(None if token == b"NIL" else token)
+    return top
+
+
 def number(value: Value) -> int:
     """0 for what is no number."""
     return int(value) if isinstance(value, bytes) and value.isdigit() and len(value) <= 20 else 0
@@ -214,12 +198,32 @@ def pairs(value: Value) -> dict[bytes, Value]:
     return {string(name).upper(): item for name, item in zip(items, items, strict=False)}
 
 
+def items_in(text: bytes, *literals: bytes) -> Items:
+    """Those of a response to FETCH (RFC 9051, 7.5.2) that are not NIL."""
+    values = iter(members(next(iter(_parse(text, literals)), None)))
+    items: Items = {
+        key_of(name): value
+        for name, value in zip(values, values, strict=False)
+        if isinstance(name, bytes) and value is not None
+    }
+    if not isinstance(items.get(b"FLAGS", []), list):
+        del items[b"FLAGS"]
+    return items
+
+
+def items_with_flags(text: bytes, *literals: bytes) -> Items:
+    """A keyword with a bracket or a quote in it would swallow the items that follow."""
+    if (found := _FLAG_LIST.search(text)) and _SYNTAX.search(found[1]):
+        text = text[: found.start(1)] + _SYNTAX.sub(b" ", found[1]) + text[found.end(1) :]
+    return items_in(text, *literals)
+
+
 @lru_cache(maxsize=256)
 def key_of(item: bytes) -> bytes:
     """One spelling for a request and its answer: BODY.PEEK[1]<0.9> and BODY[1]<0> are BODY[1]."""
     return _DETAIL.sub(b"", item.upper())
 
 
-def flags_of(items: Items) -> set[bytes]:
+def flags_of(items: Items) -> frozenset[bytes]:
     """In lower case."""
-    return {string(flag).lower() for flag in members(items.get(b"FLAGS"))}
+    return frozenset(string(flag).lower() for flag in members(items.get(b"FLAGS")))

@@ -31,8 +31,8 @@ class Wanted:
         # iCloud is reported to answer wrongly unless it is given a range.
         return [*(positions + uids or ["UID 1:*"]), *["UNSEEN"] * self.unseen, *deleted]
 
-    def fits(self, flags: set[bytes] | None) -> bool:
-        flags = flags or set()
+    def fits(self, flags: frozenset[bytes] | None) -> bool:
+        flags = flags or frozenset()
         is_deleted = b"\\deleted" in flags
         return not (self.unseen and b"\\seen" in flags) and self.deleted in (None, is_deleted)
 
@@ -53,7 +53,7 @@ async def select(visit: Visit, wanted: Wanted, hint: Sequence[str] = ()) -> set[
     return {uid for uid, flags in (await fetch_flags(visit, wanted)).items() if wanted.fits(flags)}
 
 
-async def fetch_flags(visit: Visit, wanted: Wanted) -> dict[int, set[bytes] | None]:
+async def fetch_flags(visit: Visit, wanted: Wanted) -> dict[int, frozenset[bytes] | None]:
     """Within a turn: the flags of all the mail at the wanted place."""
     session, connection = visit.session, visit.session.connection
     limited = any(capability.startswith("MESSAGELIMIT") for capability in connection.capabilities)
@@ -64,7 +64,7 @@ async def fetch_flags(visit: Visit, wanted: Wanted) -> dict[int, set[bytes] | No
         # Positions hold meanwhile: no expunge is reported during FETCH (RFC 9051, 7.5.1).
         starts = range(wanted.start, stop + 1, page)
         commands = [("FETCH", f"{start}:{min(start + page - 1, stop)}") for start in starts]
-    found: dict[int, set[bytes] | None] = {}
+    found: dict[int, frozenset[bytes] | None] = {}
     for command in commands:
         reply = await connection.attempt(*command, "(UID FLAGS)")
         if not (reply.ok or reply.codes("EXPUNGEISSUED")):

@@ -2,10 +2,10 @@
 
 import asyncio
 from collections import Counter
-from collections.abc import AsyncIterator, Iterator, Mapping, Sequence
+from collections.abc import AsyncIterator, Callable, Hashable, Iterator, Mapping, Sequence
 from contextlib import asynccontextmanager
 from dataclasses import dataclass, field
-from typing import Any
+from typing import Any, TypeVar
 
 import aioimaplib
 
@@ -26,6 +26,9 @@ from envoy_daemon.imap.responses import CommandReply, Response, number
 
 CHUNK = 500  # UIDs in one command, which keeps it under 8,192 bytes (RFC 7162, section 4)
 _MOMENT_SECONDS = 2.0  # at most, however long its block takes
+_WORKED_OUT_SECONDS = 60.0  # for which `Visit.work_out` remembers, at most
+
+T = TypeVar("T")
 
 
 @dataclass(slots=True)
@@ -73,7 +76,9 @@ class Session:
         self.searches = SearchRecord()
         # How often the server has hung up, by folder, UIDVALIDITY, UID and the item asked for.
         self.hang_ups: Counter[tuple[str, int, int, bytes]] = Counter()
-        self.just_described: set[Ref] = set()  # by the last FETCH of stubs
+        # The folder, UIDVALIDITY and UIDs of the last stubs that were fetched.
+        self.just_described: tuple[str, int, set[int]] = ("", 0, set())
+        self.worked_out: dict[Hashable, Any] = {}
         self.moment: object = None  # see `Mailbox.one_moment`
         self._lock = asyncio.Lock()
         self._selection: Selection | None = None
@@ -290,3 +295,15 @@ class Visit:
 
     def ref(self, uid: int) -> Ref:
         return Ref(self.folder, self.uidvalidity, uid)
+
+    def work_out(self, function: Callable[..., T], *told: Hashable) -> T:
+        """Each step has new mail described anew, but the same answer is not read a second time."""
+        if self.folder != INBOX:
+            return function(*told)
+        results, key = self.session.worked_out, (function, told)
+        result: T | None = results.get(key)
+        if result is None:
+            if not results:
+                asyncio.get_running_loop().call_later(_WORKED_OUT_SECONDS, results.clear)
+            result = results[key] = function(*told)
+        return result
