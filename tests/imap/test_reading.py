@@ -170,6 +170,18 @@ async def test_a_server_that_cannot_cut_header_fields_gives_the_same_stub(relay,
     assert await relayed.stubs(refs) == stubs
 
 
+async def test_a_stub_is_reused_only_while_the_server_says_the_same(relay, relayed, user):
+    letter = user.receives(subject="Invoice")
+    refs = await refs_in(relayed)
+    [before] = await relayed.stubs(refs)
+    assert (await read(relayed))[0].stub is before
+    relay.replace(rb"Subject: Invoice", b"Subject: Receipt")
+    [other] = await relayed.stubs(refs)
+    assert other.fingerprint != before.fingerprint
+    user.reads(letter)
+    assert [stub.seen for stub in (other, *await relayed.stubs(refs))] == [False, True]
+
+
 async def test_an_outage_is_not_taken_for_vanished_mail(relay, relayed, user):
     user.receives(), user.receives()
     relay.refuse("FETCH", b"NO [UNAVAILABLE] Server error - Please try again later")

@@ -5,10 +5,8 @@ Only the domain is told to anyone, and every answer is a stranger's text.
 
 import os
 import re
-import threading
 import time
 from collections.abc import Callable
-from concurrent.futures import Future
 from dataclasses import dataclass, replace
 from functools import partial
 from typing import Literal, TypeVar
@@ -23,6 +21,7 @@ from envoy_daemon.auth.providers import Provider
 from envoy_daemon.config.values import host_and_port
 from envoy_daemon.core import text
 from envoy_daemon.core.domains import organisation
+from envoy_daemon.core.tasks import start_thread
 
 log = structlog.get_logger()
 T = TypeVar("T")
@@ -85,14 +84,7 @@ def _started(look_up: Callable[[], T | None]) -> Callable[[], T | None]:
 
     The system's resolver cannot be interrupted, so the thread is one that nothing waits for.
     """
-    answer: Future[T | None] = Future()
-    deadline = time.monotonic() + ROUND_SECONDS
-
-    def run() -> None:
-        try:
-            answer.set_result(look_up())
-        except Exception as error:
-            answer.set_exception(error)
+    answer, deadline = start_thread(look_up), time.monotonic() + ROUND_SECONDS
 
     def wait() -> T | None:
         try:
@@ -101,7 +93,6 @@ def _started(look_up: Callable[[], T | None]) -> Callable[[], T | None]:
             log.debug("A look-up failed", error=text.line(repr(error)))
             return None
 
-    threading.Thread(target=run, daemon=True).start()
     return wait
 
 

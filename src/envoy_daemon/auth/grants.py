@@ -5,7 +5,7 @@ import json
 import os
 import time
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from dataclasses import asdict, dataclass, field
 from pathlib import Path
 from urllib.parse import quote
@@ -14,6 +14,7 @@ from envoy_daemon.core.errors import ConnectionLost, StateError
 
 _LOCK_SECONDS = 25.0
 _MARGIN_SECONDS = 300.0
+_DAMAGED = (ValueError, KeyError, TypeError, RecursionError)
 
 
 @dataclass(frozen=True)
@@ -35,36 +36,29 @@ class GrantFile:
 
     def read(self) -> Grant | None:
         """None if there is none, or it is damaged: signing in again mends both."""
-        try:
+        with self._explained(), suppress(FileNotFoundError, *_DAMAGED):
             stored = json.loads(self.path.read_bytes())
             tokens = str(stored["access_token"]), str(stored["refresh_token"])
             return Grant(*tokens, float(stored["issued"]), float(stored["lifetime"]))
-        except (FileNotFoundError, ValueError, KeyError, TypeError, RecursionError):
-            return None
-        except OSError as error:
-            raise self._unusable(error) from None
+        return None
 
     def write(self, grant: Grant) -> None:
         """Replace the grant whole or not at all. Call it while `locked`."""
         draft = self.path.with_suffix(".new")
-        try:
+        with self._explained():
             with open(draft, "w", encoding="utf-8", opener=_private) as file:
                 json.dump(asdict(grant), file)
                 file.flush()
                 os.fsync(file.fileno())
             draft.replace(self.path)
-        except OSError as error:
-            raise self._unusable(error) from None
 
     @contextmanager
     def locked(self) -> Iterator[None]:
         """Keep other threads and processes out: a refresh token may be good for one use only."""
-        try:
+        with self._explained():
             self._state_dir.mkdir(mode=0o700, parents=True, exist_ok=True)
             self.path.parent.mkdir(mode=0o700, exist_ok=True)
             lock = _private(self.path.with_suffix(".lock"), os.O_WRONLY | os.O_CREAT)
-        except OSError as error:
-            raise self._unusable(error) from None
         try:
             deadline = time.monotonic() + _LOCK_SECONDS
             while not self._take(lock):
@@ -76,19 +70,20 @@ class GrantFile:
             os.close(lock)
 
     def _take(self, lock: int) -> bool:
-        try:
+        with self._explained(), suppress(BlockingIOError):
             fcntl.flock(lock, fcntl.LOCK_EX | fcntl.LOCK_NB)
-        except BlockingIOError:
-            return False
-        except OSError as error:
-            raise self._unusable(error) from None
-        return True
+            return True
+        return False
 
-    def _unusable(self, error: OSError) -> StateError:
-        return StateError(
-            f"Cannot keep the OAuth2 tokens in {self.path.parent} ({error.strerror}); "
-            "check its owner and the free space, or set state_dir."
-        )
+    @contextmanager
+    def _explained(self) -> Iterator[None]:
+        try:
+            yield
+        except OSError as error:
+            raise StateError(
+                f"Cannot keep the OAuth2 tokens in {self.path.parent} ({error.strerror}); "
+                "check its owner and the free space, or set state_dir."
+            ) from None
 
 
 def _private(path: str | Path, flags: int) -> int:

@@ -51,7 +51,7 @@ class Connection:
         self.secrets: list[bytes] = []  # never to be shown, should the server echo them
         self.may_pipeline = True
         self.ended_in_pipeline = False  # the server may be one that cannot cope with it
-        self._deadlines = deadlines
+        self.deadlines = deadlines
         self._round_trip = math.inf  # the shortest so far
         self._unknown: set[str] = set()
 
@@ -142,7 +142,7 @@ class Connection:
     async def close(self) -> None:
         try:
             with suppress(ConnectionLost, TimeoutError):
-                async with asyncio.timeout(self._deadlines.logout):
+                async with asyncio.timeout(self.deadlines.logout):
                     await self.attempt("LOGOUT")
         finally:
             self.abort()
@@ -178,7 +178,7 @@ class Connection:
     def _deadline(self) -> Iterator[None]:
         """End the connection if the server falls silent, or never finishes."""
         loop = asyncio.get_running_loop()
-        silence, longest = self._deadlines.silence, self._deadlines.command
+        silence, longest = self.deadlines.silence, self.deadlines.command
         began = loop.time()
 
         timer: asyncio.TimerHandle

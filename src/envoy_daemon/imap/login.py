@@ -31,7 +31,7 @@ async def log_in(
         greeting = await connection.greeting()
         await _learn_capabilities(connection, CommandReply([greeting]))
         if account.security == "starttls":
-            await _start_tls(connection, account, deadlines)
+            await _start_tls(connection, account)
         if greeting.kind != "PREAUTH":
             await _learn_capabilities(connection, await _authenticate(connection, login))
         if "ID" in connection.capabilities:
@@ -96,7 +96,7 @@ async def _reaching(account: AccountConfig, deadlines: Deadlines) -> AsyncIterat
         ) from None
 
 
-async def _start_tls(connection: Connection, account: AccountConfig, deadlines: Deadlines) -> None:
+async def _start_tls(connection: Connection, account: AccountConfig) -> None:
     protocol = connection.protocol
     context = tls.context(account.ca_file)
     # A PREAUTH greeting rules STARTTLS out, and is a known way to keep a client in the clear.
@@ -111,7 +111,7 @@ async def _start_tls(connection: Connection, account: AccountConfig, deadlines: 
             f"{account.host} failed to begin STARTTLS, so no password was sent; "
             'try again later, or try security = "tls" with port 993.'
         )
-    async with _reaching(account, deadlines):
+    async with _reaching(account, connection.deadlines):
         protocol.expect_tls()
         protocol.transport = await asyncio.get_running_loop().start_tls(
             protocol.transport, protocol, context, server_hostname=account.host

@@ -3,6 +3,7 @@
 import asyncio
 from collections.abc import Collection, Iterator, Mapping, Sequence
 from contextlib import contextmanager
+from dataclasses import dataclass
 
 from envoy_daemon.config import AccountConfig
 from envoy_daemon.core.errors import CommandRefused, ConnectionLost
@@ -28,27 +29,19 @@ from envoy_daemon.imap.paths import Namespaces
 from envoy_daemon.imap.session import Session, Visit
 
 
+@dataclass(eq=False)
 class ImapMailbox:
-    def __init__(
-        self,
-        account: AccountConfig,
-        credentials: Credentials,
-        deadlines: Deadlines | None = None,
-        *,
-        files: bool = False,
-        recall: Recall = list,
-        own_folders: Mapping[Role, str] | None = None,
-    ) -> None:
-        """With `files`, INBOX is always opened for writing, as a large one is slow to reopen."""
-        self._files = files
-        self._recall = recall
-        self._own_folders = own_folders
-        self._account = account
-        self._credentials = credentials
-        self._deadlines = deadlines or Deadlines()
+    account: AccountConfig
+    credentials: Credentials
+    deadlines: Deadlines | None = None
+    files: bool = False  # if so, INBOX is always opened for writing: a large one is slow to reopen
+    recall: Recall = list
+    own_folders: Mapping[Role, str] | None = None
+
+    def __post_init__(self) -> None:
         self._searched_only: set[str] = set()
         self._connecting = asyncio.Lock()
-        self._last: Session | None = None
+        self._last: Session | None = None  # it may have ended
 
     @property
     def capabilities(self) -> frozenset[str]:
@@ -64,8 +57,8 @@ class ImapMailbox:
         async with self._connecting:
             if self._last:
                 self._last.connection.abort()
-            connection = await log_in(self._account, self._credentials, self._deadlines)
-            session = Session(connection, self._own_folders, files=self._files)
+            connection = await log_in(self.account, self.credentials, self.deadlines or Deadlines())
+            session = Session(connection, self.own_folders, files=self.files)
             if self._last:
                 connection.may_pipeline = not self._last.connection.ended_in_pipeline
                 session.hang_ups = self._last.hang_ups
@@ -146,11 +139,11 @@ class ImapMailbox:
 
     async def stubs(self, refs: Sequence[Ref]) -> list[Stub]:
         found = await reading.stubs(*self._visit(refs))
-        return self._recall([found[ref.uid] for ref in refs if ref.uid in found])
+        return self.recall([found[ref.uid] for ref in refs if ref.uid in found])
 
     async def read(self, refs: Sequence[Ref], *, limit: int) -> list[RawMail]:
         visit, uids = self._visit(refs)
-        stubs = self._recall(list((await reading.stubs(visit, uids)).values()))
+        stubs = self.recall(list((await reading.stubs(visit, uids)).values()))
         found = await reading.mails(visit, stubs, limit)
         return [found[ref.uid] for ref in refs if ref.uid in found]
 
@@ -196,5 +189,5 @@ class ImapMailbox:
     @property
     def _session(self) -> Session:
         if self._last is None:
-            raise ConnectionLost(f"{self._account.host} is not connected yet; try again later.")
+            raise ConnectionLost(f"{self.account.host} is not connected yet; try again later.")
         return self._last

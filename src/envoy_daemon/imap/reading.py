@@ -28,7 +28,7 @@ _SYSTEM_FLAGS = ("Seen", "Flagged", "Deleted", "Answered")
 _WHOLE_IDENTITY = f"BODY.PEEK[HEADER.FIELDS ({FIELDS})]"
 _IDENTITY = key_of(_WHOLE_IDENTITY.encode())
 _MESSAGE_ID = re.compile(rb"<[^<>]+>")
-_NOT_FOR_WANT_OF_SUPPORT = (TryLater, FolderMissing, Renumbered)
+_FINAL = (TryLater, FolderMissing, Renumbered)  # refusals that asking for less cannot mend
 
 log = structlog.get_logger()
 
@@ -44,7 +44,7 @@ async def stubs(visit: Visit, uids: Sequence[int]) -> dict[int, Stub]:
     if all(uid in known for uid in uids):
         return {uid: known[uid] for uid in uids}
     found: dict[int, Items] = {}
-    with refusals.passed_over(but=_NOT_FOR_WANT_OF_SUPPORT):
+    with refusals.passed_over(but=_FINAL):
         found = await fetch(visit, uids, *stub_items(visit))
     described = remember_stubs(visit, found)
     visit.session.just_described = (visit.folder, visit.uidvalidity, set(described))
@@ -162,7 +162,7 @@ async def mails(visit: Visit, stubs: Sequence[Stub], limit: int) -> dict[int, Ra
 
     if limit > 0:
         mails |= await _prefixes(visit, [stub for stub in stubs if stub.size <= limit], limit)
-        with refusals.passed_over(but=_NOT_FOR_WANT_OF_SUPPORT):
+        with refusals.passed_over(but=_FINAL):
             mails |= await _texts(visit, [stub for stub in stubs if stub.size > limit], limit)
         mails |= await _prefixes(visit, [stub for stub in left() if stub.size > limit], limit)
     wanted = f"BODY.PEEK[HEADER]<0.{MAX_HEADERS}>"

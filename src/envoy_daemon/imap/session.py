@@ -26,7 +26,8 @@ from envoy_daemon.imap.responses import CommandReply, Response, number
 
 CHUNK = 500  # UIDs in one command, which keeps it under 8,192 bytes (RFC 7162, section 4)
 _MOMENT_SECONDS = 2.0  # at most, however long its block takes
-_WORKED_OUT_SECONDS = 60.0  # for which `Visit.work_out` remembers, at most
+_RESULT_SECONDS = 60.0  # for which `Visit.work_out` keeps a result, at most
+_MAX_RESULTS = 20_000  # two for each mail
 
 T = TypeVar("T")
 
@@ -58,7 +59,7 @@ class SearchRecord:
 
 class Session:
     def __init__(
-        self, connection: Connection, own_folders: Mapping[Role, str] | None, *, files: bool
+        self, connection: Connection, own_folders: Mapping[Role, str] | None = None, *, files: bool
     ) -> None:
         self.connection = connection
         self.own_folders = own_folders
@@ -109,11 +110,12 @@ class Session:
                     selection and selection.path == path and selection.writable >= visit.writes
                 ):
                     selection = await self._open_for(visit)
-                elif not (self._is_current(selection) or (visit.has_looked and path == b"INBOX")):
+                elif not self._is_current(selection):
                     # Only opening a folder anew shows that it still has its name. INBOX always has.
-                    selection = await (
-                        self.catch_up() if path == b"INBOX" else self._open_for(visit)
-                    )
+                    if path != b"INBOX":
+                        selection = await self._open_for(visit)
+                    elif not visit.has_looked:
+                        selection = await self.catch_up()
                 selection.visit = visit
             if visit.writes:
                 selection.moment = None
@@ -303,7 +305,9 @@ class Visit:
         results, key = self.session.worked_out, (function, told)
         result: T | None = results.get(key)
         if result is None:
+            result = function(*told)
             if not results:
-                asyncio.get_running_loop().call_later(_WORKED_OUT_SECONDS, results.clear)
-            result = results[key] = function(*told)
+                asyncio.get_running_loop().call_later(_RESULT_SECONDS, results.clear)
+            if len(results) < _MAX_RESULTS:
+                results[key] = result
         return result
