@@ -3,6 +3,7 @@
 import gc
 import os
 import tarfile
+import tempfile
 import zlib
 from contextlib import ExitStack
 from functools import cache
@@ -16,7 +17,7 @@ from tests.support import dovecot, quick_schema
 from tests.support.lookups import Lookups
 from tests.support.relay import Relay
 from tests.support.servers import ServerMissing, server_for
-from tests.support.sweeps import swept
+from tests.support.sweeps import sweep_combinations, swept
 from tests.support.web_user import user_of
 
 pytest_plugins = ["tests.support.model", "tests.support.envoy", "tests.support.time_zone"]
@@ -82,12 +83,27 @@ def server(request, account_on):
     return account_on(getattr(request, "param", None))
 
 
+def _keep_scratch_files_in_memory():
+    """Syncing states and mailboxes to a disk is slow. A container's /dev/shm is too small."""
+    if "TMPDIR" not in os.environ and os.access("/dev/shm", os.W_OK):
+        memory = os.statvfs("/dev/shm")
+        if memory.f_bavail * memory.f_frsize > 2**31 and not memory.f_flag & os.ST_NOEXEC:
+            os.environ["TMPDIR"] = tempfile.tempdir = "/dev/shm"
+
+
 def pytest_configure(config):
+    _keep_scratch_files_in_memory()
     config.addinivalue_line("markers", "variant(*names): run with `server` on each of these")
     config.addinivalue_line("markers", "on_gmail_too: run on the imitation of Gmail as well")
     config.addinivalue_line("markers", "api(*names): run with `stage` through each of these APIs")
     config.addinivalue_line("markers", "real_migrations: a new state goes through each of them")
     config.addinivalue_line("markers", "sweep: left to `make sweeps`")
+
+
+@pytest.hookimpl(tryfirst=True)  # before -m chooses
+def pytest_collection_modifyitems(items):
+    whole_runs = (item for item in items if {"account_on", "model"} <= set(item.fixturenames))
+    sweep_combinations(whole_runs)
 
 
 def pytest_collection_finish():

@@ -101,7 +101,7 @@ class Stage:
             except (AssertionError, StateError):
                 if time.monotonic() > deadline:
                     raise
-            time.sleep(0.05)
+            time.sleep(0.1)
 
     def jobs(self, states=OPEN):
         """Those that have not come to a good end."""

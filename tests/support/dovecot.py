@@ -62,6 +62,7 @@ disable_plaintext_auth = no
 auth_failure_delay = 0
 mail_location = maildir:~/Maildir
 mail_fsync = never
+stats_writer_socket_path =
 mail_max_userip_connections = 1000
 default_process_limit = 1000
 {ssl}

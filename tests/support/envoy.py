@@ -10,10 +10,12 @@ import threading
 import time
 from contextlib import closing, contextmanager, redirect_stderr, redirect_stdout
 from dataclasses import dataclass
+from functools import cache, partial
 from unittest import mock
 
 import pytest
 import structlog
+import typer.main
 from structlog.testing import capture_logs
 
 import envoy_daemon
@@ -69,16 +71,33 @@ class Result:
 
 def eventually(condition, seconds=30):
     deadline = time.monotonic() + seconds
-    while not (found := condition()):
+    while True:
+        before = time.thread_time()
+        if found := condition():
+            return found
         assert time.monotonic() < deadline, "it never happened"
-        time.sleep(0.02)
-    return found
+        time.sleep(
+            min(0.02 + 10 * (time.thread_time() - before), 0.2)
+        )  # a dear look is made seldom
 
 
 def server_has_shown(envoy, moment):
     """As if mail had come at that time. Dovecot gives no mail a date in the future."""
     with envoy.store() as store:
         store.scan.newest = (moment, [])
+
+
+_build_parser = typer.main.get_command
+
+
+@cache
+def _parser_of(app):
+    """Typer builds its parsers anew for each call, which takes longer than most commands."""
+    parser = _build_parser(app)
+    if build := getattr(parser, "get_command", None):
+        command_named = cache(partial(build, None))
+        parser.get_command = lambda _, name: command_named(name)
+    return parser
 
 
 def _toml(value):
@@ -194,6 +213,7 @@ class Envoy:
         argv = ["envoyd", "--config", str(self.config_file), *map(str, arguments)]
         with (
             mock.patch.multiple(sys, argv=argv, stdin=io.StringIO(typed)),
+            mock.patch.object(typer.main, "get_command", _parser_of),
             redirect_stdout(out),
             redirect_stderr(err),
             pytest.raises(SystemExit) as end,
