@@ -155,3 +155,15 @@ def test_status_explains_how_an_account_is_healthy_while_nothing_runs(envoy):
     stopped = envoy.command("status", "--check")
     assert "main: stopped\n" in stopped.out and "no mail is filed until you start" in stopped.out
     assert ("healthy" in stopped.out, stopped.code, envoy.status()["healthy"]) == (False, 0, True)
+
+
+def test_a_command_does_not_hide_that_the_daemon_has_stopped(user, envoy):
+    envoy.filing["mode"] = "local"
+    bill = user.receives(seen=True)
+    envoy.run_once()
+    with envoy.daemon():
+        eventually(lambda: envoy.status()["connected"])
+    assert envoy.command("move", bill.message_id, "Bills", "--create").code == 0
+    assert "main: stopped\n" in envoy.command("status").out
+    envoy.run_once()
+    assert "between passes" in envoy.command("status").out

@@ -27,7 +27,7 @@ class _Holder(TypedDict, total=False):
 class _Facts(Facts):
     holder = Fact[_Holder]({})
     progress = Fact[float | None](None)  # when the holder last got something done
-    passes = Fact[list[float]]([])  # when the latest `--once` runs began
+    passes = Fact[list[float]]([])  # when the latest `--once` runs began, since any daemon ran
 
 
 class Health:
@@ -47,6 +47,8 @@ class Health:
             since=self._clock.now(),
             decides_by=_deciding_settings(config, account),
         )
+        if daemon:
+            self._facts.passes = []
         self.made_progress()
 
     def begin_pass(self) -> None:
@@ -71,6 +73,11 @@ class Health:
     @property
     def holder_is_daemon(self) -> bool:
         return bool(self._facts.holder.get("daemon"))
+
+    @property
+    def is_filed_by_daemon(self) -> bool:
+        """Or was, until it stopped. A command that has held the lock since does not count."""
+        return self.holder_is_daemon or bool(self.last_check and not self._facts.passes)
 
     def holder_decides_by(self, config: Config, account: AccountConfig) -> bool:
         """Whether it runs on these settings. It takes some seconds to follow an edit."""
@@ -106,7 +113,7 @@ class Health:
 
     def _stale_after(self) -> float:
         """A timer's period is not known, so it is read off the latest runs."""
-        if self.holder_is_daemon:
+        if self.is_filed_by_daemon:
             return STALL_SECONDS
         passes = self._facts.passes
         gaps = [later - earlier for earlier, later in pairwise(passes)]
