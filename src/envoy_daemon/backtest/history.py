@@ -12,7 +12,7 @@ from envoy_daemon.backtest import maildir
 from envoy_daemon.config import Config, PrivacyConfig
 from envoy_daemon.core.errors import ConfigError
 from envoy_daemon.core.folder_names import lies_in
-from envoy_daemon.core.values import Example, RawMail, Ref, Role
+from envoy_daemon.core.values import Example, Role
 from envoy_daemon.precedent.consult import MAX_EXAMPLES
 from envoy_daemon.precedent.downloads import with_features
 from envoy_daemon.precedent.lessons import draw_lessons
@@ -63,23 +63,17 @@ def _survey(root: Path, store: Store, now: float, is_private: Callable[[str], bo
         pass
 
 
-def read_maildir(root: Path, refs: Collection[Ref]) -> list[RawMail]:
-    names = {ref.folder for ref in refs}
-    folders = [(folder, path) for folder, path in maildir.folders(root) if folder.name in names]
-    return [raw for folder in folders for raw in maildir.mails(*folder) if raw.stub.ref in refs]
-
-
 def examples(store: Store, now: float, skip: Collection[str]) -> list[Example]:
     """What the learner would be taught, without the folders to skip and those below them."""
+    skipped: set[str] = set()
     for root in skip:
-        if not any(lies_in(name, root) for name in store.folders.known()):
+        if not (below := [name for name in store.folders.known() if lies_in(name, root)]):
             raise ConfigError(f'There is no folder "{root}" to skip; see `envoyd folders`.')
+        skipped.update(below)
     ids = store.examples.ids(now, MAX_EXAMPLES)
-    taught = store.examples.whole(ids, now)
-    skipped = {name for name in store.folders.known() if any(lies_in(name, root) for root in skip)}
     lying = store.sightings.captions(ids) if skipped else {}
     return [
         example
-        for example in taught
+        for example in store.examples.whole(ids, now)
         if not skipped or skipped.isdisjoint((example.folder, lying[example.id].ref.folder))
     ]

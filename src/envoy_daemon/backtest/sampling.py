@@ -8,6 +8,7 @@ from pathlib import Path
 
 from envoy_daemon import message
 from envoy_daemon.backtest import history
+from envoy_daemon.backtest.maildir import read as read_maildir
 from envoy_daemon.config import Config
 from envoy_daemon.core.errors import ConfigError, MailFailed, Refusal
 from envoy_daemon.core.ports import Budget
@@ -80,7 +81,8 @@ async def draw_sample(
     refs = [captions[trial.example.id].ref for trial in chosen]
     if maildir:
         await screen.folders.require(policy.folders)
-        read = list(map(message.parse, history.read_maildir(maildir, set(refs))))
+        wanted = set(refs)
+        read = [message.parse(raw) for _, raw in read_maildir(maildir) if raw.stub.ref in wanted]
     else:
         async with connected(config, account, store) as mailbox:
             await screen.refresh(mailbox)

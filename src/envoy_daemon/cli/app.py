@@ -82,4 +82,5 @@ def envoyd(
             from envoy_daemon.cli.run import run
 
         run(context, once=once)
-    signals.release()
+    else:
+        signals.release()

@@ -29,19 +29,17 @@ def go_live(context: typer.Context) -> None:
         else:
             say(f"{name or 'Envoy'} is live already, so {file} is left as it is.")
     config = load_config(file)
-    dry = [account for account in config.accounts if config.of(account).filing.dry_run]
-    for account in () if given.accounts else dry:
-        command = f"{envoyd} --account {shlex.quote(account.name)} go-live"
-        say(f"{account.name} stays in a dry run of its own, which `{command}` ends.", "yellow")
-    for account in (config.only(given.accounts) if given.accounts else config).accounts:
+    live = [account for account in config.accounts if not config.of(account).filing.dry_run]
+    for account in config.only(given.accounts).accounts if given.accounts else config.accounts:
+        if account not in live:
+            command = f"{envoyd} --account {shlex.quote(account.name)} go-live"
+            say(f"{account.name} stays in a dry run of its own, which `{command}` ends.", "yellow")
+            continue
         try:
-            if account not in dry:
-                asyncio.run(welcome(config.of(account), account))
+            asyncio.run(welcome(config.of(account), account))
         except EnvoyError as error:
             say(f"The welcome is not in {account.name}'s INBOX yet: {error}", "yellow")
-    if any(
-        is_held_in_dry_run(config, account) for account in config.accounts if account not in dry
-    ):
+    if any(is_held_in_dry_run(config, account) for account in live):
         say(
             "The envoyd that is running is still in its dry run. It reloads the config by itself; "
             "restart it if it has --dry-run or runs in a container.",

@@ -7,7 +7,7 @@ import typer
 from envoy_daemon.cli import output
 from envoy_daemon.cli.options import config_of
 from envoy_daemon.config import AccountConfig, Config
-from envoy_daemon.core.errors import ConfigError, Refusal
+from envoy_daemon.core.errors import Refusal
 from envoy_daemon.notes import START, Notes
 from envoy_daemon.store import Store
 from envoy_daemon.store.lock import account_file
@@ -24,27 +24,27 @@ def notes(
 ) -> None:
     """List the notes, or write them out for editing."""
     config = config_of(context)
-    groups: dict[object, list[AccountConfig]] = {}
+    alike: dict[object, list[AccountConfig]] = {}
     for account in config.accounts:
         own = config.of(account)
-        groups.setdefault(
-            (own.notes_dir, own.filing.mode, *_wishes_of(config, account)), []
-        ).append(account)
-    failures = []
-    for index, accounts in enumerate(groups.values()):
-        if len(groups) > 1:
+        key = own.notes_dir, own.filing.mode, *_wishes_of(config, account)
+        alike.setdefault(key, []).append(account)
+    refusals = []
+    for index, accounts in enumerate(alike.values()):
+        if len(alike) > 1:
             output.say("\n" * bool(index) + ", ".join(account.name for account in accounts), "bold")
         try:
             _notes(config.of(accounts[0]), accounts[0], name, write=write)
-        except Refusal as refusal:
-            failures.append(ConfigError(str(refusal)))
-            if len(groups) > 1:
+        except Refusal as refusal:  # another account may have the note
+            refusals.append(refusal)
+            if len(alike) > 1:
                 output.say(str(refusal))
-    if len(failures) == len(groups):
-        raise failures[0]
+    if len(refusals) == len(alike):
+        raise refusals[0]
 
 
 def _wishes_of(config: Config, account: AccountConfig) -> dict[str, float]:
+    """To list the notes creates no state."""
     if not account_file(config.state_dir, account.name, ".db").exists():
         return {}
     with Store.open(config.state_dir, account.name) as store:
@@ -61,9 +61,11 @@ def _notes(config: Config, account: AccountConfig, name: str | None, *, write: b
             output.say(f"{config.notes_dir} has every packaged note already; nothing was written.")
     if name is not None:
         output.say(files.read(name))
-    if write or name is not None:
-        return
+    elif not write:
+        _list(files, config)
 
+
+def _list(files: Notes, config: Config) -> None:
     listed = files.listing()
     output.table(
         ("Note", "Text", "Links to"),

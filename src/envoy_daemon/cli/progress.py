@@ -32,15 +32,12 @@ class Bars:
     def _update(self, label: str, done: int, total: int) -> None:
         if not total or not sys.stderr.isatty():
             return
-        if label not in self._tasks:
-            if done == total or time.monotonic() - self._began < _SHOW_AFTER_SECONDS:
-                return
+        if self._display and label in self._tasks:
+            task = self._tasks[label]
+            self._display.update(task, completed=done, total=total, visible=done < total)
+        elif done < total and time.monotonic() - self._began > _SHOW_AFTER_SECONDS:
             self._display = self._display or _start()
-            self._tasks[label] = self._display.add_task(label)
-        if self._display:
-            self._display.update(
-                self._tasks[label], completed=done, total=total, visible=done < total
-            )
+            self._tasks[label] = self._display.add_task(label, completed=done, total=total)
 
 
 def _start() -> "Progress":

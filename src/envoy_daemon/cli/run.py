@@ -21,7 +21,8 @@ def run(context: typer.Context, *, once: bool) -> None:
     config = config_of(context)
     if not once:
         memory.use_one_arena()
-        raise typer.Exit(asyncio.run(_serve(config)))
+        asyncio.run(_serve(config))
+        return
     began = time.time()
     errors = asyncio.run(_once(config))
     if sys.stdout.isatty():
@@ -46,8 +47,7 @@ async def _once(config: Config) -> dict[str, EnvoyError]:
     return work.result()
 
 
-async def _serve(config: Config) -> int:
+async def _serve(config: Config) -> None:
     stop, reload = asyncio.Event(), Reload()
     signals.on_stop(stop.set, on_hangup=reload.ask)
     await supervisor.serve(config, stop=stop, reload=reload)
-    return 0

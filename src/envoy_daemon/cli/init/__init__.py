@@ -77,7 +77,7 @@ def init(
     no_check: Annotated[bool, typer.Option("--no-check", help="Do not try the login.")] = False,
     yes: Annotated[bool, typer.Option("--yes", "-y", help="Ask nothing; take defaults.")] = False,
 ) -> None:
-    """Write a first config or add an account to it, by questions or by flags."""
+    """Write a first config, or add an account. Flags answer its questions."""
     ask = Questions(silent=yes)
     with _interrupt_explained(), Starter(own_config(globals_of(context).config_path)) as draft:
         if draft.existing:
