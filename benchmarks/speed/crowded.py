@@ -38,6 +38,7 @@ def crowded_account(rig, count):
     envoy.snooze["folder"] = "Later"
     for number in range(count // 10):
         rig.deliver(account, [], f"Folder{number}")
+    rig.deliver(account, [], "Sent")
     rig.deliver(account, rig.mails(count))
     rig.deliver(account, rig.mails(count), "Later/Next week", old=True)
     rig.index(account)

@@ -17,7 +17,9 @@ from benchmarks import corpus
 from envoy_daemon.backtest import maildir
 from envoy_daemon.core.clock import SystemClock
 from envoy_daemon.core.values import Role
+from envoy_daemon.outbox.compose import compose
 from envoy_daemon.runtime.health import Health
+from envoy_daemon.store.outbox import WELCOME
 from tests.support.dovecot import Dovecot
 from tests.support.envoy import DAY, Envoy, eventually
 from tests.support.model import ModelServer
@@ -109,7 +111,9 @@ def turn_features_on(envoy):
         envoy.follow_up = {"after": "3d"}
         envoy.requests = {"owners": [OWNER], "subject_prefix": "Envoy:", "send_command": ["true"]}
     for account in envoy.accounts:
-        account["addresses"] = [OWNER]  # so that it can be told things by reply
+        account["addresses"] = [OWNER]
+        with envoy.store(account["name"]) as store:  # Sent is then polled for a reply to it
+            store.outbox.add(compose(WELCOME, "Welcome to Envoy", "Reply to this.", time.time()))
 
 
 def print_table(measurements, names, head):

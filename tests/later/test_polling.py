@@ -5,6 +5,7 @@ import time
 import pytest
 
 from envoy_daemon.core.clock import next_midnight
+from envoy_daemon.filing.survey_schedule import CHECK_SECONDS
 from envoy_daemon.runtime.shared import Shared
 from envoy_daemon.runtime.wiring import pipeline_for
 
@@ -22,26 +23,46 @@ class StillClock:
 
 
 @pytest.fixture
-async def pause_after(envoy):
-    """Gives a function that lets time pass, and tells how long the daemon would then sleep."""
+async def pipeline(envoy):
     envoy.filing["mode"] = "llm"
     envoy.snooze["folder"] = "Later"
     envoy.follow_up["after"] = "3d"
-    config, clock = envoy.config, StillClock()
-    shared = Shared(config, clock, daemon=True)
+    config = envoy.config
+    shared = Shared(config, daemon=True)
+    shared.clock = StillClock()
     async with pipeline_for(config.accounts[0], shared) as (pipeline, _):
         await pipeline.connect()
+        yield pipeline
 
-        async def pause_after(seconds, part):
-            clock.moment += seconds
+
+@pytest.fixture
+async def pause_after(pipeline):
+    """Gives a function that lets time pass, and tells how long the daemon would then sleep."""
+
+    async def pause_after(seconds, part):
+        pipeline.clock.moment += seconds
+        await pipeline.work_until_idle(lambda: None)
+        while pipeline.workers.in_hand:
+            await pipeline.wakeup.wait()
             await pipeline.work_until_idle(lambda: None)
-            while pipeline.workers.in_hand:
-                await pipeline.wakeup.wait()
-                await pipeline.work_until_idle(lambda: None)
-            return pipeline.chores.running[part].due_in()
+        return pipeline.chores.running[part].due_in()
 
-        await pause_after(0, "snooze")
-        yield pause_after
+    await pause_after(0, "snooze")
+    return pause_after
+
+
+async def test_a_quiet_account_wakes_only_for_its_check(user, pipeline, pause_after):
+    for seconds in (10, 250, 30, 100, 120):
+        await pause_after(seconds, "snooze")
+    assert pipeline.seconds_until_due() == CHECK_SECONDS
+
+
+async def test_a_poll_that_finds_nothing_takes_one_step(pipeline, pause_after):
+    await pause_after(10, "snooze")
+    pipeline.clock.moment += 20
+    assert not pipeline.chores.running["conversations"].due_in()
+    assert not await pipeline.advance()
+    assert pipeline.chores.running["conversations"].due_in()
 
 
 async def test_quiet_snooze_folders_are_polled_ever_less_often_until_a_drag(user, pause_after):

@@ -34,7 +34,10 @@ def status(
 ) -> None:
     """Show how each account is doing."""
     config = config_of(context)
-    accounts = [_as_json(config.of(account), account, store) for account, store in stores(config)]
+    most = -1 if json else _SHOWN
+    accounts = [
+        _as_json(config.of(account), account, store, most) for account, store in stores(config)
+    ]
     spent, used_up = todays_spend(config)
     budget = config.total_budget_usd
     if json:
@@ -51,7 +54,8 @@ def status(
         raise typer.Exit(1)
 
 
-def _as_json(config: Config, account: AccountConfig, store: Store) -> dict[str, Any]:
+def _as_json(config: Config, account: AccountConfig, store: Store, most: int) -> dict[str, Any]:
+    """It lists the latest `most` of the waiting mail, or all if that is negative."""
     health = Health(store, SystemClock())
     running = Lock(config.state_dir, account.name).is_held()
     problems, until = health.problems(), paused_until(store, time.time())
@@ -70,6 +74,7 @@ def _as_json(config: Config, account: AccountConfig, store: Store) -> dict[str, 
         "dry_run": health.holder_is_dry if running else config.filing.dry_run,
         "queue": store.jobs.count(*UNDER_WAY),
         "waiting": store.journal.why_queued(),
+        "waiting_count": store.jobs.count(State.WAITING),
         "waiting_mail": [
             {
                 "id": job.id,
@@ -79,7 +84,7 @@ def _as_json(config: Config, account: AccountConfig, store: Store) -> dict[str, 
                 "until": until_as_json(job),
                 "why": wait_in_words(job),
             }
-            for job in map(Job.masked, store.jobs.in_state(State.WAITING))
+            for job in map(Job.masked, store.waiting.latest(most))
         ],
         "parked": [
             {"id": job.id, "sender": job.sender, "subject": job.subject, "why": job.remark}
@@ -120,10 +125,10 @@ def _show(account: dict[str, Any], budget: float) -> None:
             "Filed": f"{account['filed']:,}",
             "Corrections": f"{account['corrections']:,}",
             "Parked": f"{len(parked):,}",
-            "Waiting": f"{len(waiting):,}" if waiting else "",
+            "Waiting": f"{account['waiting_count']:,}" if waiting else "",
         }
     )
-    for mail in waiting[-_SHOWN:]:
+    for mail in waiting:
         output.line(f'  {mail["id"]}  "{mail["subject"]}": {mail["why"]}, then {mail["folder"]}')
     for mail in parked[-_SHOWN:]:
         output.line(f'  {mail["id"]}  "{mail["subject"]}" is parked: {mail["why"]}')

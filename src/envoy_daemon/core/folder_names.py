@@ -2,10 +2,12 @@
 
 import unicodedata
 from collections.abc import Iterable
+from functools import lru_cache
 
 from envoy_daemon.core import text
 
 
+@lru_cache(maxsize=16384)  # each listing asks again for every folder
 def folder_key(name: str) -> str:
     """Equal for names that differ only in case, Unicode form, spacing or invisible characters."""
     # A name is shown with spaces for its tabs, and comes back so from the user or the model.

@@ -77,8 +77,8 @@ class Chores:
         return min(waits, default=math.inf)
 
     async def step(self, *, is_busy: bool) -> bool:
-        """Have each that is due take a step. Returns whether any did."""
-        has_stepped = False
+        """Have each that is due take a step. Returns whether more may be due at once."""
+        has_stepped, changes = False, self._store.changes()
         for chore in self.running.values():
             if not self._due_in(chore):
                 since = self._yielding.setdefault(chore, now := self._clock.now())
@@ -87,7 +87,10 @@ class Chores:
                 has_stepped = True
                 await self._step(chore)
             self._yielding.pop(chore, None)
-        return has_stepped
+        # Most steps are polls that find nothing, and so give the pipeline nothing to do.
+        return has_stepped and (
+            self._store.changes() != changes or not all(map(self._due_in, self.running.values()))
+        )
 
     async def _step(self, chore: Chore) -> None:
         """A refusal is a trouble of this chore alone, and filing goes on."""

@@ -73,6 +73,9 @@ class Conversations(Chore):
         self._looked = self.clock.now()
         return True
 
+    def look_soon(self) -> None:
+        self._looked = -math.inf
+
     async def folders_with_replies(self) -> list[str]:
         folders = await self.mailbox.folders()
         listed = [folder.name for folder in folders if folder.role is Role.SENT]

@@ -148,7 +148,7 @@ class MuteAndBlock(Decider, Chore):
         return missing - self._missed
 
     def due_in(self) -> float:
-        return 0.0 if self.survey.is_current and self._missing() else math.inf
+        return 0.0 if self._missing() and self.survey.is_current else math.inf
 
     async def step(self) -> None:
         """Each is created once, so that the user can delete it."""

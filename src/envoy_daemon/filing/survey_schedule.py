@@ -54,6 +54,7 @@ class SurveySchedule:
         self._note_watch = note_watch
         self._watching = watching
         self.after_pass: list[Callable[[], Awaitable[None]]] = []  # before any mail is decided
+        self.on_check: list[Callable[[], None]] = []  # polls that thus need no wake of their own
         self._due = 0.0
         self._checked = -math.inf
         self._setbacks = 0  # passes in a row that were incomplete, or left privacy in doubt
@@ -118,6 +119,8 @@ class SurveySchedule:
             since = abs(self._clock.now() - self._checked)
             if since >= CHECK_SECONDS - 1 or not survey.wanted:
                 survey.wanted |= Occasion.CHECK
+                for poll in self.on_check:
+                    poll()
             if survey.wanted & (Occasion.CHECK | Occasion.EVERYTHING):
                 self._checked = self._clock.now()
         for_mail = (survey.under_way or survey.wanted) == Occasion.NEW_MAIL

@@ -13,6 +13,7 @@ from envoy_daemon.imap.session import Session
 
 async def explore(session: Session) -> None:
     """Learn how this server names its folders."""
+    session.listed = []
     async with session.turn() as connection:
         if "NAMESPACE" in connection.capabilities:
             reply = await connection.attempt("NAMESPACE")
@@ -71,7 +72,12 @@ def _lists_special_use(session: Session) -> bool:
 
 
 def _take_in(session: Session, reply: CommandReply) -> list[Folder]:
-    entries = entries_in(reply.of_kind("LIST"))
+    """Every check lists the folders, which seldom change and may be thousands."""
+    lines = list(reply.of_kind("LIST"))
+    listed: list[object] = [(line.text, line.literals) for line in lines]
+    if listed and listed == session.listed:
+        return session.names.folders()
+    entries, session.listed = entries_in(lines), listed
     session.names = Names(
         entries,
         session.namespaces or namespaces_shown_by(entries),

@@ -2,6 +2,7 @@
 
 import unicodedata
 from collections.abc import Mapping, Sequence
+from functools import cached_property
 
 from envoy_daemon.core.folder_names import find_folder
 from envoy_daemon.core.folder_roles import own_role, role_of
@@ -74,6 +75,10 @@ class Names:
         return find_folder(name, self._entries) or name
 
     def folders(self) -> list[Folder]:
+        return list(self._folders)
+
+    @cached_property
+    def _folders(self) -> list[Folder]:
         roles: dict[str, Role] = {}
         for name, entry in self._entries.items():
             role = self._role_of(name, entry)

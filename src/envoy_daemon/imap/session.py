@@ -65,6 +65,7 @@ class Session:
         self.own_folders = own_folders
         self._files = files
         self.names = Names([], Namespaces())
+        self.listed: list[object] = []  # the lines of LIST that `names` was made from
         self.namespaces: Namespaces | None = Namespaces()  # None: the server would not name them
         self.refused_characters = ""  # in a new folder's name
         # Yahoo handles only so many mails in a command (RFC 9738).

@@ -93,15 +93,14 @@ class Ageing(Chore):
         self._unsurveyed: dict[str, int] = {}  # by folder: the UID that a survey was asked for
 
     def due_in(self) -> float:
-        if self._looked is None or self._rounds:
-            left = 0.0
-        elif self._polls:
-            left = time_left(self._period, self._looked, self._clock.now())
-        else:
-            return math.inf
+        if self._looked is not None and not self._rounds:
+            if not self._polls:
+                return math.inf
+            if left := time_left(self._period, self._looked, self._clock.now()):
+                return left
         # Wait for the survey, so that a mail is learnt before it leaves, and for the mover.
         in_hand = self._store.jobs.count(State.DECIDED, State.MOVING, kinds=[Kind.AGEING])
-        return left if self._survey.is_current and in_hand < BATCH else math.inf
+        return 0.0 if self._survey.is_current and in_hand < BATCH else math.inf
 
     async def step(self) -> Refused | None:
         if self._moved and (self._moved.total() >= _PER_SURVEY or not self._rounds):

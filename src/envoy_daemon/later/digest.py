@@ -65,11 +65,15 @@ class Digests(Chore):
             conversations.pauses.append(lambda: _SENT_SECONDS)
 
     def due_in(self) -> float:
+        message_ids = self._facts.message_ids
+        if len(message_ids) <= 1 and (left := self._next_in()):
+            return left
+        # Until the latest is in INBOX, no other is written or moved.
+        is_undelivered = message_ids and self._store.outbox.get(message_ids[-1]).data
+        return math.inf if is_undelivered else 0.0
+
+    def _next_in(self) -> float:
         """A day that was missed is not made up for: the next digest covers it."""
-        if self._is_undelivered():
-            return math.inf
-        if len(self._facts.message_ids) > 1:
-            return 0.0
         now = self._clock.now()
         day = max(local_day(now), self._last()[1] + timedelta(days=1))
         weekdays = set(map(parse_weekday, self._config.digest.days or ()))
@@ -119,11 +123,6 @@ class Digests(Chore):
                     mail, Kind.DIGEST, State.DECIDED, folder=folder, reason=reason
                 )
             self._facts.message_ids = [latest]
-
-    def _is_undelivered(self) -> bool:
-        """Whether the latest digest is not yet in INBOX. Until it is, no other is written."""
-        latest = self._facts.message_ids[-1:]
-        return any(self._store.outbox.get(message_id).data for message_id in latest)
 
     def _last(self) -> tuple[float | None, date]:
         """The last digest's time, and its day in that time zone or this one, whichever is later."""

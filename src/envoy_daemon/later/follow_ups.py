@@ -55,6 +55,7 @@ class FollowUps(Chore):
         self, config: Config, store: Store, conversations: Conversations, clock: Clock
     ) -> None:
         self._after = config.follow_up.after or ""
+        self._seconds = max(1, parse_duration(self._after or "0s"))
         self.is_on = bool(self._after) and not config.filing.dry_run
         self.settings = bool(self._after), config.filing.dry_run
         self._config = config
@@ -111,7 +112,7 @@ class FollowUps(Chore):
 
     def _period(self, longest: float) -> float:
         """Envoy looks more often if `after` is shorter than the usual period."""
-        return min(longest, max(1, parse_duration(self._after)))
+        return min(longest, self._seconds)
 
     def _due(self, sent: float) -> float:
         return end_skipping_weekends(sent, self._after)

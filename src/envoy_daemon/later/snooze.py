@@ -1,4 +1,4 @@
-"""Keep a job for each mail that lies in a snooze folder, and send it on its way once it is back.
+"""Keep a job for each mail that lies in a snooze folder, and wake those that get a reply.
 
 The jobs follow from what lies in the folders, so if the state is lost, each mail gets a new one.
 """
@@ -14,53 +14,46 @@ import structlog
 from envoy_daemon.config import Config
 from envoy_daemon.core import text
 from envoy_daemon.core.backoff import pause_when_quiet
-from envoy_daemon.core.clock import local_day, next_midnight, time_left
-from envoy_daemon.core.condition import NOW, ONCE_READ, Condition, Event, Observed
+from envoy_daemon.core.clock import next_midnight, time_left
+from envoy_daemon.core.condition import Condition, Event
 from envoy_daemon.core.domains import party_of
-from envoy_daemon.core.durations import parse_duration
-from envoy_daemon.core.errors import CommandRefused, ConfigError, Refusal, Throttled
-from envoy_daemon.core.folder_names import find_folder, lies_in
+from envoy_daemon.core.errors import CommandRefused, Throttled
 from envoy_daemon.core.ports import Clock, Mailbox
-from envoy_daemon.core.values import INBOX, FolderStatus, Mail, Ref, Role, Stub
-from envoy_daemon.core.when import can_wait
+from envoy_daemon.core.values import INBOX, FolderStatus, Mail, Ref, Stub
 from envoy_daemon.filing.chores import Chore, Refused
 from envoy_daemon.filing.conversations import Conversations
-from envoy_daemon.filing.decide.decider import Case, Decider
-from envoy_daemon.filing.decide.policy import Policy
 from envoy_daemon.filing.folder_cursor import next_headers
 from envoy_daemon.filing.intake.scan import Scanner
 from envoy_daemon.filing.intake.sources import is_to_self
 from envoy_daemon.filing.named_times import (
     NamedTime,
-    in_english,
-    time_named,
-    usual_names,
     wake_moment,
 )
 from envoy_daemon.filing.survey_schedule import SurveySchedule
+from envoy_daemon.later.snooze_folders import SnoozeFolders
 from envoy_daemon.lookup.find import copies_in
 from envoy_daemon.outbox.notices import Notices
-from envoy_daemon.outbox.reminder import snooze_reminder
 from envoy_daemon.precedent.compare import MAILS_PER_FOLDER
 from envoy_daemon.precedent.history import History, as_surveyed
 from envoy_daemon.store import Store
 from envoy_daemon.store.facts import Fact, Facts
-from envoy_daemon.store.job import OPEN, Decision, Job, State, Timing
+from envoy_daemon.store.job import OPEN, State, Timing
 from envoy_daemon.store.kinds import FILINGS, Kind
 from envoy_daemon.store.marks import marks_of
 from envoy_daemon.store.transitions import Step
+from envoy_daemon.store.waiting import Snoozed
 
 log = structlog.get_logger()
 
 _SHORTEST_POLL_SECONDS = 2.0
 _LATENESS = 0.05  # the share of a snooze by which slower polling may delay it
 _CLOCK_SET_BACK_SECONDS = 86400
+_SLEEPING = (State.WAITING, State.PLANNED)
 _TAKEN_OUT = "You took it out of its snooze folder."
 
 
 class _Facts(Facts):
     chore = "snooze"
-    created = Fact[list[str]]([])  # the usual folders that Envoy has created, or found no need to
     # By folder: its status when all its mail had a job, and the time then.
     settled = Fact[dict[str, tuple[list[object], float]]]({})
     arrivals = Fact[list[tuple[str, int, int]]]([])  # new mail in INBOX, which may be a reply
@@ -82,16 +75,15 @@ class Snooze(Chore):
         is_private: Callable[[str], bool],
         poll_seconds: float | None,
     ) -> None:
-        self._root = config.snooze.folder or ""
-        self.is_on = bool(self._root)
+        self.is_on = bool(config.snooze.folder)
         self.settings = (
             config.snooze.model_dump(),
             config.filing.dry_run,
             time.tzname,
             time.timezone,
         )
+        self._folders = SnoozeFolders(config, mailbox, store, survey, notices, clock)
         self._config = config.snooze
-        self._filing = config.filing
         self._dry_run = config.filing.dry_run
         self._mailbox = mailbox
         self._store = store
@@ -104,10 +96,7 @@ class Snooze(Chore):
         self._poll_seconds = poll_seconds
         self._looked: float | None = None
         self._changed = clock.now()  # when a look last found a change
-        self._times: dict[str, NamedTime | None] = {}  # by folder, as of the last look
         self._to_read: dict[str, tuple[FolderStatus, set[Ref], list[Ref]]] = {}  # all, and the rest
-        store.jobs.listeners.append(self._send_on)  # also for what was snoozed before it was off
-        store.jobs.listeners.append(self._stand_in_for_sent)
         if self.is_on and not self._dry_run:
             scanner.listeners.append(self._note_arrivals)
 
@@ -129,7 +118,7 @@ class Snooze(Chore):
             return 0.0
         if not self._poll_seconds:
             return math.inf
-        lengths = (named for named in self._times.values() if isinstance(named, float))
+        lengths = (named for named in self._folders.times.values() if isinstance(named, float))
         shortest = min(lengths, default=math.inf)
         usual = min(self._poll_seconds, max(_SHORTEST_POLL_SECONDS, shortest / 2))
         # A drag must be seen on the day that it is made, or "Tomorrow" would be a day late.
@@ -164,91 +153,50 @@ class Snooze(Chore):
 
     async def _look(self) -> list[Refused]:
         refusals: list[Refused] = []
-        folders = await self._mailbox.folders_in(self._root)
-        root = find_folder(self._root, (folder.name for folder in folders)) or self._root
-        levels = {one.name: one.name.split("/", root.count("/") + 1)[-1] for one in folders}
-        if not folders and self._facts.created:
-            self._tell_of_lost_root()
-        try:
-            await self._create_usual(root, levels.values())
-        except Throttled:
-            raise
-        except (CommandRefused, ConfigError) as error:
-            refusals.append(error)
-
-        today = local_day(self._clock.now())
-        self._times = dict.fromkeys(one.name for one in folders if one.role is not Role.CONTAINER)
-        doubts: dict[str, str] = {}
-        for folder in self._times.keys() - {root}:
-            try:
-                self._times[folder] = time_named(levels[folder], self._config, today)
-            except Refusal as doubt:
-                doubts[folder] = str(doubt)
-        for folder in set(self._store.waiting.snooze_folders()) - self._times.keys():
+        statuses = await self._folders.look(refusals)
+        for folder in set(self._store.waiting.snooze_folders()) - self._folders.times.keys():
             if not await self._mailbox.status([folder]):  # it may have been renamed before
                 self._lose_unless_renamed(folder)
-
-        statuses = await self._mailbox.status(self._times) if self._times else {}
         latest = self._clock.now() + _CLOCK_SET_BACK_SECONDS
         settled = {
             name: status for name, (status, at) in self._facts.settled.items() if at < latest
         }
-        for folder, named in self._times.items():
-            if not (status := statuses.get(folder)):
-                refusals.append(_unreadable(folder))
-            elif named is None and (status.total or folder != root):
-                self._tell_of_name(folder, root, doubts.get(folder), status)
-            elif named is not None and settled.get(folder) != [*astuple(status)]:
+        for folder, status in statuses.items():
+            if settled.get(folder) != [*astuple(status)]:
                 await self._compare(folder, status)
         return refusals
-
-    async def _create_usual(self, root: str, levels: Iterable[str]) -> None:
-        """Create each usual folder only once, so that the user can delete or rename it."""
-        if self._dry_run:
-            return
-        for meaning, level in usual_names(self._config).items():
-            name, made = f"{root}/{level}", self._facts.created
-            if find_folder(name, made):
-                continue
-            others = (one for one in levels if one != level and in_english(one) == meaning)
-            if meaning in self._config.model_fields_set or not any(others):
-                if problem := self._mailbox.name_problem(name):
-                    raise ConfigError(
-                        f'The snooze folder "{name}" cannot be created: {problem}; '
-                        "choose another name under [snooze]."
-                    )
-                await self._mailbox.create(name)
-                await self._mailbox.subscribe(name)
-                log.info("Created a snooze folder", folder=name)
-            self._facts.created = [*made, name]
 
     def _lose_unless_renamed(self, folder: str) -> None:
         """The survey tells a rename by its mail, and has the jobs follow it."""
         known = self._store.folders.known().get(folder)
         if not known or known.traced:
-            self._store.jobs.take(Step.LOSE, self._jobs_in(folder, State.WAITING), _TAKEN_OUT)
+            self._end(Step.LOSE, self._store.waiting.snoozed_in(folder, State.WAITING), _TAKEN_OUT)
         elif known.exists:
             self._survey.anew()
 
     async def _compare(self, folder: str, status: FolderStatus) -> None:
         self._changed = self._clock.now()
-        jobs, latest = self._store.jobs, self._clock.now() + _CLOCK_SET_BACK_SECONDS
         refs = (await self._mailbox.listing(folder)).refs(folder) if status.total else []
-        here, waiting = set(refs), self._jobs_in(folder, State.WAITING, State.PLANNED)
-        numbered = (job for job in waiting if job.uidvalidity == status.uidvalidity)
-        jobs.take(Step.LOSE, (job for job in numbered if job.ref not in here), _TAKEN_OUT)
+        here, waiting = set(refs), self._store.waiting.snoozed_in(folder, *_SLEEPING)
+        numbered = (job for job in waiting if job.ref.uidvalidity == status.uidvalidity)
+        self._end(Step.LOSE, (job for job in numbered if job.ref not in here), _TAKEN_OUT)
+        latest = self._clock.now() + _CLOCK_SET_BACK_SECONDS
         ahead = (job for job in waiting if job.created > latest)
-        jobs.take(Step.CANCEL, ahead, "The clock was set back, so its snooze starts anew.")
+        self._end(Step.CANCEL, ahead, "The clock was set back, so its snooze starts anew.")
         known = self._places_with_jobs(folder)
         self._to_read[folder] = status, here, [ref for ref in refs if ref not in known]
 
     def _settle(self, folder: str, status: FolderStatus, here: set[Ref]) -> None:
         """All that can be read of the folder has been. After a restore, some jobs found no mail."""
-        jobs = self._jobs_in(folder, State.WAITING, State.PLANNED)
-        lost = (job for job in jobs if job.uidvalidity != status.uidvalidity)
-        self._store.jobs.take(Step.LOSE, lost, _TAKEN_OUT)
+        waiting = self._store.waiting.snoozed_in(folder, *_SLEEPING)
+        lost = (job for job in waiting if job.ref.uidvalidity != status.uidvalidity)
+        self._end(Step.LOSE, lost, _TAKEN_OUT)
         if not (unread := here - self._places_with_jobs(folder)):
-            others = {name: one for name, one in self._facts.settled.items() if name in self._times}
+            others = {
+                name: one
+                for name, one in self._facts.settled.items()
+                if name in self._folders.times
+            }
             self._facts.settled = others | {folder: ([*astuple(status)], self._clock.now())}
         for ref in filter(self._store.blame("survey failures").reason_to_give_up, unread):
             self._notices.tell(
@@ -257,42 +205,13 @@ class Snooze(Chore):
                 f'The server cannot deliver a mail in "{text.line(folder)}"; move it by hand.',
             )
 
-    def _jobs_in(self, folder: str, *states: State) -> list[Job]:
-        return self._store.jobs.of_mail_in(folder, Kind.SNOOZE, *states)
+    def _end(self, step: Step, snoozed: Iterable[Snoozed], cause: str) -> None:
+        jobs = self._store.jobs
+        jobs.take(step, jobs.by_id(job.id for job in snoozed), cause)
 
     def _places_with_jobs(self, folder: str) -> set[Ref]:
         states = (*OPEN, State.PARKED, *[State.PLANNED] * self._dry_run)
-        return {job.ref for job in self._jobs_in(folder, *states)}
-
-    def _tell_of_lost_root(self) -> None:
-        known = self._store.folders.known().values()
-        former = [folder for folder in known if lies_in(folder.name, self._root)]
-        if any(folder.exists for folder in former):
-            self._survey.anew()
-            return
-        root = text.line(self._root)
-        self._notices.tell(
-            f"snooze root {root} {max((folder.vanished or 0 for folder in former), default=0)}",
-            "Envoy cannot find your snooze folders",
-            f'The folder "{root}" has been renamed or deleted. The snoozed mail that Envoy knew of '
-            "still comes back, but a mail that you drag there now does not. Give the folder its "
-            f'old name "{root}" again, or set `folder` under [snooze] to the new one.',
-        )
-
-    def _tell_of_name(
-        self, folder: str, root: str, doubt: str | None, status: FolderStatus
-    ) -> None:
-        name = f'"{text.line(folder)}"'
-        # Whoever drags more mail to "6M" counts on its return, and so is told again.
-        newest = f" {status.uidnext}" if doubt and status.uidnext > 2 else ""
-        self._notices.tell(
-            f"snooze folder {folder}{newest}",
-            "Envoy does not understand a snooze folder",
-            f"The name {name} is ambiguous, so its mail is left there until you rename it: {doubt}"
-            if doubt
-            else f"{name} names no time that Envoy understands, so its mail is left "
-            f'there; use a folder such as "{root}/3 days", "{root}/Friday" or "{root}/4 January".',
-        )
+        return {job.ref for job in self._store.waiting.snoozed_in(folder, *states)}
 
     # The mail
 
@@ -328,7 +247,7 @@ class Snooze(Chore):
 
     def _add(self, mail: Mail, target: str, then_to: str | None, then_when: str | None) -> None:
         folder = mail.stub.ref.folder
-        named = self._times[folder] or 0.0
+        named = self._folders.times[folder] or 0.0
         self._store.jobs.add_decided(
             mail,
             Kind.SNOOZE,
@@ -389,67 +308,3 @@ class Snooze(Chore):
                 store.waiting.observe(jobs, replied_at=self._clock.now())
                 store.jobs.give_reason(jobs, "You snoozed it, and a reply has come.")
         self._facts.arrivals = []
-
-    def _send_on(self, step: Step, jobs: list[Job]) -> None:
-        """Woken mail goes on once it is read, and once what it had waited for has come."""
-        if step is not Step.FILE or not can_wait(self._filing.when):
-            return
-        for job in jobs:
-            if job.then_to and job.filed_at and not self._is_on_its_way(job):
-                condition = (Condition.of(job.then_when) if job.then_when else NOW) & ONCE_READ
-                condition = condition.with_grace(parse_duration(self._filing.grace))
-                is_answered = self._conversations.is_answered(job)
-                observed = Observed(answered_at=self._clock.now() if is_answered else None)
-                stub = Stub(job.filed_at, job.fingerprint, job.message_id, job.arrived, size=0)
-                self._store.jobs.add_decided(
-                    Mail(stub, sender=job.sender, subject=job.subject),
-                    Kind.NEW,
-                    State.WAITING,
-                    folder=job.then_to,
-                    decided_by=Kind.SNOOZE,
-                    reason="It belonged there before you snoozed it.",
-                    party=job.party,
-                    **Timing(condition, observed).as_columns(),
-                )
-
-    def _is_on_its_way(self, woken: Job) -> bool:
-        """As when the user gave it the snooze label, and yet left it in INBOX."""
-        jobs = self._store.jobs.about([woken.fingerprint])[woken.fingerprint]
-        return any(job.ref == woken.filed_at and job.state in OPEN for job in jobs)
-
-    def _stand_in_for_sent(self, step: Step, jobs: list[Job]) -> None:
-        """If a conversation holds only the user's own mail, nothing else would come back."""
-        store, now = self._store, self._clock.now()
-        for job in jobs if step is Step.FILE else ():
-            if job.kind is not Kind.SNOOZE or job.folder == INBOX or job.replied_at:
-                continue
-            start = job.thread or job.message_id
-            mails = store.mails.before([start]) + store.mails.replies_to([start])
-            others = store.jobs.about(mail.fingerprint for mail in mails).values()
-            comes_back = any(
-                other.kind is Kind.SNOOZE
-                and other.folder == INBOX
-                and (other.state in OPEN or (other.filed_at and other.updated >= job.created))
-                for history in others
-                for other in history
-            )
-            occasion = f"snoozed {start or job.id} {local_day(now)}"
-            if not (comes_back or store.outbox.has_told(occasion)):
-                store.outbox.add(snooze_reminder(occasion, job.subject, now))
-
-
-class WokenMail(Decider):
-    """It is not decided a second time, so it stays if its folder will no longer do."""
-
-    def decide(self, case: Case, policy: Policy) -> Decision | None:
-        if case.job.decided_by != Kind.SNOOZE:
-            return None
-        reason = f'It can no longer go to "{case.job.folder}", where it belonged.'
-        return Decision(INBOX, Kind.SNOOZE, reason, sure=False)
-
-
-def _unreadable(folder: str) -> CommandRefused:
-    return CommandRefused(
-        f'The snooze folder "{text.line(folder)}" cannot be read, so its mail does not come back; '
-        "see whether your mail client can open it."
-    )

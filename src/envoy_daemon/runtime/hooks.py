@@ -8,8 +8,11 @@ import asyncio
 import json
 import math
 import time
-from collections.abc import AsyncIterator, Callable
+from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager, suppress
+from dataclasses import dataclass, field
+from functools import partial
+from pathlib import Path
 
 import structlog
 
@@ -31,12 +34,11 @@ log = structlog.get_logger()
 
 _MOST_KILLS = 3
 _LOCK_SECONDS = 0.2  # between tries while another process runs the hook
-_IDLE_SECONDS = 60  # between looks for events that another process has left
 _SECONDS_AT_A_STOP = 5
 _SECONDS_FOR_EACH = 1  # a pass or a command goes on for one deadline, and this for each event
 
 
-def queue_filings(account: str, store: Store, step: Step, jobs: list[Job]) -> None:
+def _queue_filings(account: str, store: Store, step: Step, jobs: list[Job]) -> None:
     """A listener, so the events are stored in the transaction that records the move."""
     filed = [job for job in jobs if step is Step.FILE and job.kind is not Kind.UNDO]
     for in_bulk in {job.kind.has(Trait.IN_BULK) for job in filed}:
@@ -52,102 +54,123 @@ def queue_filings(account: str, store: Store, step: Step, jobs: list[Job]) -> No
             )
 
 
-@asynccontextmanager
-async def running_hooks(
-    config: Config, account: str, *, daemon: bool
-) -> AsyncIterator[Callable[[], None]]:
-    """Run them during the block, and for a while after it. Gives the call for a new event.
-
-    A dry run runs none, and leaves the events of earlier runs where they are.
-    """
-    commands = {
+def commands_of(config: Config) -> dict[str, Command | None]:
+    """The hooks whose events are stored, by their key in the config."""
+    return {
         "on_filed": config.on_filed,
         "on_needs_you": config.on_needs_you,
         SEND: config.requests.send_command,
     }
-    ending = asyncio.Event()
-    runners = [
-        _Runner(config, account, key, command, ending)
-        for key, command in commands.items()
-        if command and not config.filing.dry_run
-    ]
-
-    def wake() -> None:
-        for runner in runners:
-            runner.woken.set()
-
-    failure: Exception | None = None
-    async with task_group() as group:
-        tasks = [group.create_task(runner.run()) for runner in runners]
-        try:
-            yield wake
-        except Exception as error:
-            failure = error
-        ending.set()
-        wake()
-        if tasks:
-            await asyncio.wait(tasks, timeout=_SECONDS_AT_A_STOP if daemon else None)
-        for task in tasks:
-            task.cancel()
-    if failure:
-        raise failure
 
 
+class Hooks:
+    """An account's hooks. They outlast its lock, so that a slow one holds up no other run."""
+
+    def __init__(self, config: Config) -> None:
+        self._config = config
+        self._woken: dict[str, asyncio.Event] = {}
+
+    def follow(self, account: str, store: Store) -> None:
+        """Call it on taking the lock. Only its holder stores events, so no runner need poll."""
+        if self._config.on_filed:
+            store.jobs.listeners.append(partial(_queue_filings, account, store))
+        store.hook_events.on_add = self._wake
+        for key in filter(store.hook_events.next, self._woken):
+            self._wake(key)
+
+    def _wake(self, key: str) -> None:
+        if key in self._woken:
+            self._woken[key].set()
+
+    @asynccontextmanager
+    async def running(self, account: str, *, daemon: bool) -> AsyncIterator[None]:
+        """Run them during the block, and for a while after it.
+
+        A dry run runs none, and leaves the events of earlier runs where they are.
+        """
+        config = self._config
+        runners = {
+            key: _Runner(config.state_dir, account, key, command)
+            for key, command in commands_of(config).items()
+            if command and not config.filing.dry_run
+        }
+        self._woken = {key: runner.woken for key, runner in runners.items()}
+        failure: Exception | None = None
+        async with task_group() as group:
+            tasks = [group.create_task(runner.run()) for runner in runners.values()]
+            try:
+                yield
+            except Exception as error:
+                failure = error
+            for runner in runners.values():
+                runner.end()
+            if tasks:
+                await asyncio.wait(tasks, timeout=_SECONDS_AT_A_STOP if daemon else None)
+            for task in tasks:
+                task.cancel()
+        if failure:
+            raise failure
+
+
+@dataclass(eq=False)
 class _Runner:
     """Works off one hook's events, one at a time, whichever process has stored them."""
 
-    def __init__(
-        self, config: Config, account: str, key: str, command: Command, ending: asyncio.Event
-    ) -> None:
-        self._state_dir = config.state_dir
-        self._account = account
-        self._key = key
-        self._command = command
-        self._ending = ending
-        self.woken = asyncio.Event()
-        self._lock = Lock(config.state_dir, account, f".{key}.lock")
-        self._deadline = math.inf  # for the last event to begin
-        self._failures = 0
+    state_dir: Path
+    account: str
+    key: str
+    command: Command
+    woken: asyncio.Event = field(default_factory=asyncio.Event)
+    _ending: asyncio.Event = field(default_factory=asyncio.Event)
+    _is_wanted: bool = True  # once more, though it is ending
+    _deadline: float = math.inf  # for the last event to begin
+    _failures: int = 0
+
+    def end(self) -> None:
+        self._is_wanted = self.woken.is_set()
+        self._ending.set()
+        self.woken.set()
 
     async def run(self) -> None:
-        while True:
+        """The state is open only while there are events, which keeps an idle account small."""
+        while await self.woken.wait() and self._is_wanted:
             try:
-                with Store.open(self._state_dir, self._account) as store:
-                    await self._follow(store)
-                    return
+                with Store.open(self.state_dir, self.account) as store:
+                    await self._work_off(store)
+                self.woken.clear()
             except StateError as error:  # filing meets it too, and reports it
-                log.debug(f"{self._key} cannot run just now", cause=str(error))
+                log.debug(f"{self.key} cannot run just now", cause=str(error))
+                self._failures += 1
+                await self._rest()
             if self._ending.is_set():
                 return
-            self._failures += 1
-            await self._rest(has_events=True)
 
-    async def _follow(self, store: Store) -> None:
-        while True:
+    async def _work_off(self, store: Store) -> None:
+        lock = Lock(self.state_dir, self.account, f".{self.key}.lock")
+        while store.hook_events.next(self.key):
             store.check_in_place()
-            self.woken.clear()
-            has_events = bool(store.hook_events.next(self._key))
-            if has_events and self._has_time(store) and self._lock.acquire():
+            if self._has_time(store) and lock.acquire():
                 try:
                     has_ended = await self._run_next(store)
                 finally:
-                    self._lock.release()
+                    lock.release()
                 self._failures = 0 if has_ended else self._failures + 1
                 if has_ended:
                     continue
             if self._ending.is_set():
-                break
-            await self._rest(has_events=has_events)
-        if waiting := store.hook_events.count(self._key):
-            log.info(f"{self._key} has yet to run for some mail", mails=waiting)
+                waiting = store.hook_events.count(self.key)
+                log.info(f"{self.key} has yet to run for some mail", mails=waiting)
+                return
+            await self._rest()
+        store.check_in_place()
 
     async def _run_next(self, store: Store) -> bool:
         """Returns whether the hook has ended by itself."""
-        if not (event := store.hook_events.next(self._key)):
+        if not (event := store.hook_events.next(self.key)):
             return True  # another process has been first
-        variables = {"ENVOYD_ACCOUNT": self._account}
-        outcome = await hook.run_hook(self._key, self._command, event.stdin, variables)
-        if self._key == SEND and outcome is not Outcome.SUCCEEDED:
+        variables = {"ENVOYD_ACCOUNT": self.account}
+        outcome = await hook.run_hook(self.key, self.command, event.stdin, variables)
+        if self.key == SEND and outcome is not Outcome.SUCCEEDED:
             store.hook_events.try_later(event)  # an answer is never given up
             return False
         if has_ended := outcome in (Outcome.SUCCEEDED, Outcome.FAILED):
@@ -156,17 +179,17 @@ class _Runner:
             store.hook_events.note_kill(event)
         elif outcome is Outcome.KILLED:
             store.hook_events.remove(event)
-            log.warning(f"{self._key} was killed {_MOST_KILLS} times for one mail, and skips it")
+            log.warning(f"{self.key} was killed {_MOST_KILLS} times for one mail, and skips it")
         return has_ended
 
     def _has_time(self, store: Store) -> bool:
         if self._ending.is_set() and self._deadline == math.inf:
-            for_events = _SECONDS_FOR_EACH * store.hook_events.count(self._key)
+            for_events = _SECONDS_FOR_EACH * store.hook_events.count(self.key)
             self._deadline = time.monotonic() + hook.DEADLINE_SECONDS + for_events
         return time.monotonic() < self._deadline
 
-    async def _rest(self, *, has_events: bool) -> None:
+    async def _rest(self) -> None:
         seconds = backoff(self._failures, longest=60) if self._failures else _LOCK_SECONDS
         with suppress(TimeoutError):
-            async with asyncio.timeout(seconds if has_events else _IDLE_SECONDS):
-                await (self._ending if has_events else self.woken).wait()
+            async with asyncio.timeout(seconds):
+                await self._ending.wait()

@@ -1,6 +1,6 @@
 """One complete pass over an account: advance its pipeline until nothing is left to do."""
 
-from collections.abc import Callable, Collection
+from collections.abc import Collection
 from contextlib import suppress
 
 import structlog
@@ -18,7 +18,6 @@ from envoy_daemon.filing.intake.first_run import StateTakenOver
 from envoy_daemon.filing.pipeline import Pipeline
 from envoy_daemon.precedent.survey import Progress
 from envoy_daemon.runtime.health import Health
-from envoy_daemon.runtime.hooks import running_hooks
 from envoy_daemon.runtime.shared import Shared
 from envoy_daemon.runtime.wiring import pipeline_for
 from envoy_daemon.store import Store
@@ -58,24 +57,19 @@ async def make_pass(
     progress: Progress | None,
 ) -> EnvoyError | None:
     """Survey, and work off the jobs of these kinds. Then release `lock`, and wait for the hooks."""
-    async with running_hooks(shared.config, account.name, daemon=False) as wake_hooks:
+    async with shared.hooks.running(account.name, daemon=False):
         try:
             with suppress(StateTakenOver):
-                return await _pass(account, shared, kinds, progress, wake_hooks)
-            return await _pass(account, shared, kinds, progress, wake_hooks)
+                return await _pass(account, shared, kinds, progress)
+            return await _pass(account, shared, kinds, progress)
         finally:
             lock.release()
 
 
 async def _pass(
-    account: AccountConfig,
-    shared: Shared,
-    kinds: Collection[Kind],
-    progress: Progress | None,
-    wake_hooks: Callable[[], None],
+    account: AccountConfig, shared: Shared, kinds: Collection[Kind], progress: Progress | None
 ) -> EnvoyError | None:
     async with pipeline_for(account, shared, kinds, progress) as (pipeline, health):
-        pipeline.store.hook_events.on_add = wake_hooks
         if Kind.NEW in kinds:
             health.begin_pass()
         troubles = pipeline.store.troubles

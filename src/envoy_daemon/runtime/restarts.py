@@ -14,7 +14,6 @@ from envoy_daemon.core.errors import EnvoyError, explained
 from envoy_daemon.core.tasks import Wakeup, running
 from envoy_daemon.filing.intake.first_run import StateTakenOver
 from envoy_daemon.runtime.daemon import Daemon
-from envoy_daemon.runtime.hooks import running_hooks
 from envoy_daemon.runtime.shared import Shared
 from envoy_daemon.runtime.wiring import pipeline_for
 from envoy_daemon.store.lock import Lock
@@ -72,8 +71,8 @@ class Restarter:
         if self._shared.config.filing.dry_run:
             log.info("This is a dry run, which moves no mail; `envoyd go-live` ends it")
         async with (
-            running_hooks(self._shared.config, self._account.name, daemon=True) as wake_hooks,
-            running(self._run_and_restart(wake_hooks), self._stop_when_retired()),
+            self._shared.hooks.running(self._account.name, daemon=True),
+            running(self._run_and_restart(), self._stop_when_retired()),
         ):
             try:
                 await self._stop.wait()
@@ -90,12 +89,12 @@ class Restarter:
             await self._daemon.finish_decisions()
         self.stop()
 
-    async def _run_and_restart(self, wake_hooks: Callable[[], None]) -> None:
+    async def _run_and_restart(self) -> None:
         clock, failures = self._shared.clock, 0
         while True:
             began = clock.now()
             try:
-                await self._hold_and_run(wake_hooks)
+                await self._hold_and_run()
             except StateTakenOver:
                 if not (self._ending or self._is_retiring):
                     continue
@@ -108,7 +107,7 @@ class Restarter:
             self._expect(wait := backoff(failures, longest=60))
             await clock.sleep(wait)
 
-    async def _hold_and_run(self, wake_hooks: Callable[[], None]) -> None:
+    async def _hold_and_run(self) -> None:
         lock = Lock(self._shared.config.state_dir, self._account.name)
         waited = 0
         while not lock.acquire():
@@ -118,7 +117,6 @@ class Restarter:
             await self._shared.clock.sleep(0.5)
         try:
             async with pipeline_for(self._account, self._shared) as (pipeline, health):
-                pipeline.store.hook_events.on_add = wake_hooks
                 self._daemon = Daemon(
                     self._account, self._shared, pipeline, health, self._expect, self._untold
                 )

@@ -1,11 +1,10 @@
-"""All that accounts share: the clock, hooks, metrics, and a model that several of them use."""
+"""All that accounts share: the clock, metrics, and a model that several of them use."""
 
 import asyncio
 from collections.abc import Iterable
-from contextlib import AsyncExitStack
 from copy import copy
 from functools import partial
-from typing import Any, Self
+from typing import Self
 
 import structlog
 
@@ -18,6 +17,7 @@ from envoy_daemon.filing.decide.budget import price_warnings
 from envoy_daemon.filing.decide.outage import Outage
 from envoy_daemon.llm import Advisor, Gateway
 from envoy_daemon.runtime.config_file import ConfigFile, Guard
+from envoy_daemon.runtime.hooks import Hooks
 from envoy_daemon.runtime.metrics import Metrics
 from envoy_daemon.store import Store
 
@@ -39,7 +39,7 @@ class _CallersClock:
 
 
 class Shared:
-    """`config`, `guard`, `gateway` and `outage` are one account's. `using` gives another's."""
+    """`config`, `hooks`, `guard`, `gateway` and `outage` are one account's. See `using`."""
 
     def __init__(self, config: Config, clock: Clock | None = None, *, daemon: bool = False) -> None:
         self.daemon = daemon
@@ -61,6 +61,7 @@ class Shared:
             gateway = Gateway(llm, partial(auth.api_key, llm), self.clock, config.state_dir)
             self._models[key] = gateway, Outage(self.clock, probes=self.daemon)
         self.gateway, self.outage = self._models[key]
+        self.hooks = Hooks(config)
         self.guard = Guard(self.file, [account.name for account in accounts])
 
     def advisor_for(self, store: Store) -> Advisor:
@@ -68,13 +69,11 @@ class Shared:
         return Advisor(self.gateway, notes, self.clock, self.guard.check)
 
     async def __aenter__(self) -> Self:
-        self._exits = AsyncExitStack()
-        self._exits.push_async_callback(self.close_models)
-        self._exits.push_async_callback(self.metrics.close)
         return self
 
-    async def __aexit__(self, *failure: Any) -> None:
-        await self._exits.__aexit__(*failure)
+    async def __aexit__(self, *_: object) -> None:
+        await self.metrics.close()
+        await self.close_models()
 
     async def close_models(self, but: Iterable[Self] = ()) -> None:
         unused = self._models.keys() - {model_key(other.config.llm) for other in but}

@@ -42,9 +42,10 @@ from envoy_daemon.later.ageing import Ageing
 from envoy_daemon.later.digest import Digests
 from envoy_daemon.later.follow_ups import FollowUps, SentMail
 from envoy_daemon.later.needs_you import NeedsYou
-from envoy_daemon.later.snooze import Snooze, WokenMail
+from envoy_daemon.later.snooze import Snooze
 from envoy_daemon.later.stages import Stages
 from envoy_daemon.later.waiting import Waiting
+from envoy_daemon.later.woken import WokenMail
 from envoy_daemon.llm.shown_mail import ShownMail
 from envoy_daemon.outbox.notices import Notices
 from envoy_daemon.precedent.consult import Precedents
@@ -52,7 +53,6 @@ from envoy_daemon.precedent.note_changes import NoteChanges
 from envoy_daemon.precedent.survey import Progress, Survey
 from envoy_daemon.privacy.lookup import ScreenedLookup
 from envoy_daemon.runtime.health import Health
-from envoy_daemon.runtime.hooks import queue_filings
 from envoy_daemon.runtime.screening import screen_for
 from envoy_daemon.runtime.shared import Shared
 from envoy_daemon.store import Store
@@ -78,8 +78,7 @@ async def pipeline_for(
             own_folders=config.own_folders,
         )
         store.jobs.observers.extend([announce, partial(shared.metrics.notice, account.name)])
-        if config.on_filed:
-            store.jobs.listeners.append(partial(queue_filings, account.name, store))
+        shared.hooks.follow(account.name, store)
         health = Health(store, shared.clock)
         health.take_over(config, account, daemon=shared.daemon)
 
@@ -149,6 +148,7 @@ def _wire(
     scanner = Scanner(filing, mailbox, store, surprises, clock, watching=watching)
     forgeries = Forgeries(store, config.requests.owners)
     conversations = Conversations(mailbox, store, forgeries, screen.is_private, clock)
+    survey.on_check.append(conversations.look_soon)
     if filing.mode != "local":  # the model is told whom the user has written to
         conversations.pauses.append(lambda: CHECK_SECONDS)
     advisor = shared.advisor_for(store)
@@ -170,7 +170,7 @@ def _wire(
         mute_and_block,
         pause,
         SentMail(store, decisions, screen, lookup, advisor),
-        WokenMail(),
+        WokenMail(filing, store, conversations, clock),
         ForgedMail(),
         Requests(config, addresses, store, decisions, policy, screen, lookup, advisor, clock),
     ]

@@ -46,6 +46,7 @@ class Store:
     def __init__(self, db: Database, bookmark: Bookmark, spend: Spend, clock: Clock) -> None:
         self.transaction = db.transaction
         self.check_in_place = db.check_in_place
+        self.changes = db.changes
         self._db = db
         self.spend = spend
         self.agreements = StoredAgreements(db)

@@ -228,6 +228,10 @@ class Database:
         for action in actions:
             action()
 
+    def changes(self) -> int:
+        """How many rows this connection has ever written."""
+        return self._connection.total_changes
+
     def after_commit(self, action: Callable[[], None]) -> None:
         """Do this once the open transaction is committed, and not if it fails."""
         self._committed.append(action)

@@ -2,6 +2,7 @@
 
 import json
 from collections.abc import Callable
+from copy import copy
 from typing import Any, ClassVar, Generic, NamedTuple, TypeVar
 
 from envoy_daemon.store.database import EACH, Database, each
@@ -11,7 +12,7 @@ T = TypeVar("T")
 
 def load(db: Database, key: str, default: object) -> Any:
     stored = db.value("SELECT value FROM facts WHERE key = ?", key)
-    return json.loads(json.dumps(default) if stored is None else stored)
+    return copy(default) if stored is None else json.loads(stored)
 
 
 def save(db: Database, key: str, value: object) -> None:

@@ -1,7 +1,7 @@
 """Every folder that was ever seen, so that a deleted one is not created again."""
 
 from collections.abc import Iterable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from envoy_daemon.core.folder_names import find_folder
 from envoy_daemon.core.values import Folder, FolderStatus, Role
@@ -41,6 +41,7 @@ class KnownFolders:
     def __init__(self, db: Database) -> None:
         self._db = db
         self._known: dict[str, KnownFolder] | None = None
+        self._by_role: dict[Role, list[str]] = {}  # the names of those that exist
 
     def known(self) -> dict[str, KnownFolder]:
         if self._known is None:
@@ -49,7 +50,12 @@ class KnownFolders:
         return self._known
 
     def with_role(self, role: Role) -> list[KnownFolder]:
-        return [one for one in self.known().values() if one.exists and one.role is role]
+        known = self.known()
+        if role not in self._by_role:
+            self._by_role[role] = [
+                name for name, folder in known.items() if folder.role is role and folder.exists
+            ]
+        return [known[name] for name in self._by_role[role]]
 
     @property
     def are_labels(self) -> bool:
@@ -62,6 +68,8 @@ class KnownFolders:
     def meant_by(self, name: str) -> KnownFolder | None:
         """The folder that exists under this name from the config, or did before a rename."""
         known = self.known()
+        if name in known and known[name].exists:
+            return known[name]
         existing = find_folder(name, (folder.name for folder in known.values() if folder.exists))
         folder = known.get(existing or find_folder(name, known) or "")
         folder = known.get(folder.renamed_to) if folder and folder.renamed_to else folder
@@ -71,7 +79,7 @@ class KnownFolders:
         return list(dict.fromkeys(folder.name for folder in map(self.meant_by, names) if folder))
 
     def _write(self, sql: str, *parameters: object) -> None:
-        self._known = None
+        self._known, self._by_role = None, {}
         self._db.run(sql, *parameters)
 
     def appear(self, folders: Iterable[Folder], now: float) -> None:
@@ -103,8 +111,10 @@ class KnownFolders:
         self._write("UPDATE folders SET subscribed = 1 WHERE name = ?", name)
 
     def mark_surveyed(self, name: str, status: FolderStatus | None) -> None:
-        surveyed = status and _as_text(status)
-        self._write("UPDATE folders SET surveyed = ? WHERE name = ?", surveyed, name)
+        """The survey does this for each folder, so the table is not read again."""
+        surveyed, known = _as_text(status) if status else None, self.known()
+        if self._db.run("UPDATE folders SET surveyed = ? WHERE name = ?", surveyed, name):
+            self._known = known | {name: replace(known[name], surveyed=surveyed)}
 
     def forget_all(self) -> None:
         self._write("DELETE FROM folders")

@@ -18,7 +18,7 @@ class HookEvent:
 class HookEvents:
     def __init__(self, db: Database) -> None:
         self._db = db
-        self.on_add: Callable[[], None] = lambda: None
+        self.on_add: Callable[[str], None] = lambda _: None
 
     def add(self, hook: str, stdins: Sequence[bytes], *, in_bulk: bool) -> int:
         """Returns for how many of them there was no room."""
@@ -28,7 +28,7 @@ class HookEvents:
             "INSERT INTO hook_events (hook, stdin, in_bulk) VALUES (?, ?, ?)",
             ((hook, stdin, in_bulk) for stdin in stdins[:room]),
         )
-        self.on_add()
+        self.on_add(hook)
         return len(stdins[room:])
 
     def next(self, hook: str) -> HookEvent | None:

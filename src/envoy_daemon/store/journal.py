@@ -72,7 +72,8 @@ class Journal:
         return sum(job.effort.cost_usd for job in latest) / max(1, len(latest))
 
     def corrections(self) -> int:
-        return int(self._db.value("SELECT count(corrected_to) FROM jobs WHERE kind != 'digest'"))
+        sql = "SELECT count(*) FROM jobs WHERE corrected_to NOT NULL AND kind != 'digest'"
+        return int(self._db.value(sql))
 
     def prune(self, now: float) -> None:
         """Forget old jobs, except those of mail that still lies unread in INBOX."""

@@ -69,7 +69,8 @@ class Outbox:
         return set(self._db.column("SELECT message_id FROM outbox"))
 
     def pending(self) -> list[OwnMail]:
-        sql = "SELECT message_id, data, uidvalidity, uidnext FROM outbox WHERE data NOTNULL"
+        sql = """SELECT message_id, data, uidvalidity, uidnext FROM outbox
+                 INDEXED BY outbox_pending WHERE data NOTNULL ORDER BY rowid"""
         return [OwnMail(*row) for row in self._db.rows(sql)]
 
     def intend(self, mail: OwnMail, inbox: FolderStatus) -> None:

@@ -32,6 +32,7 @@ class Troubles:
         self._db = db
         self._clock = clock
         self.errors: dict[Scope, EnvoyError] = {}  # what this process has met and not got past
+        self._absent: set[Scope] = set()  # each step clears several, which are seldom there
 
     def current(self) -> dict[Scope, Trouble]:
         return {
@@ -42,16 +43,21 @@ class Troubles:
         if str(error) not in map(str, self.errors.values()):  # a repeat would flood the log
             log.error(str(error))
         self.errors[scope] = error
+        self._absent.discard(scope)
         troubles, now = self.current(), self._clock.now()
         known = troubles.get(scope, Trouble("", now))
         self._save(troubles | {scope: replace(known, message=str(error), latest=now)})
 
     def clear(self, scope: Scope) -> None:
+        if scope in self._absent:
+            return
         self.errors.pop(scope, None)
         troubles = self.current()
         if troubles.pop(scope, None):
             log.info("Working again", scope=scope)
             self._save(troubles)
+        else:
+            self._absent.add(scope)
 
     def take_lasting(self) -> dict[Scope, Trouble]:
         """The troubles that the user should now be told of, each once."""

@@ -6,15 +6,19 @@ from typing import NamedTuple
 
 from envoy_daemon.core.condition import NOW, ONCE_READ
 from envoy_daemon.core.ports import Clock
-from envoy_daemon.core.values import Mail, Stub
+from envoy_daemon.core.values import Mail, Ref, Stub
 from envoy_daemon.store.database import EACH, Database, each
-from envoy_daemon.store.job import Job, Timing, select
+from envoy_daemon.store.job import Job, State, Timing, select
 from envoy_daemon.store.kinds import FILINGS, Kind
 
 # A parked move is followed too, so that it is reported only for as long as its mail is there.
-_IN_INBOX = f"""state IN ('waiting', 'parked') AND kind IN ({", ".join(f"'{k}'" for k in FILINGS)})
-                AND condition NOT NULL AND folder NOT NULL"""
+# SQLite uses a partial index only if the query repeats its condition word for word.
+_IN_INBOX = """state IN ('waiting', 'parked') AND kind IN ('new', 'backlog')
+               AND condition NOT NULL AND folder NOT NULL"""
 _WANTS_ANSWER = "answered_at IS NULL AND instr(condition, 'answered')"
+_WATCHED = f"""jobs INDEXED BY jobs_watched WHERE {_IN_INBOX}
+    AND (read_at NOT NULL OR answered_at NOT NULL OR flagged OR instr(condition, 'answered'))"""
+_BY_UID = f"jobs INDEXED BY jobs_in_inbox WHERE {_IN_INBOX}"
 _UNMOVED = "state IN ('queued', 'waiting', 'planned')"
 _LATEST = 200  # of one party's mails, which a later one may settle
 _SNOOZED = "state = 'waiting' AND kind = 'snooze'"
@@ -31,6 +35,12 @@ class LastSeen(NamedTuple):
     stale: set[int]  # under another UIDVALIDITY, and in none of the other sets
 
 
+class Snoozed(NamedTuple):
+    id: int
+    created: float
+    ref: Ref
+
+
 class WaitingJobs:
     def __init__(self, db: Database, clock: Clock) -> None:
         self._db = db
@@ -42,8 +52,14 @@ class WaitingJobs:
         return due
 
     def due(self) -> list[Job]:
-        condition = f"id IN (SELECT id FROM {_BY_DUE} AND due <= ?) ORDER BY id"
-        return select(self._db, condition, self._clock.now())
+        return self._among(f"{_BY_DUE} AND due <= ?", self._clock.now())
+
+    def latest(self, limit: int) -> list[Job]:
+        """The oldest of them first. A negative limit is none."""
+        return self._among("jobs WHERE state = 'waiting' ORDER BY id DESC LIMIT ?", limit)
+
+    def _among(self, source: str, *parameters: object) -> list[Job]:
+        return select(self._db, f"id IN (SELECT id FROM {source}) ORDER BY id", *parameters)
 
     def set_timing(self, timings: Iterable[tuple[Job, Timing]]) -> None:
         assignments = ", ".join(f"{name} = ?" for name in Timing().as_columns())
@@ -63,27 +79,27 @@ class WaitingJobs:
 
     def last_seen(self, uidvalidity: int) -> LastSeen:
         """It follows every change of INBOX, so SQLite gathers the sets, and no job is loaded."""
-        conditions = (
-            "uidvalidity = ?1 AND read_at NOT NULL",
-            "uidvalidity = ?1 AND flagged",
-            f"uidvalidity = ?1 AND {_WANTS_ANSWER}",
-            "uidvalidity = ?1 AND read_at IS NULL AND uid NOT IN unread",
-            "uidvalidity != ?1",
+        watched = f"FROM {_WATCHED} AND uidvalidity = ?1"
+        sources = (
+            f"{watched} AND read_at NOT NULL",
+            f"{watched} AND flagged",
+            f"{watched} AND {_WANTS_ANSWER}",
+            f"FROM {_BY_UID} AND uidvalidity = ?1 AND read_at IS NULL AND uid NOT IN unread",
+            f"FROM {_BY_UID} AND uidvalidity != ?1",
         )
-        sets = ", ".join(f"json_group_array(uid) FILTER (WHERE {one})" for one in conditions)
-        (row,) = self._db.rows(f"SELECT {sets} FROM jobs WHERE {_IN_INBOX}", uidvalidity)
+        sets = ", ".join(f"(SELECT json_group_array(uid) {source})" for source in sources)
+        (row,) = self._db.rows(f"SELECT {sets}", uidvalidity)
         return LastSeen(*(set(json.loads(uids)) for uids in row))
 
     def at(self, uids: Collection[int]) -> list[Job]:
         """Under any UIDVALIDITY."""
-        return select(self._db, f"{_IN_INBOX} AND uid IN {EACH}", each(uids)) if uids else []
+        return self._among(f"{_BY_UID} AND uid IN {EACH}", each(uids)) if uids else []
 
     def wanting_answers(self) -> list[Job]:
-        return select(self._db, f"{_IN_INBOX} AND {_WANTS_ANSWER}")
+        return self._among(f"{_WATCHED} AND {_WANTS_ANSWER}")
 
     def observed_in_the_future(self) -> list[Job]:
-        condition = f"{_IN_INBOX} AND (read_at > ?1 OR answered_at > ?1)"
-        return select(self._db, condition, self._clock.now())
+        return self._among(f"{_WATCHED} AND (read_at > ?1 OR answered_at > ?1)", self._clock.now())
 
     def note(self, found: Iterable[tuple[Job, Stub]]) -> None:
         now = self._clock.now()
@@ -145,16 +161,34 @@ class WaitingJobs:
     # Snoozed
 
     def snooze_folders(self) -> list[str]:
-        sql = "SELECT DISTINCT source FROM jobs INDEXED BY jobs_snoozed WHERE " + _SNOOZED
-        return self._db.column(sql)
+        """It hops from each name to the next in the index, and so reads one job of each."""
+        return self._db.column(
+            f"""WITH RECURSIVE hop(name) AS (SELECT '' UNION ALL
+                    SELECT (SELECT min(source) FROM jobs INDEXED BY jobs_snoozed
+                        WHERE {_SNOOZED} AND source > name) FROM hop WHERE name NOT NULL)
+                SELECT name FROM hop WHERE length(name)"""
+        )
+
+    def snoozed_in(self, folder: str, *states: State) -> list[Snoozed]:
+        """A folder may hold thousands, and whole jobs take several times as long to load."""
+        sql = f"""SELECT id, created, uidvalidity, uid FROM jobs
+                  WHERE state IN {EACH} AND kind = 'snooze' AND source = ?"""
+        rows = self._db.rows(sql, each(states), folder)
+        return [Snoozed(key, created, Ref(folder, *place)) for key, created, *place in rows]
 
     def snoozed_among(self, message_ids: Iterable[str]) -> list[Job]:
         """The snoozed mail that has one of these ids, or whose conversation began with one."""
         ids = "(SELECT value FROM json_each(?1))"
-        condition = f"""{_SNOOZED} AND (message_id COLLATE NOCASE IN {ids}
-            OR thread COLLATE NOCASE IN {ids}
-            OR fingerprint IN (SELECT fingerprint FROM known_mail WHERE message_id IN {ids}))"""
-        return select(self._db, condition, each(message_ids))
+        return self._among(
+            f"""jobs INDEXED BY jobs_snoozed_by_id
+                WHERE {_SNOOZED} AND message_id COLLATE NOCASE IN {ids}
+                UNION SELECT id FROM jobs INDEXED BY jobs_snoozed_by_thread
+                WHERE {_SNOOZED} AND thread COLLATE NOCASE IN {ids}
+                UNION SELECT id FROM jobs INDEXED BY jobs_by_fingerprint
+                WHERE {_SNOOZED} AND fingerprint IN (
+                    SELECT fingerprint FROM known_mail WHERE message_id IN {ids})""",
+            each(message_ids),
+        )
 
 
 def _timing_with(job: Job, stub: Stub, now: float) -> Timing:

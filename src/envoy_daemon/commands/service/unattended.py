@@ -12,6 +12,7 @@ from envoy_daemon.auth.keys import exported_key
 from envoy_daemon.config import AccountConfig, Command, Config, load_config
 from envoy_daemon.config.values import is_loopback
 from envoy_daemon.core.errors import ConfigError, ConnectionLost
+from envoy_daemon.runtime import hooks
 
 # What systemd or launchd gives every service of a user.
 _GIVEN = (
@@ -78,9 +79,7 @@ def _obstacles(config: Config, account: AccountConfig, path: str) -> Iterator[st
         "token_command": account.token_command,
         "api_key_command": llm.api_key_command if uses_model else None,
         "on_trouble": config.on_trouble,
-        "on_filed": config.on_filed,
-        "on_needs_you": config.on_needs_you,
-        "send_command": config.requests.send_command,
+        **hooks.commands_of(config),
     }
     for key, command in commands.items():
         if command and not _program(command, path):
