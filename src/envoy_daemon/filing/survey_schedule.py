@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Awaitable, Callable, Collection, Iterable
+from dataclasses import KW_ONLY, dataclass
 
 import structlog
 
@@ -31,60 +32,53 @@ _CANDIDATES = 3
 _INSIST = 2  # incomplete passes, after which mail is decided without the missing folder
 
 
+@dataclass(eq=False)
 class SurveySchedule:
-    def __init__(
-        self,
-        survey: Survey,
-        access: ModelAccess,
-        store: Store,
-        clock: Clock,
-        progress: Progress,
-        notes: NoteChanges,
-        note_watch: NoteWatch,
-        *,
-        watching: bool,
-    ) -> None:
-        """Only while `watching` does a long pass take turns with new mail."""
-        self._survey = survey
-        self._access = access
-        self._store = store
-        self._clock = clock
-        self._progress = progress
-        self._notes = notes
-        self._note_watch = note_watch
-        self._watching = watching
+    """Only while `watching` does a long pass take turns with new mail."""
+
+    survey: Survey
+    access: ModelAccess
+    store: Store
+    clock: Clock
+    progress: Progress
+    notes: NoteChanges
+    note_watch: NoteWatch
+    _: KW_ONLY
+    watching: bool
+
+    def __post_init__(self) -> None:
         self.after_pass: list[Callable[[], Awaitable[None]]] = []  # before any mail is decided
         self.on_check: list[Callable[[], None]] = []  # polls that thus need no wake of their own
         self._due = 0.0
         self._checked = -math.inf
         self._setbacks = 0  # passes in a row that were incomplete, or left privacy in doubt
-        self._seconds = _HEAD_START_SECONDS if watching else math.inf
+        self._seconds = _HEAD_START_SECONDS if self.watching else math.inf
 
     def seconds_left(self) -> float:
-        left = self._due - self._clock.now()
+        left = self._due - self.clock.now()
         return left if 0 < left <= CHECK_SECONDS else 0.0  # more means that the clock was set back
 
     @property
     def is_current(self) -> bool:
-        return self._store.survey.surveyed and bool(self.seconds_left())
+        return self.store.survey.surveyed and bool(self.seconds_left())
 
     def now(self) -> None:
-        self._survey.wanted |= Occasion.EVERYTHING
+        self.survey.wanted |= Occasion.EVERYTHING
         self._due = 0.0
 
     def soon(self) -> None:
-        self._survey.wanted |= Occasion.INBOX_CHANGE
-        self._due = min(self._due, self._clock.now() + _QUIET_SECONDS)
+        self.survey.wanted |= Occasion.INBOX_CHANGE
+        self._due = min(self._due, self.clock.now() + _QUIET_SECONDS)
 
     async def soon_if_the_user_has_acted(self) -> None:
         """A wake alone proves nothing, since Envoy's own moves and every poll cause one too."""
-        if self.seconds_left() and await self._survey.user_has_changed_inbox():
+        if self.seconds_left() and await self.survey.user_has_changed_inbox():
             self.soon()
 
     def before_new_mail(self) -> None:
-        survey = self._survey
+        survey = self.survey
         survey.mail_has_come()
-        if self._store.survey.surveyed and Occasion.NEW_MAIL not in survey.under_way:
+        if self.store.survey.surveyed and Occasion.NEW_MAIL not in survey.under_way:
             survey.start_over()
             self._seconds = max(self._seconds, _PATIENCE_SECONDS)
         self._due = 0.0
@@ -96,36 +90,36 @@ class SurveySchedule:
         }
         if self._setbacks or not self.seconds_left():
             return False
-        if overlooked := await self._survey.has_overlooked(folders):
-            self._survey.wanted |= Occasion.NEW_MAIL
+        if overlooked := await self.survey.has_overlooked(folders):
+            self.survey.wanted |= Occasion.NEW_MAIL
             self._due, self._seconds = 0.0, max(self._seconds, _PATIENCE_SECONDS)
         return overlooked
 
     def look_at(self, folders: Collection[str]) -> None:
         """Have the next pass visit these folders, and begin it now. Call it between passes."""
-        self._survey.include(folders)
+        self.survey.include(folders)
         self.soon()
         self._due = 0.0
 
     def anew(self) -> None:
         """Survey now, from the start, since a pass under way may have missed the change."""
-        self._survey.start_over()
+        self.survey.start_over()
         self.now()
 
     async def advance(self) -> None:
         """Go on with the survey for a while. If the pass does not end, it is still due."""
-        troubles, survey = self._store.troubles, self._survey
+        troubles, survey = self.store.troubles, self.survey
         if not survey.under_way:
-            since = abs(self._clock.now() - self._checked)
+            since = abs(self.clock.now() - self._checked)
             if since >= CHECK_SECONDS - 1 or not survey.wanted:
                 survey.wanted |= Occasion.CHECK
                 for poll in self.on_check:
                     poll()
             if survey.wanted & (Occasion.CHECK | Occasion.EVERYTHING):
-                self._checked = self._clock.now()
+                self._checked = self.clock.now()
         for_mail = (survey.under_way or survey.wanted) == Occasion.NEW_MAIL
         try:
-            is_over = await self._survey.advance(self._seconds, self._progress)
+            is_over = await self.survey.advance(self._seconds, self.progress)
             for follow in self.after_pass if is_over else ():
                 await follow()
         except (CommandRefused, ConnectionLost) as error:
@@ -135,33 +129,33 @@ class SurveySchedule:
             self._setbacks += 1
             if self._setbacks <= _INSIST:
                 raise
-            self._due = self._clock.now() + self._backoff()
+            self._due = self.clock.now() + self._backoff()
             return
-        if self._watching:
+        if self.watching:
             self._seconds = _SLICE_SECONDS
         if is_over:
             troubles.clear("survey")
-            self._notes.look()
-            self._note_watch.look()
+            self.notes.look()
+            self.note_watch.look()
             if survey.was_complete:
                 self._release_jobs()
             # New mail has the private folders checked anyway.
-            if self._access.privacy_fails or not for_mail:
-                await self._access.learn_what_is_private()
-            self._setbacks = self._setbacks + 1 if self._access.privacy_fails else 0
+            if self.access.privacy_fails or not for_mail:
+                await self.access.learn_what_is_private()
+            self._setbacks = self._setbacks + 1 if self.access.privacy_fails else 0
             self._due = self._next_due()
             # A clock that is ahead must erase nothing.
-            confirmed = self._store.scan.newest.arrived
-            self._store.prune_daily(min(self._clock.now(), confirmed))
+            confirmed = self.store.scan.newest.arrived
+            self.store.prune_daily(min(self.clock.now(), confirmed))
 
     def retry_privacy(self) -> None:
         """If the private folders could not be read, ask for a pass, which tries them again."""
-        if self._access.privacy_fails and not self._setbacks:
+        if self.access.privacy_fails and not self._setbacks:
             self.soon()
 
     def _next_due(self) -> float:
-        now = self._clock.now()
-        if self._survey.wanted & ~Occasion.INBOX_CHANGE:  # asked for during the last pass
+        now = self.clock.now()
+        if self.survey.wanted & ~Occasion.INBOX_CHANGE:  # asked for during the last pass
             return 0.0
         if self._setbacks:
             return now + self._backoff()
@@ -173,7 +167,7 @@ class SurveySchedule:
         return backoff(self._setbacks, first=2, longest=CHECK_SECONDS)
 
     def _release_jobs(self) -> None:
-        store, jobs = self._store, self._store.jobs
+        store, jobs = self.store, self.store.jobs
         if not store.survey.surveyed:
             unread = store.inbox.unread()
             with store.transaction():
@@ -183,5 +177,5 @@ class SurveySchedule:
                 )
                 jobs.put_strangers_last(jobs.in_state(State.QUEUED, kinds=[Kind.NEW]))
             log.info("Surveyed the folders")
-        settle_origins(store, self._clock.now())
+        settle_origins(store, self.clock.now())
         jobs.stop_waiting(Wait.SURVEY)

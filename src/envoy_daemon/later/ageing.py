@@ -3,7 +3,7 @@
 import math
 from collections import Counter
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import KW_ONLY, dataclass
 
 import structlog
 
@@ -56,36 +56,28 @@ class _Round:
     refs: list[Ref]  # of the mail that may be so old
 
 
+@dataclass(eq=False)
 class Ageing(Chore):
     name = "ageing"
 
-    def __init__(
-        self,
-        config: Config,
-        mailbox: Mailbox,
-        store: Store,
-        survey: SurveySchedule,
-        forgeries: Forgeries,
-        policy: Callable[[], Policy],
-        is_private: Callable[[str], bool],
-        clock: Clock,
-        *,
-        watching: bool,
-    ) -> None:
-        self._rules = rules = config.ageing
+    config: Config
+    mailbox: Mailbox
+    store: Store
+    survey: SurveySchedule
+    forgeries: Forgeries
+    policy: Callable[[], Policy]
+    is_private: Callable[[str], bool]
+    clock: Clock
+    _: KW_ONLY
+    watching: bool
+
+    def __post_init__(self) -> None:
+        rules = self.config.ageing
         self.is_on = bool(rules)
-        self._mailbox = mailbox
-        self._store = store
-        self._survey = survey
-        self._forgeries = forgeries
-        self._policy = policy
-        self._is_private = is_private
-        self._clock = clock
-        self._server_time = ServerTime(store, clock)
-        self._dry_run = config.filing.dry_run
+        self._server_time = ServerTime(self.store, self.clock)
+        self._dry_run = self.config.filing.dry_run
         quarter = min((parse_duration(rule.after) / 4 for rule in rules), default=0)
         self._period = min(max(_LEAST_SECONDS, quarter), _MOST_SECONDS)
-        self._polls = watching
         self._looked: float | None = None
         self._rounds: list[_Round] = []
         self._moved: Counter[tuple[str, str]] = Counter()  # since the survey was last asked
@@ -94,17 +86,17 @@ class Ageing(Chore):
 
     def due_in(self) -> float:
         if self._looked is not None and not self._rounds:
-            if not self._polls:
+            if not self.watching:
                 return math.inf
-            if left := time_left(self._period, self._looked, self._clock.now()):
+            if left := time_left(self._period, self._looked, self.clock.now()):
                 return left
         # Wait for the survey, so that a mail is learnt before it leaves, and for the mover.
-        in_hand = self._store.jobs.count(State.DECIDED, State.MOVING, kinds=[Kind.AGEING])
-        return 0.0 if self._survey.is_current and in_hand < BATCH else math.inf
+        in_hand = self.store.jobs.count(State.DECIDED, State.MOVING, kinds=[Kind.AGEING])
+        return 0.0 if self.survey.is_current and in_hand < BATCH else math.inf
 
     async def step(self) -> Refused | None:
         if self._moved and (self._moved.total() >= _PER_SURVEY or not self._rounds):
-            self._survey.look_at([name for move in self._moved for name in move])
+            self.survey.look_at([name for move in self._moved for name in move])
             self._moved.clear()
         elif self._rounds:
             await self._take_batch(self._rounds[0])
@@ -115,40 +107,40 @@ class Ageing(Chore):
 
     async def _look(self) -> None:
         self._refusal, rounds = None, []
-        is_paused = paused_until(self._store, self._clock.now())
-        for rule in self._rules:
+        is_paused = paused_until(self.store, self.clock.now())
+        for rule in self.config.ageing:
             self._server_time.note_look()
             try:
-                source = self._store.folders.meant_by(rule.folder)
+                source = self.store.folders.meant_by(rule.folder)
                 if source and not (source.name == INBOX and is_paused):
                     rounds.append(await self._round(rule, source))
             except (CommandRefused, ConfigError) as error:
                 self._note(error)
         self._rounds = rounds
-        self._looked = self._clock.now() if self._survey.seconds_left() else None
+        self._looked = self.clock.now() if self.survey.seconds_left() else None
 
     async def _round(self, rule: AgeingConfig, source: KnownFolder) -> _Round:
         target = self._target(rule, source)
-        before = self._clock.now() - parse_duration(rule.after)
-        refs = await self._mailbox.may_be_older(source.name, before)
+        before = self.clock.now() - parse_duration(rule.after)
+        refs = await self.mailbox.may_be_older(source.name, before)
         if refs and source.role.takes_filing and source.name != INBOX:
             last = source.last_status
             is_known = last and last.uidvalidity == refs[0].uidvalidity
             surveyed = [ref for ref in refs if last and is_known and ref.uid < last.uidnext]
             if surveyed != refs and self._unsurveyed.get(source.name) != refs[-1].uid:
                 self._unsurveyed[source.name] = refs[-1].uid
-                self._survey.look_at([source.name])
+                self.survey.look_at([source.name])
             refs = surveyed
-        planned = self._store.jobs.planned_places(Kind.AGEING) if self._dry_run else set()
+        planned = self.store.jobs.planned_places(Kind.AGEING) if self._dry_run else set()
         refs = [ref for ref in refs if ref not in planned]
-        return _Round(rule, target, before, self._store.jobs.last_id(), refs)
+        return _Round(rule, target, before, self.store.jobs.last_id(), refs)
 
     def _target(self, rule: AgeingConfig, source: KnownFolder) -> str:
         """The config was checked by names alone, and only the server knows what a folder is for."""
         try:
-            target = self._policy().review(rule.to)
+            target = self.policy().review(rule.to)
         except Refusal as refusal:
-            known = self._store.folders.meant_by(rule.to)
+            known = self.store.folders.meant_by(rule.to)
             deletes = known and known.role in (Role.TRASH, Role.JUNK)
             cause = "Envoy deletes nothing, and servers empty that folder." if deletes else refusal
         else:
@@ -156,16 +148,16 @@ class Ageing(Chore):
                 cause = "Envoy cannot take mail out of the first folder."
             elif target in (INBOX, source.name):
                 cause = "The target must not be INBOX, or the folder that the mail is in."
-            elif self._is_private(source.name) and not self._is_private(target):
+            elif self.is_private(source.name) and not self.is_private(target):
                 cause = "A private folder can age only into a private one."
             else:
                 return target
         raise ConfigError(f'No mail ages from "{rule.folder}" to "{rule.to}". {cause}')
 
     async def _take_batch(self, this: _Round) -> None:
-        store = self._store
+        store = self.store
         try:
-            stubs = await fetch_next(self._mailbox, store, this.refs, self._mailbox.stubs)
+            stubs = await fetch_next(self.mailbox, store, this.refs, self.mailbox.stubs)
             due = await self._less_the_forged(self._due_among(stubs, this))
         except CommandRefused as error:
             this.refs.clear()
@@ -188,7 +180,7 @@ class Ageing(Chore):
             self._looked = None  # another rule may take it further
 
     def _due_among(self, stubs: list[Stub], this: _Round) -> list[Stub]:
-        store = self._store
+        store = self.store
         stubs = [stub for stub in stubs if 0 < stub.arrived < this.arrived_before]
         with store.transaction():
             histories = as_surveyed(store, {stub.fingerprint for stub in stubs})
@@ -208,8 +200,8 @@ class Ageing(Chore):
         wanted = [stub.ref for stub in due if stub.ref.folder == INBOX]
         staying = set(wanted)
         while wanted:
-            mails = await next_headers(self._mailbox, self._store, wanted)
-            reasons = zip(mails, self._forgeries.judge(mails), strict=True)
+            mails = await next_headers(self.mailbox, self.store, wanted)
+            reasons = zip(mails, self.forgeries.judge(mails), strict=True)
             staying -= {mail.stub.ref for mail, reason in reasons if not reason}
         return [stub for stub in due if stub.ref not in staying]
 
@@ -221,8 +213,8 @@ class Ageing(Chore):
         aged = [job for job in jobs if job.kind is Kind.AGEING and job.source == folder]
         # A job of this round has moved an identical copy, so it does not show a drag back.
         if put_back := [job for job in aged if job.filed_at and job.id <= this.last_job]:
-            self._store.jobs.take(Step.UNDO, put_back, "You put it back.")
-            pin(self._store, stub)
+            self.store.jobs.take(Step.UNDO, put_back, "You put it back.")
+            pin(self.store, stub)
             return True
         here = [job for job in jobs if job.ref == stub.ref]
         if any(job.state in (*OPEN, State.PARKED) for job in here):

@@ -1,6 +1,7 @@
 """Write the digest once a day, and have the one before it leave INBOX."""
 
 import math
+from dataclasses import dataclass
 from datetime import date, timedelta
 from functools import partial
 
@@ -39,60 +40,54 @@ class _Facts(Facts):
     junk = Fact[dict[str, Passed]]({}, passed_by_folder)
 
 
+@dataclass(eq=False)
 class Digests(Chore):
     name = "digest"
     patience = 600.0  # so that it tells of the filing that is under way
 
-    def __init__(
-        self,
-        config: Config,
-        account: AccountConfig,
-        mailbox: Mailbox,
-        store: Store,
-        precedents: Precedents,
-        conversations: Conversations,
-        clock: Clock,
-    ) -> None:
-        self.is_on = bool(config.digest.at) and not config.filing.dry_run
-        self._config = config
-        self._account = account
-        self._mailbox = mailbox
-        self._store = store
-        self._facts = store.facts(_Facts)
-        self._precedents = precedents
-        self._clock = clock
+    config: Config
+    account: AccountConfig
+    mailbox: Mailbox
+    store: Store
+    precedents: Precedents
+    conversations: Conversations
+    clock: Clock
+
+    def __post_init__(self) -> None:
+        self.is_on = bool(self.config.digest.at) and not self.config.filing.dry_run
+        self._facts = self.store.facts(_Facts)
         if self.is_on:
-            conversations.pauses.append(lambda: _SENT_SECONDS)
+            self.conversations.pauses.append(lambda: _SENT_SECONDS)
 
     def due_in(self) -> float:
         message_ids = self._facts.message_ids
         if len(message_ids) <= 1 and (left := self._next_in()):
             return left
         # Until the latest is in INBOX, no other is written or moved.
-        is_undelivered = message_ids and self._store.outbox.get(message_ids[-1]).data
+        is_undelivered = message_ids and self.store.outbox.get(message_ids[-1]).data
         return math.inf if is_undelivered else 0.0
 
     def _next_in(self) -> float:
         """A day that was missed is not made up for: the next digest covers it."""
-        now = self._clock.now()
+        now = self.clock.now()
         day = max(local_day(now), self._last()[1] + timedelta(days=1))
-        weekdays = set(map(parse_weekday, self._config.digest.days or ()))
+        weekdays = set(map(parse_weekday, self.config.digest.days or ()))
         while weekdays and day.weekday() not in weekdays:
             day += timedelta(days=1)
-        return max(0.0, moment_on(day, parse_time_of_day(self._config.digest.at or "")) - now)
+        return max(0.0, moment_on(day, parse_time_of_day(self.config.digest.at or "")) - now)
 
     async def step(self) -> None:
         await (self._retire_outdated() if len(self._facts.message_ids) > 1 else self._write())
 
     async def _write(self) -> None:
-        config, account, mailbox, store = self._config, self._account, self._mailbox, self._store
-        now = self._clock.now()
+        config, account, mailbox, store = self.config, self.account, self.mailbox, self.store
+        now = self.clock.now()
         since = self._last()[0] or now - _DAY
         filed = store.journal.filed_since(since)
         oldest, read_next = min(since, now - _JUNK_SECONDS), partial(next_headers, mailbox, store)
         junk = await search_junk(account, mailbox, store, read_next, oldest, self._facts.junk)
         server = OnServer(await unread_among(filed, mailbox), junk.mails, junk.troubles)
-        digest = gather(config, account.name, store, self._precedents, filed, server, since, now)
+        digest = gather(config, account.name, store, self.precedents, filed, server, since, now)
         with store.transaction():
             self._facts.last = now, local_day(now).isoformat()
             self._facts.junk |= junk.passed
@@ -103,20 +98,20 @@ class Digests(Chore):
 
     async def _retire_outdated(self) -> None:
         """The latest digest is in INBOX, so the older ones are moved."""
-        store = self._store
+        store = self.store
         *outdated, latest = self._facts.message_ids
         try:
             found = [
-                await find_in_inbox(store.outbox.get(message_id), self._mailbox)
+                await find_in_inbox(store.outbox.get(message_id), self.mailbox)
                 for message_id in outdated
             ]
-            mails = await read_mails(self._mailbox, [stub.ref for stub in found if stub], limit=0)
+            mails = await read_mails(self.mailbox, [stub.ref for stub in found if stub], limit=0)
         except Throttled:
             raise
         except CommandRefused as error:
             log.warning("An outdated digest stays in INBOX", cause=str(error))
             mails = []
-        folder, reason = self._config.digest.folder, "The next digest has come."
+        folder, reason = self.config.digest.folder, "The next digest has come."
         with store.transaction():
             for mail in mails:
                 store.jobs.add_decided(
@@ -127,6 +122,6 @@ class Digests(Chore):
     def _last(self) -> tuple[float | None, date]:
         """The last digest's time, and its day in that time zone or this one, whichever is later."""
         moment, day = self._facts.last or (math.inf, "")
-        if moment > self._clock.now() + _DAY:  # never, or by a clock that was far ahead
+        if moment > self.clock.now() + _DAY:  # never, or by a clock that was far ahead
             return None, date.min
         return moment, max(date.fromisoformat(day), local_day(moment))

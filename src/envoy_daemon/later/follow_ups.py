@@ -4,6 +4,7 @@ The judging is a job like any other, so outages, the budget and blame apply to i
 """
 
 import math
+from dataclasses import dataclass
 
 import structlog
 
@@ -47,39 +48,39 @@ class _Facts(Facts):
     checked = Fact(0.0)  # when every folder was last searched for replies
 
 
+@dataclass(eq=False)
 class FollowUps(Chore):
     name = "follow_ups"
     patience = 600.0
 
-    def __init__(
-        self, config: Config, store: Store, conversations: Conversations, clock: Clock
-    ) -> None:
-        self._after = config.follow_up.after or ""
+    config: Config
+    store: Store
+    conversations: Conversations
+    clock: Clock
+
+    def __post_init__(self) -> None:
+        self._after = self.config.follow_up.after or ""
         self._seconds = max(1, parse_duration(self._after or "0s"))
-        self.is_on = bool(self._after) and not config.filing.dry_run
-        self.settings = bool(self._after), config.filing.dry_run
-        self._config = config
-        self._store = store
-        self._facts = store.facts(_Facts)
-        self._conversations = conversations
-        self._clock = clock
+        self.is_on = bool(self._after) and not self.config.filing.dry_run
+        self.settings = bool(self._after), self.config.filing.dry_run
+        self._facts = self.store.facts(_Facts)
         self._search: tuple[float, list[str]] | None = None  # when it began, and its folders
         self._missed_at = -math.inf  # when a search last failed to read some folder
         if self._after:  # also in a dry run, since no mail is read a second time
-            conversations.on_sent.append(self._queue)
-            conversations.on_replies.append(self._note_replies)
+            self.conversations.on_sent.append(self._queue)
+            self.conversations.on_replies.append(self._note_replies)
         if self.is_on:
-            conversations.pauses.append(self._pause_for_sent)
+            self.conversations.pauses.append(self._pause_for_sent)
 
     async def reset(self) -> None:
         """Only what is sent from now on is followed up."""
-        store, conversations = self._store, self._conversations
+        store, conversations = self.store, self.conversations
         if self.is_on and self._facts.since is None:
-            now = self._clock.now()
+            now = self.clock.now()
             await conversations.cursor.skip(await conversations.folders_with_replies())
             self._facts.sent_before = await conversations.cursor.ends(conversations.sent_folders())
             self._facts.since = now
-        elif not (self._after or self._config.filing.dry_run):
+        elif not (self._after or self.config.filing.dry_run):
             with store.transaction():
                 jobs = store.jobs.in_state(State.QUEUED, kinds=[Kind.SENT])
                 store.jobs.take(Step.CANCEL, jobs, "Follow-ups were turned off.")
@@ -88,10 +89,10 @@ class FollowUps(Chore):
 
     def due_in(self) -> float:
         if self._search:
-            return math.inf if self._conversations.cursor.to_read else 0.0
-        awaited = self._store.follow_ups.awaited()
+            return math.inf if self.conversations.cursor.to_read else 0.0
+        awaited = self.store.follow_ups.awaited()
         due = min((self._due(follow_up.sent) for follow_up in awaited), default=math.inf)
-        period, now = self._period(_SEARCH_SECONDS), self._clock.now()
+        period, now = self._period(_SEARCH_SECONDS), self.clock.now()
         return min(
             time_left(period, self._facts.checked, now),
             max(due - now, time_left(period, self._missed_at, now)),
@@ -102,12 +103,12 @@ class FollowUps(Chore):
             self._remind(*self._search)
             self._search = None
         else:
-            began, folders = self._clock.now(), await self._conversations.folders_with_replies()
-            await self._conversations.cursor.find(folders)
+            began, folders = self.clock.now(), await self.conversations.folders_with_replies()
+            await self.conversations.cursor.find(folders)
             self._search = began, folders
 
     def _pause_for_sent(self) -> float:
-        quiet_for = self._conversations.quiet_for
+        quiet_for = self.conversations.quiet_for
         return self._period(pause_when_quiet(quiet_for, usual=_SENT_SECONDS, longest=CHECK_SECONDS))
 
     def _period(self, longest: float) -> float:
@@ -119,7 +120,7 @@ class FollowUps(Chore):
 
     def _queue(self, sent_mail: list[Mail]) -> None:
         """Store a job for each mail that the model is to judge."""
-        store, now = self._store, self._clock.now()
+        store, now = self.store, self.clock.now()
         if (since := self._facts.since) is None:
             return
         # An import or a restore puts old mail into Sent.
@@ -134,23 +135,23 @@ class FollowUps(Chore):
                 store.jobs.found_at(job, mail.stub)
                 store.jobs.take(Step.FIND_UNDECIDED, [job])
             # A reply may have been seen first.
-            self._note_replies(self._conversations.replies_to([mail.message_id, mail.original_id]))
+            self._note_replies(self.conversations.replies_to([mail.message_id, mail.original_id]))
 
     def _is_to_be_judged(self, mail: Mail) -> bool:
         """Without a Message-ID, no reply can be recognised. Envoy answers a request itself."""
         ref, end = mail.stub.ref, self._facts.sent_before.get(mail.stub.ref.folder)
         is_old = end is not None and end.uidvalidity == ref.uidvalidity and ref.uid <= end.uid
-        is_asked = is_request(mail, self._config.requests)
+        is_asked = is_request(mail, self.config.requests)
         return bool(mail.message_id) and not (is_old or mail.generated or is_asked)
 
     def _note_replies(self, replies: list[KnownMail]) -> None:
         for reply in replies:
-            self._store.follow_ups.note_reply(reply.references, reply.sender)
+            self.store.follow_ups.note_reply(reply.references, reply.sender)
 
     def _remind(self, began: float, folders: list[str]) -> None:
         """Write the reminders that were due when the search for replies `began`."""
-        store, now = self._store, self._clock.now()
-        has_missed = not self._conversations.cursor.missed.isdisjoint(folders)
+        store, now = self.store, self.clock.now()
+        has_missed = not self.conversations.cursor.missed.isdisjoint(folders)
         self._missed_at = now if has_missed else -math.inf
         with store.transaction():
             self._facts.checked = now
@@ -163,17 +164,15 @@ class FollowUps(Chore):
                     log.info("No reply has come", subject=follow_up.subject)
 
 
+@dataclass(eq=False)
 class SentMail(Decider):
     """Judges whether a sent mail expects a reply."""
 
-    def __init__(
-        self, store: Store, decisions: Decisions, screen: Screen, lookup: Lookup, advisor: Advisor
-    ) -> None:
-        self._store = store
-        self._decisions = decisions
-        self._screen = screen
-        self._lookup = lookup
-        self._advisor = advisor
+    store: Store
+    decisions: Decisions
+    screen: Screen
+    lookup: Lookup
+    advisor: Advisor
 
     def decide(self, case: Case, policy: Policy) -> Decision | Wait | None:
         if case.job.kind is not Kind.SENT:
@@ -185,15 +184,15 @@ class SentMail(Decider):
     async def ask_model(self, case: Case, budget: Budget) -> bool:
         if self._is_private(case.mail):
             return False
-        shown = self._screen.masked_mail(case.mail)
-        judged = await self._advisor.judge_reply(shown, lookup=self._lookup, budget=budget)
+        shown = self.screen.masked_mail(case.mail)
+        judged = await self.advisor.judge_reply(shown, lookup=self.lookup, budget=budget)
         reason = masked(judged.reason, about=case.mail)
-        with self._store.transaction():
+        with self.store.transaction():
             decision = Decision(case.job.source, "llm", reason, effort=judged.effort)
-            self._decisions.record(case, decision)
+            self.decisions.record(case, decision)
             if judged.expected:
-                self._store.follow_ups.expect_reply(case.mail.message_id, reason)
+                self.store.follow_ups.expect_reply(case.mail.message_id, reason)
         return True
 
     def _is_private(self, sent: Mail) -> bool:
-        return any(map(self._store.outbox.has, sent.references)) or self._screen.withholds(sent)
+        return any(map(self.store.outbox.has, sent.references)) or self.screen.withholds(sent)

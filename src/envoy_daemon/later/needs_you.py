@@ -6,6 +6,7 @@ The user has turned their client's alerts off, so mail that cannot be decided co
 import json
 import math
 from collections.abc import Collection
+from dataclasses import dataclass
 
 from envoy_daemon.config import Config
 from envoy_daemon.core.clock import time_left
@@ -32,40 +33,36 @@ class _Facts(Facts):
     calls = Fact[list[float]]([])  # when the latest events were stored
 
 
+@dataclass(eq=False)
 class NeedsYou(Chore):
+    """`in_hand` holds the jobs on which the model is at work."""
+
     name = "on_needs_you"
     patience = 1.0
 
-    def __init__(
-        self,
-        config: Config,
-        account: str,
-        store: Store,
-        scanner: Scanner,
-        in_hand: Collection[int],
-        budget: DailyBudget,
-        clock: Clock,
-    ) -> None:
-        """`in_hand` holds the jobs on which the model is at work."""
-        self.settings = is_wanted = bool(config.on_needs_you)
-        self.is_on = is_wanted and not config.filing.dry_run
-        self._account = account
-        self._store = store
-        self._facts = store.facts(_Facts)
-        self._in_hand = in_hand
-        self._budget = budget
-        self._clock = clock
-        self._started = clock.now()
+    config: Config
+    account: str
+    store: Store
+    scanner: Scanner
+    in_hand: Collection[int]
+    budget: DailyBudget
+    clock: Clock
+
+    def __post_init__(self) -> None:
+        self.settings = is_wanted = bool(self.config.on_needs_you)
+        self.is_on = is_wanted and not self.config.filing.dry_run
+        self._facts = self.store.facts(_Facts)
+        self._started = self.clock.now()
         if self.is_on:
-            scanner.listeners.append(self._note_arrivals)
+            self.scanner.listeners.append(self._note_arrivals)
 
     async def reset(self) -> None:
         self._facts.forget()
 
     def _note_arrivals(self, stubs: list[Stub]) -> None:
-        since = (self._store.scan.first_run or 0) - _RECENT_SECONDS
+        since = (self.store.scan.first_run or 0) - _RECENT_SECONDS
         new = {stub.ref for stub in stubs if not stub.seen and stub.arrived >= since}
-        about = self._store.jobs.about(stub.fingerprint for stub in stubs).values()
+        about = self.store.jobs.about(stub.fingerprint for stub in stubs).values()
         self._facts.undecided += sorted(job.id for jobs in about for job in jobs if job.ref in new)
 
     def due_in(self) -> float:
@@ -73,12 +70,12 @@ class NeedsYou(Chore):
 
     async def step(self) -> None:
         facts = self._facts
-        with self._store.transaction():
+        with self.store.transaction():
             ripe = {job.id for job, left in self._patience_left().items() if not left}
-            known = {job.id for job in self._store.jobs.by_id(facts.undecided[:_BATCH])} - ripe
+            known = {job.id for job in self.store.jobs.by_id(facts.undecided[:_BATCH])} - ripe
             facts.undecided = [*sorted(known), *facts.undecided[_BATCH:]]
-            unread = self._store.inbox.unread()
-            jobs = self._store.jobs.by_id({*facts.untold, *ripe})
+            unread = self.store.inbox.unread()
+            jobs = self.store.jobs.by_id({*facts.untold, *ripe})
             jobs = [job for job in jobs if _stays(job) and job.uid in unread and not job.forgery]
             facts.untold = [job.id for job in jobs]
             if not self._next_call_in():
@@ -86,14 +83,14 @@ class NeedsYou(Chore):
 
     def _patience_left(self) -> dict[Job, float]:
         """For how long each mail may yet be filed before the user is told of it."""
-        ids, now = self._facts.undecided[:_BATCH], self._clock.now()
-        jobs = self._store.jobs.by_id(ids) if ids else []
-        is_spent = any(job.waits_for == Wait.MODEL for job in jobs) and not self._budget.left()
+        ids, now = self._facts.undecided[:_BATCH], self.clock.now()
+        jobs = self.store.jobs.by_id(ids) if ids else []
+        is_spent = any(job.waits_for == Wait.MODEL for job in jobs) and not self.budget.left()
 
         def left(job: Job) -> float:
             if job.state not in UNDER_WAY or job.waits_for == Wait.PAUSE:
                 return 0.0
-            if not self._in_hand and (job.waits_for or job.remark):
+            if not self.in_hand and (job.waits_for or job.remark):
                 is_hopeless = is_spent and job.waits_for == Wait.MODEL
                 return 0.0 if is_hopeless else time_left(_HELD_SECONDS, job.created, now)
             return time_left(_SLOW_SECONDS, max(job.created, self._started), now)
@@ -101,7 +98,7 @@ class NeedsYou(Chore):
         return {job: left(job) for job in jobs}
 
     def _recent_calls(self) -> list[float]:
-        now = self._clock.now()
+        now = self.clock.now()
         return [call for call in self._facts.calls if time_left(_WINDOW_SECONDS, call, now)]
 
     def _next_call_in(self) -> float:
@@ -110,18 +107,18 @@ class NeedsYou(Chore):
             return math.inf
         calls = self._recent_calls()
         if len(calls) >= MOST_CALLS:
-            return time_left(_WINDOW_SECONDS, calls[0], self._clock.now())
+            return time_left(_WINDOW_SECONDS, calls[0], self.clock.now())
         if calls and len(calls) + untold >= MOST_CALLS and self._facts.undecided:
-            return time_left(_HELD_SECONDS, calls[-1], self._clock.now())
+            return time_left(_HELD_SECONDS, calls[-1], self.clock.now())
         return 0.0
 
     def _call_for(self, jobs: list[Job]) -> None:
         calls = self._recent_calls()
         more = len(jobs) - 1 if len(calls) + len(jobs) > MOST_CALLS else 0
-        lines = [log_line(self._account, job) | {"more": more} for job in jobs[more:]]
+        lines = [log_line(self.account, job) | {"more": more} for job in jobs[more:]]
         stdins = [f"{json.dumps(line)}\n".encode() for line in lines]
-        self._store.hook_events.add(self.name, stdins, in_bulk=False)
-        self._facts.calls, self._facts.untold = calls + [self._clock.now()] * len(lines), []
+        self.store.hook_events.add(self.name, stdins, in_bulk=False)
+        self._facts.calls, self._facts.untold = calls + [self.clock.now()] * len(lines), []
 
 
 def _stays(job: Job) -> bool:

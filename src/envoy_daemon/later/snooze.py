@@ -6,7 +6,7 @@ The jobs follow from what lies in the folders, so if the state is lost, each mai
 import math
 import time
 from collections.abc import Callable, Iterable
-from dataclasses import astuple
+from dataclasses import astuple, dataclass
 from datetime import date
 
 import structlog
@@ -59,53 +59,41 @@ class _Facts(Facts):
     arrivals = Fact[list[tuple[str, int, int]]]([])  # new mail in INBOX, which may be a reply
 
 
+@dataclass(eq=False)
 class Snooze(Chore):
     name = "snooze"
 
-    def __init__(
-        self,
-        config: Config,
-        mailbox: Mailbox,
-        store: Store,
-        scanner: Scanner,
-        survey: SurveySchedule,
-        conversations: Conversations,
-        notices: Notices,
-        clock: Clock,
-        is_private: Callable[[str], bool],
-        poll_seconds: float | None,
-    ) -> None:
-        self.is_on = bool(config.snooze.folder)
-        self.settings = (
-            config.snooze.model_dump(),
-            config.filing.dry_run,
-            time.tzname,
-            time.timezone,
+    config: Config
+    mailbox: Mailbox
+    store: Store
+    scanner: Scanner
+    survey: SurveySchedule
+    conversations: Conversations
+    notices: Notices
+    clock: Clock
+    is_private: Callable[[str], bool]
+    poll_seconds: float | None
+
+    def __post_init__(self) -> None:
+        snooze, self._dry_run = self.config.snooze, self.config.filing.dry_run
+        self.is_on = bool(snooze.folder)
+        self.settings = snooze.model_dump(), self._dry_run, time.tzname, time.timezone
+        self._folders = SnoozeFolders(
+            self.config, self.mailbox, self.store, self.survey, self.notices, self.clock
         )
-        self._folders = SnoozeFolders(config, mailbox, store, survey, notices, clock)
-        self._config = config.snooze
-        self._dry_run = config.filing.dry_run
-        self._mailbox = mailbox
-        self._store = store
-        self._facts = store.facts(_Facts)
-        self._survey = survey
-        self._conversations = conversations
-        self._notices = notices
-        self._clock = clock
-        self._is_private = is_private
-        self._poll_seconds = poll_seconds
+        self._facts = self.store.facts(_Facts)
         self._looked: float | None = None
-        self._changed = clock.now()  # when a look last found a change
+        self._changed = self.clock.now()  # when a look last found a change
         self._to_read: dict[str, tuple[FolderStatus, set[Ref], list[Ref]]] = {}  # all, and the rest
         if self.is_on and not self._dry_run:
-            scanner.listeners.append(self._note_arrivals)
+            self.scanner.listeners.append(self._note_arrivals)
 
     async def reset(self) -> None:
         """The time zone or `morning` may have changed since the mail was snoozed."""
         self._facts.settled = {}
-        self._store.waiting.set_timing(
+        self.store.waiting.set_timing(
             (job, Timing(self._condition(date.fromisoformat(job.wake_day)), job.observed))
-            for job in self._store.jobs.in_state(State.WAITING, kinds=[Kind.SNOOZE])
+            for job in self.store.jobs.in_state(State.WAITING, kinds=[Kind.SNOOZE])
             if job.wake_day and not self._dry_run
         )
 
@@ -116,24 +104,24 @@ class Snooze(Chore):
     def due_in(self) -> float:
         if self._looked is None or self._to_read:
             return 0.0
-        if not self._poll_seconds:
+        if not self.poll_seconds:
             return math.inf
         lengths = (named for named in self._folders.times.values() if isinstance(named, float))
         shortest = min(lengths, default=math.inf)
-        usual = min(self._poll_seconds, max(_SHORTEST_POLL_SECONDS, shortest / 2))
+        usual = min(self.poll_seconds, max(_SHORTEST_POLL_SECONDS, shortest / 2))
         # A drag must be seen on the day that it is made, or "Tomorrow" would be a day late.
         longest = min(shortest * _LATENESS, next_midnight(self._looked) - self._looked - usual)
         pause = pause_when_quiet(self._looked - self._changed, usual=usual, longest=longest)
-        return time_left(pause, self._looked, self._clock.now())
+        return time_left(pause, self._looked, self.clock.now())
 
     async def step(self) -> Refused | None:
         """What one folder refuses does not keep the mail of the others from coming back."""
-        is_behind, self._looked = bool(self._to_read), self._clock.now()
+        is_behind, self._looked = bool(self._to_read), self.clock.now()
         refusals = [] if is_behind else await self._look()
         for folder in list(self._to_read):
             status, here, refs = self._to_read.pop(folder)  # after a failure, a look starts over
             try:
-                mails = await next_headers(self._mailbox, self._store, refs)
+                mails = await next_headers(self.mailbox, self.store, refs)
                 self._snooze(mails, await self._sent_among(mails))
             except Throttled:
                 raise
@@ -154,10 +142,10 @@ class Snooze(Chore):
     async def _look(self) -> list[Refused]:
         refusals: list[Refused] = []
         statuses = await self._folders.look(refusals)
-        for folder in set(self._store.waiting.snooze_folders()) - self._folders.times.keys():
-            if not await self._mailbox.status([folder]):  # it may have been renamed before
+        for folder in set(self.store.waiting.snooze_folders()) - self._folders.times.keys():
+            if not await self.mailbox.status([folder]):  # it may have been renamed before
                 self._lose_unless_renamed(folder)
-        latest = self._clock.now() + _CLOCK_SET_BACK_SECONDS
+        latest = self.clock.now() + _CLOCK_SET_BACK_SECONDS
         settled = {
             name: status for name, (status, at) in self._facts.settled.items() if at < latest
         }
@@ -168,19 +156,19 @@ class Snooze(Chore):
 
     def _lose_unless_renamed(self, folder: str) -> None:
         """The survey tells a rename by its mail, and has the jobs follow it."""
-        known = self._store.folders.known().get(folder)
+        known = self.store.folders.known().get(folder)
         if not known or known.traced:
-            self._end(Step.LOSE, self._store.waiting.snoozed_in(folder, State.WAITING), _TAKEN_OUT)
+            self._end(Step.LOSE, self.store.waiting.snoozed_in(folder, State.WAITING), _TAKEN_OUT)
         elif known.exists:
-            self._survey.anew()
+            self.survey.anew()
 
     async def _compare(self, folder: str, status: FolderStatus) -> None:
-        self._changed = self._clock.now()
-        refs = (await self._mailbox.listing(folder)).refs(folder) if status.total else []
-        here, waiting = set(refs), self._store.waiting.snoozed_in(folder, *_SLEEPING)
+        self._changed = self.clock.now()
+        refs = (await self.mailbox.listing(folder)).refs(folder) if status.total else []
+        here, waiting = set(refs), self.store.waiting.snoozed_in(folder, *_SLEEPING)
         numbered = (job for job in waiting if job.ref.uidvalidity == status.uidvalidity)
         self._end(Step.LOSE, (job for job in numbered if job.ref not in here), _TAKEN_OUT)
-        latest = self._clock.now() + _CLOCK_SET_BACK_SECONDS
+        latest = self.clock.now() + _CLOCK_SET_BACK_SECONDS
         ahead = (job for job in waiting if job.created > latest)
         self._end(Step.CANCEL, ahead, "The clock was set back, so its snooze starts anew.")
         known = self._places_with_jobs(folder)
@@ -188,7 +176,7 @@ class Snooze(Chore):
 
     def _settle(self, folder: str, status: FolderStatus, here: set[Ref]) -> None:
         """All that can be read of the folder has been. After a restore, some jobs found no mail."""
-        waiting = self._store.waiting.snoozed_in(folder, *_SLEEPING)
+        waiting = self.store.waiting.snoozed_in(folder, *_SLEEPING)
         lost = (job for job in waiting if job.ref.uidvalidity != status.uidvalidity)
         self._end(Step.LOSE, lost, _TAKEN_OUT)
         if not (unread := here - self._places_with_jobs(folder)):
@@ -197,21 +185,21 @@ class Snooze(Chore):
                 for name, one in self._facts.settled.items()
                 if name in self._folders.times
             }
-            self._facts.settled = others | {folder: ([*astuple(status)], self._clock.now())}
-        for ref in filter(self._store.blame("survey failures").reason_to_give_up, unread):
-            self._notices.tell(
+            self._facts.settled = others | {folder: ([*astuple(status)], self.clock.now())}
+        for ref in filter(self.store.blame("survey failures").reason_to_give_up, unread):
+            self.notices.tell(
                 f"snoozed {ref}",
                 "A snoozed mail cannot come back",
                 f'The server cannot deliver a mail in "{text.line(folder)}"; move it by hand.',
             )
 
     def _end(self, step: Step, snoozed: Iterable[Snoozed], cause: str) -> None:
-        jobs = self._store.jobs
+        jobs = self.store.jobs
         jobs.take(step, jobs.by_id(job.id for job in snoozed), cause)
 
     def _places_with_jobs(self, folder: str) -> set[Ref]:
         states = (*OPEN, State.PARKED, *[State.PLANNED] * self._dry_run)
-        return {job.ref for job in self._store.waiting.snoozed_in(folder, *states)}
+        return {job.ref for job in self.store.waiting.snoozed_in(folder, *states)}
 
     # The mail
 
@@ -219,15 +207,15 @@ class Snooze(Chore):
         """A web client labels a whole conversation. These are the user's own, with their places."""
         stubs = [mail.stub for mail in mails if not is_to_self(mail.stub)]
         found: dict[Ref, Ref] = {}
-        for sent in self._conversations.sent_folders() if self._store.folders.are_labels else ():
-            found |= await copies_in(sent, stubs, self._mailbox)
+        for sent in self.conversations.sent_folders() if self.store.folders.are_labels else ():
+            found |= await copies_in(sent, stubs, self.mailbox)
         return found
 
     def _snooze(self, mails: list[Mail], sent: dict[Ref, Ref]) -> None:
-        store = self._store
+        store = self.store
         histories = as_surveyed(store, {mail.stub.fingerprint for mail in mails})
         with store.transaction():
-            self._conversations.note(mails)
+            self.conversations.note(mails)
             for mail in mails:
                 stub, ref, history = mail.stub, mail.stub.ref, histories[mail.stub.fingerprint]
                 here = (
@@ -242,13 +230,13 @@ class Snooze(Chore):
                 else:
                     self._add(mail, INBOX, *self._bound_for(history, stub.arrived))
                 homes = {place.ref.folder for place in history.sightings}
-                for home in filter(self._is_private, homes):
+                for home in filter(self.is_private, homes):
                     store.marks.add(home, marks_of(stub))
 
     def _add(self, mail: Mail, target: str, then_to: str | None, then_when: str | None) -> None:
         folder = mail.stub.ref.folder
         named = self._folders.times[folder] or 0.0
-        self._store.jobs.add_decided(
+        self.store.jobs.add_decided(
             mail,
             Kind.SNOOZE,
             State.PLANNED if self._dry_run else State.WAITING,
@@ -264,14 +252,14 @@ class Snooze(Chore):
         log.info("Would wake" if self._dry_run else "Snoozed", subject=mail.subject, folder=folder)
 
     def _condition(self, named: NamedTime) -> Condition:
-        moment = wake_moment(named, self._config, self._clock.now())
+        moment = wake_moment(named, self.config.snooze, self.clock.now())
         return Condition.at(moment) | Condition.once(Event.REPLIED)
 
     def _bound_for(self, history: History, arrived: float) -> tuple[str | None, str | None]:
         """Where the mail last lay or was to go, and when, unless the user wants it in INBOX."""
         if arrived in history.pins:
             return None, None
-        known = self._store.folders.known()
+        known = self.store.folders.known()
         places = (place for place in history.sightings if place.ref.folder != INBOX)
         homes = (known.get(place.ref.folder) for place in places)
         # A snooze folder that has been renamed looks like any other, but is no home.
@@ -292,19 +280,19 @@ class Snooze(Chore):
         self._facts.arrivals = [*self._facts.arrivals, *new][-MAILS_PER_FOLDER:]
 
     async def _wake_the_replied(self) -> None:
-        store = self._store
+        store = self.store
         if not (arrivals := {key: Ref(INBOX, *place) for key, *place in self._facts.arrivals}):
             return
         if store.waiting.snooze_folders():
             known = {mail.fingerprint for mail in store.mails.known(arrivals)}
             unknown = [ref for key, ref in arrivals.items() if key not in known]
             while unknown:  # as when the user has read it first, or the budget holds it up
-                await self._conversations.read_next(unknown)
-            replies = self._conversations.replies_among(arrivals)
+                await self.conversations.read_next(unknown)
+            replies = self.conversations.replies_among(arrivals)
             ids = {key for reply in replies for key in reply.references}
             ids.update(key for mail in store.mails.before(ids) for key in mail.references)
             with store.transaction():
                 jobs = store.waiting.snoozed_among(ids) if ids else []
-                store.waiting.observe(jobs, replied_at=self._clock.now())
+                store.waiting.observe(jobs, replied_at=self.clock.now())
                 store.jobs.give_reason(jobs, "You snoozed it, and a reply has come.")
         self._facts.arrivals = []

@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Callable
+from dataclasses import dataclass
 
 from envoy_daemon.config import FilingConfig
 from envoy_daemon.core.folder_names import find_folder
@@ -24,77 +25,71 @@ class _Facts(Facts):
     leaders = Fact[list[int]]([])
 
 
+@dataclass(eq=False)
 class Stages(Chore):
     """A leader is a job that has filed a mail into a stage. Its conversation has yet to follow."""
 
     name = "stages"
 
-    def __init__(
-        self,
-        config: FilingConfig,
-        mailbox: Mailbox,
-        store: Store,
-        survey: SurveySchedule,
-        conversations: Conversations,
-        is_private: Callable[[str], bool],
-    ) -> None:
-        self.is_on = bool(config.stages)
-        self.settings = self._stages = config.stages
-        self._dry_run = config.dry_run
-        self._mailbox = mailbox
-        self._store = store
-        self._facts = store.facts(_Facts)
-        self._survey = survey
-        self._conversations = conversations
-        self._is_private = is_private
+    config: FilingConfig
+    mailbox: Mailbox
+    store: Store
+    survey: SurveySchedule
+    conversations: Conversations
+    is_private: Callable[[str], bool]
+
+    def __post_init__(self) -> None:
+        self.is_on = bool(self.config.stages)
+        self.settings = self.config.stages
+        self._facts = self.store.facts(_Facts)
         self._has_news = True
         self._leaders: list[int] = []  # those that the survey has been asked for
         self._to_read: list[Ref] | None = None  # mail whose references are yet to be fetched
         if self.is_on:
-            store.jobs.listeners.append(self._note_leaders)
+            self.store.jobs.listeners.append(self._note_leaders)
 
     async def reset(self) -> None:
         """Lessons depend on the stages, so their mail is learnt again."""
-        store = self._store
+        store = self.store
         with store.transaction():
-            for folder in store.folders.all_meant_by([*store.survey.stages, *self._stages]):
+            for folder in store.folders.all_meant_by([*store.survey.stages, *self.config.stages]):
                 mails = store.sightings.in_folder(folder)
                 store.sightings.unsettle(mail.fingerprint for mail in mails)
-            store.survey.stages = self._stages
+            store.survey.stages = self.config.stages
             if not self.is_on:
                 self._facts.forget()
 
     def due_in(self) -> float:
         # Where the mail lies must be known, also after the last moves between stages.
-        is_due = (self._has_news or self._leaders) and self._survey.is_current
-        return 0.0 if is_due and not self._store.jobs.any_under_way([Kind.STAGES]) else math.inf
+        is_due = (self._has_news or self._leaders) and self.survey.is_current
+        return 0.0 if is_due and not self.store.jobs.any_under_way([Kind.STAGES]) else math.inf
 
     async def step(self) -> None:
-        store, stages = self._store, self._store.folders.all_meant_by(self._stages)
+        store, stages = self.store, self.store.folders.all_meant_by(self.config.stages)
         if not self._leaders:
             pending = store.jobs.by_id(self._facts.leaders)
             # A dry run leaves the leaders of a real run to the next real run.
-            mine = (job for job in pending if job.state is State.PLANNED or not self._dry_run)
+            mine = (job for job in pending if job.state is State.PLANNED or not self.config.dry_run)
             self._leaders, self._has_news, self._to_read = [job.id for job in mine], False, None
             if self._leaders:
-                self._survey.look_at(stages)
+                self.survey.look_at(stages)
             return
         if self._to_read is None:
             self._to_read = store.mails.unknown_in(stages)
         if self._to_read:
-            await self._conversations.read_next(self._to_read)
+            await self.conversations.read_next(self._to_read)
         if not self._to_read:
             moves = self._moves(stages)
-            mails = await read_anywhere(self._mailbox, list(moves), limit=0)
+            mails = await read_anywhere(self.mailbox, list(moves), limit=0)
             with store.transaction():
                 self._store_jobs(moves, mails)
                 self._facts.leaders = sorted(set(self._facts.leaders).difference(self._leaders))
             self._leaders = []
 
     def _note_leaders(self, step: Step, jobs: list[Job]) -> None:
-        if step is not (Step.PLAN if self._dry_run else Step.FILE):
+        if step is not (Step.PLAN if self.config.dry_run else Step.FILE):
             return
-        stages = [*self._stages, *self._store.folders.all_meant_by(self._stages)]
+        stages = [*self.config.stages, *self.store.folders.all_meant_by(self.config.stages)]
         filings = (job for job in jobs if job.kind in FILINGS)
         if ids := [job.id for job in filings if find_folder(job.folder or "", stages)]:
             self._facts.leaders += ids
@@ -102,13 +97,15 @@ class Stages(Chore):
 
     def _moves(self, stages: list[str]) -> dict[Ref, Job]:
         """The places of the mail that is to follow, each with the job that it follows."""
-        store, state = self._store, State.PLANNED if self._dry_run else State.FILED
+        store, state = self.store, State.PLANNED if self.config.dry_run else State.FILED
         jobs = (job for job in store.jobs.by_id(self._leaders) if job.state is state)
         leaders = {job.filed_at or job.ref: job for job in jobs}
         present = [mail for folder in stages for mail in store.sightings.in_folder(folder)]
         places = {mail.ref: (mail.fingerprint, mail.arrived) for mail in present}
         places |= {
-            job.ref: (job.fingerprint, job.arrived) for job in leaders.values() if self._dry_run
+            job.ref: (job.fingerprint, job.arrived)
+            for job in leaders.values()
+            if self.config.dry_run
         }
         fingerprints = {fingerprint for fingerprint, _ in places.values()}
         known = {mail.fingerprint: mail for mail in store.mails.known(fingerprints)}
@@ -140,7 +137,7 @@ class Stages(Chore):
         taken = {
             job.ref
             for job in jobs
-            if job.state in OPEN or (self._dry_run and job.follows == head.id)
+            if job.state in OPEN or (self.config.dry_run and job.follows == head.id)
         }
         return {
             ref: head
@@ -148,18 +145,20 @@ class Stages(Chore):
             # If the newest mail was filed earlier, only the leaders move. The user may have
             # moved the others since.
             if places[last] in leaders or ref in leaders
-            if ref.folder != stage and ref not in taken and not (self._dry_run and ref in leaders)
-            if self._is_private(stage) or not self._is_private(ref.folder)
+            if ref.folder != stage
+            and ref not in taken
+            and not (self.config.dry_run and ref in leaders)
+            if self.is_private(stage) or not self.is_private(ref.folder)
         }
 
     def _store_jobs(self, moves: dict[Ref, Job], mails: list[Mail]) -> None:
-        jobs = self._store.jobs
+        jobs = self.store.jobs
         heads = jobs.by_id({head.id for head in moves.values()})
         # `undo` may have come meanwhile.
         undoing = {job.undoes for job in jobs.in_state(*OPEN, kinds=[Kind.UNDO])}
         standing = {head.id for head in heads if head.state is not State.UNDONE} - undoing
         fingerprints = {mail.stub.fingerprint for mail in mails}
-        histories = as_surveyed(self._store, fingerprints | {head.fingerprint for head in heads})
+        histories = as_surveyed(self.store, fingerprints | {head.fingerprint for head in heads})
         for mail in mails:
             stub, head = mail.stub, moves[mail.stub.ref]
             is_held = _was_dragged_after(mail, head, histories) or stub.flagged or stub.deleted
@@ -167,7 +166,7 @@ class Stages(Chore):
                 jobs.add_decided(
                     mail,
                     Kind.STAGES,
-                    State.PLANNED if self._dry_run else State.DECIDED,
+                    State.PLANNED if self.config.dry_run else State.DECIDED,
                     folder=head.folder,
                     reason=f'It follows "{head.subject}", a later mail of its conversation.',
                     follows=head.id,

@@ -1,6 +1,7 @@
 """Follow what the user does with waiting mail, and release all mail whose time has come."""
 
 import math
+from dataclasses import dataclass
 from typing import Literal
 
 from envoy_daemon.config import FilingConfig
@@ -23,37 +24,31 @@ from envoy_daemon.store.transitions import Step
 _SENT_SECONDS = 15  # between looks at Sent while mail waits for an answer
 
 
+@dataclass(eq=False)
 class Waiting(Chore):
     name = "waiting"
     patience = 3.0
 
-    def __init__(
-        self,
-        config: FilingConfig,
-        mailbox: Mailbox,
-        store: Store,
-        survey: SurveySchedule,
-        conversations: Conversations,
-        clock: Clock,
-    ) -> None:
-        self.is_on = not config.dry_run
-        self.settings = config.when, config.grace, config.dry_run
-        self._config = config
-        self._mailbox = mailbox
-        self._store = store
-        self._survey = survey
-        self._conversations = conversations
-        self._clock = clock
-        self._server_time = ServerTime(store, clock)
+    config: FilingConfig
+    mailbox: Mailbox
+    store: Store
+    survey: SurveySchedule
+    conversations: Conversations
+    clock: Clock
+
+    def __post_init__(self) -> None:
+        self.is_on = not self.config.dry_run
+        self.settings = self.config.when, self.config.grace, self.config.dry_run
+        self._server_time = ServerTime(self.store, self.clock)
         self._has_changed = True
         self._wants_answers = False
         self._in_doubt: list[int] = []  # the jobs that are due only if the clock is right
-        store.jobs.listeners.append(self._note_step)
-        conversations.on_sent.append(self._note_answers)
-        conversations.pauses.append(lambda: _SENT_SECONDS if self._wants_answers else math.inf)
+        self.store.jobs.listeners.append(self._note_step)
+        self.conversations.on_sent.append(self._note_answers)
+        self.conversations.pauses.append(lambda: _SENT_SECONDS if self._wants_answers else math.inf)
 
     async def reset(self) -> None:
-        config, store = self._config, self._store
+        config, store = self.config, self.store
         if config.dry_run:
             return
         floor = ONCE_READ if config.when == "read" else NOW
@@ -73,8 +68,8 @@ class Waiting(Chore):
         self._has_changed = True
 
     def due_in(self) -> float:
-        due = 0.0 if self._has_changed else self._store.waiting.next_due(but=self._in_doubt)
-        return math.inf if due is None else max(0.0, due - self._clock.now())
+        due = 0.0 if self._has_changed else self.store.waiting.next_due(but=self._in_doubt)
+        return math.inf if due is None else max(0.0, due - self.clock.now())
 
     async def step(self) -> None:
         if self._has_changed:
@@ -84,16 +79,16 @@ class Waiting(Chore):
             except BaseException:
                 self._has_changed = True
                 raise
-        jobs, due = self._store.jobs, self._due()
+        jobs, due = self.store.jobs, self._due()
         # New mail is checked against the latest corrections. Other mail moves as it was to.
         if checked := jobs.take(Step.CHECK_AGAIN, (job for job in due if job.kind is Kind.NEW)):
             jobs.put_last(checked)
-            self._survey.before_new_mail()
+            self.survey.before_new_mail()
         jobs.take(Step.RELEASE, (job for job in due if job.kind is not Kind.NEW))
 
     def _due(self) -> list[Job]:
         """A clock that is ahead does no harm to mail that comes back into sight."""
-        now, due = self._clock.now(), self._store.waiting.due()
+        now, due = self.clock.now(), self.store.waiting.due()
         dates = {
             job: date
             for job in due
@@ -109,13 +104,13 @@ class Waiting(Chore):
 
     def _note_answers(self, sent: list[Mail]) -> None:
         if any(mail.references for mail in sent):
-            waiting = self._store.waiting
-            answered = filter(self._conversations.is_answered, waiting.wanting_answers())
-            waiting.observe(answered, answered_at=self._clock.now())
+            waiting = self.store.waiting
+            answered = filter(self.conversations.is_answered, waiting.wanting_answers())
+            waiting.observe(answered, answered_at=self.clock.now())
 
     async def _follow_the_user(self) -> None:
         """Only the mail that seems to have been read, answered, flagged or taken is fetched."""
-        store, now = self._store, self._clock.now()
+        store, now = self.store, self.clock.now()
         uidvalidity = scanned.uidvalidity if (scanned := store.scan.scanned) else 0
         seen = store.waiting.last_seen(uidvalidity)
         changed = seen.no_longer_unread | await self._among(seen.flagged, "UNFLAGGED")
@@ -124,7 +119,7 @@ class Waiting(Chore):
             changed |= seen.read - (await self._among(seen.read, "ALL") - store.inbox.unread())
         jobs = [job for job in store.waiting.at(changed) if job.uidvalidity == uidvalidity]
         stale = [job for job in store.waiting.at(seen.stale) if job.uidvalidity != uidvalidity]
-        jobs += await relocate_or_lose(stale, self._mailbox, store) if stale else []
+        jobs += await relocate_or_lose(stale, self.mailbox, store) if stale else []
         if jobs:
             await self._look_at(jobs)
         self._wants_answers = bool(seen.wants_answer or stale)
@@ -137,14 +132,14 @@ class Waiting(Chore):
     async def _among(
         self, uids: set[int], state: Literal["ANSWERED", "UNFLAGGED", "ALL"]
     ) -> set[int]:
-        return uids and uids & await self._mailbox.may_be(INBOX, min(uids), max(uids), state)
+        return uids and uids & await self.mailbox.may_be(INBOX, min(uids), max(uids), state)
 
     async def _look_at(self, jobs: list[Job]) -> None:
         try:
-            stubs = await look_up(jobs, self._mailbox)
+            stubs = await look_up(jobs, self.mailbox)
         except Renumbered:
             return  # the next scan will see it
         found = {job: stub for job in jobs if (stub := stubs.get(job.ref)) and not stub.deleted}
-        with self._store.transaction():
-            self._store.jobs.take(Step.LOSE, (job for job in jobs if job not in found), MOVED_AWAY)
-            self._store.waiting.note(found.items())
+        with self.store.transaction():
+            self.store.jobs.take(Step.LOSE, (job for job in jobs if job not in found), MOVED_AWAY)
+            self.store.waiting.note(found.items())

@@ -1,5 +1,7 @@
 """What becomes of snoozed mail once it is back, even if snooze has been turned off since."""
 
+from dataclasses import dataclass
+
 from envoy_daemon.config import FilingConfig
 from envoy_daemon.core.clock import local_day
 from envoy_daemon.core.condition import NOW, ONCE_READ, Condition, Observed
@@ -17,15 +19,15 @@ from envoy_daemon.store.kinds import Kind
 from envoy_daemon.store.transitions import Step
 
 
+@dataclass(eq=False)
 class WokenMail(Decider):
-    def __init__(
-        self, config: FilingConfig, store: Store, conversations: Conversations, clock: Clock
-    ) -> None:
-        self._filing = config
-        self._store = store
-        self._conversations = conversations
-        self._clock = clock
-        store.jobs.listeners.extend([self._send_on, self._stand_in_for_sent])
+    config: FilingConfig
+    store: Store
+    conversations: Conversations
+    clock: Clock
+
+    def __post_init__(self) -> None:
+        self.store.jobs.listeners.extend([self._send_on, self._stand_in_for_sent])
 
     def decide(self, case: Case, policy: Policy) -> Decision | None:
         """It is not decided a second time, so it stays if its folder will no longer do."""
@@ -36,16 +38,16 @@ class WokenMail(Decider):
 
     def _send_on(self, step: Step, jobs: list[Job]) -> None:
         """Woken mail goes on once it is read, and once what it had waited for has come."""
-        if step is not Step.FILE or not can_wait(self._filing.when):
+        if step is not Step.FILE or not can_wait(self.config.when):
             return
         for job in jobs:
             if job.then_to and job.filed_at and not self._is_on_its_way(job):
                 condition = (Condition.of(job.then_when) if job.then_when else NOW) & ONCE_READ
-                condition = condition.with_grace(parse_duration(self._filing.grace))
-                is_answered = self._conversations.is_answered(job)
-                observed = Observed(answered_at=self._clock.now() if is_answered else None)
+                condition = condition.with_grace(parse_duration(self.config.grace))
+                is_answered = self.conversations.is_answered(job)
+                observed = Observed(answered_at=self.clock.now() if is_answered else None)
                 stub = Stub(job.filed_at, job.fingerprint, job.message_id, job.arrived, size=0)
-                self._store.jobs.add_decided(
+                self.store.jobs.add_decided(
                     Mail(stub, sender=job.sender, subject=job.subject),
                     Kind.NEW,
                     State.WAITING,
@@ -58,12 +60,12 @@ class WokenMail(Decider):
 
     def _is_on_its_way(self, woken: Job) -> bool:
         """As when the user gave it the snooze label, and yet left it in INBOX."""
-        jobs = self._store.jobs.about([woken.fingerprint])[woken.fingerprint]
+        jobs = self.store.jobs.about([woken.fingerprint])[woken.fingerprint]
         return any(job.ref == woken.filed_at and job.state in OPEN for job in jobs)
 
     def _stand_in_for_sent(self, step: Step, jobs: list[Job]) -> None:
         """If a conversation holds only the user's own mail, nothing else would come back."""
-        store, now = self._store, self._clock.now()
+        store, now = self.store, self.clock.now()
         for job in jobs if step is Step.FILE else ():
             if job.kind is not Kind.SNOOZE or job.folder == INBOX or job.replied_at:
                 continue

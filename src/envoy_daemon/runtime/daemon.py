@@ -3,6 +3,7 @@
 import asyncio
 from collections import deque
 from collections.abc import Callable
+from dataclasses import dataclass
 from typing import NoReturn
 
 import structlog
@@ -33,28 +34,22 @@ _STEADY_SECONDS = 30  # a connection that lasts this long ends the back-off
 _SHORTEST_WAIT = 0.01
 
 
+@dataclass(eq=False)
 class Daemon:
-    def __init__(
-        self,
-        account: AccountConfig,
-        shared: Shared,
-        pipeline: Pipeline,
-        health: Health,
-        expect: Callable[[float], None],
-        untold: deque[tuple[str, str]],
-    ) -> None:
-        """`expect` is told, at each step, within how many seconds the next one is due.
+    """`expect` is told, at each step, within how many seconds the next one is due.
 
-        Any thread may add a notice's subject and message to `untold`.
-        """
-        self._account = account
-        self._shared = shared
-        self._clock = shared.clock
-        self._pipeline = pipeline
-        self._health = health
-        self._expect = expect
-        self._untold = untold
-        self._keep_alive = KeepAlive(shared.clock)
+    Any thread may add a notice's subject and message to `untold`.
+    """
+
+    account: AccountConfig
+    shared: Shared
+    pipeline: Pipeline
+    health: Health
+    expect: Callable[[float], None]
+    untold: deque[tuple[str, str]]
+
+    def __post_init__(self) -> None:
+        self._keep_alive = KeepAlive(self.shared.clock)
         self._hastened = True
         self._online_since: float | None = None
         self._resting = asyncio.Event()  # it is waiting, for mail or to reconnect
@@ -66,10 +61,10 @@ class Daemon:
         Any thread may call it.
         """
         self._hastened = True
-        self._pipeline.wakeup.set()
+        self.pipeline.wakeup.set()
 
     async def run(self) -> NoReturn:
-        store, failures = self._pipeline.store, 0
+        store, failures = self.pipeline.store, 0
         while True:
             findings = store.findings
             try:
@@ -78,28 +73,28 @@ class Daemon:
                 since, self._online_since = self._online_since, None
                 if since and self._keep_alive.explains(error):
                     continue
-                if since and abs(self._clock.now() - since) > _STEADY_SECONDS:
+                if since and abs(self.shared.clock.now() - since) > _STEADY_SECONDS:
                     failures = 0
                 # Narrowing down a mail that breaks the link takes several connections.
                 if not failures or store.findings == findings or isinstance(error, Throttled):
                     failures += 1
                 store.troubles.report("server", error)
-                await self._pipeline.mailbox.close()
+                await self.pipeline.mailbox.close()
                 self._tell()
-                await self._pipeline.notices.tell_of_troubles()
+                await self.pipeline.notices.tell_of_troubles()
                 wrong = isinstance(error, ConfigError) and not isinstance(error, SecretLocked)
                 if wrong and not self.has_connected:
                     raise
-                self._expect(wait := _wait_after(error, failures))
+                self.expect(wait := _wait_after(error, failures))
                 self._resting.set()
-                await self._clock.sleep(wait)
+                await self.shared.clock.sleep(wait)
 
     async def finish_decisions(self) -> None:
-        await self._pipeline.workers.close()
+        await self.pipeline.workers.close()
 
     async def wind_down(self) -> None:
         """Begin no further decision, and return once those in flight are stored and moved."""
-        pipeline = self._pipeline
+        pipeline = self.pipeline
         await pipeline.workers.close()
         decided = pipeline.store.jobs.any_under_way(pipeline.kinds, [State.DECIDED, State.MOVING])
         if decided and self._online_since:
@@ -108,17 +103,17 @@ class Daemon:
             await self._resting.wait()
 
     async def _stay_connected(self) -> NoReturn:
-        pipeline = self._pipeline
-        self._expect(0)
+        pipeline = self.pipeline
+        self.expect(0)
         await pipeline.connect()
-        self.has_connected, self._online_since = True, self._clock.now()
-        log.info("Watching INBOX", host=self._account.host)
+        self.has_connected, self._online_since = True, self.shared.clock.now()
+        log.info("Watching INBOX", host=self.account.host)
         async with running(self._keep_watching()):
             while True:
                 self._step()
                 await pipeline.work_until_idle(self._step)
                 wait = min(pipeline.seconds_until_due(), self._seconds_until_keep_alive())
-                self._expect(wait := max(_SHORTEST_WAIT, wait))
+                self.expect(wait := max(_SHORTEST_WAIT, wait))
                 if not pipeline.wakeup.is_set:
                     self._resting.set()
                 await pipeline.wakeup.wait(wait)
@@ -127,27 +122,27 @@ class Daemon:
 
     def _seconds_until_keep_alive(self) -> float:
         """A scan keeps the working connection in use."""
-        now = self._clock.now()
-        return self._keep_alive.seconds() - abs(now - (self._health.last_check or now))
+        now = self.shared.clock.now()
+        return self._keep_alive.seconds() - abs(now - (self.health.last_check or now))
 
     def _step(self) -> None:
-        self._expect(0)
-        self._health.made_progress()
+        self.expect(0)
+        self.health.made_progress()
         self._tell()
         if self._hastened:
             self._hastened = False
-            self._shared.outage.end_hold()
-            self._pipeline.store.jobs.hasten()
-            self._pipeline.survey.now()
+            self.shared.outage.end_hold()
+            self.pipeline.store.jobs.hasten()
+            self.pipeline.survey.now()
 
     def _tell(self) -> None:
-        while self._untold:
-            subject, message = self._untold.popleft()
-            self._pipeline.notices.tell(f"{subject} {self._clock.now()}", subject, message)
+        while self.untold:
+            subject, message = self.untold.popleft()
+            self.pipeline.notices.tell(f"{subject} {self.shared.clock.now()}", subject, message)
 
     async def _keep_watching(self) -> NoReturn:
         """While the second connection cannot be had, the first one polls."""
-        account, config, clock = self._account, self._shared.config, self._clock
+        account, config, clock = self.account, self.shared.config, self.shared.clock
         credentials = auth.credentials_for(account, config.state_dir)
         watcher = ImapWatcher(
             account,
@@ -160,17 +155,17 @@ class Daemon:
         while True:
             began = clock.now()
             try:
-                await watcher.watch(self._pipeline.inbox_changed)
+                await watcher.watch(self.pipeline.inbox_changed)
             except EnvoyError as error:
                 if self._keep_alive.explains(error):
-                    self._pipeline.inbox_changed()
+                    self.pipeline.inbox_changed()
                     continue
                 failures = 1 if abs(clock.now() - began) > _STEADY_SECONDS else failures + 1
                 report = log.warning if failures == 2 else log.debug
                 report("Polling until INBOX can be watched again", cause=str(error))
                 left = _wait_after(error, failures)
                 while left > 0:
-                    self._pipeline.inbox_changed()
+                    self.pipeline.inbox_changed()
                     await clock.sleep(min(left, account.poll_seconds))
                     left -= account.poll_seconds
 

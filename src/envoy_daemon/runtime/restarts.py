@@ -5,6 +5,7 @@ import time
 from collections import deque
 from collections.abc import Callable
 from contextlib import suppress
+from dataclasses import dataclass
 
 import structlog
 
@@ -24,17 +25,17 @@ _SLACK_SECONDS = 600  # for one step, each of whose commands has its own deadlin
 _GRACE_SECONDS = 5  # at a stop, for decisions that have been paid for
 
 
+@dataclass(eq=False)
 class Restarter:
     """`run` has a thread of its own. The supervisor uses the rest from another."""
 
-    def __init__(
-        self, account: AccountConfig, shared: Shared, on_failed_start: Callable[[], object]
-    ) -> None:
-        self._account = account
-        self._shared = shared
-        self._on_failed_start = on_failed_start
-        self._stop = Wakeup(shared.clock)
-        self._retire = Wakeup(shared.clock)
+    account: AccountConfig
+    shared: Shared
+    on_failed_start: Callable[[], object]
+
+    def __post_init__(self) -> None:
+        self._stop = Wakeup(self.shared.clock)
+        self._retire = Wakeup(self.shared.clock)
         self._is_retiring = False
         self._untold: deque[tuple[str, str]] = deque()
         self._daemon: Daemon | None = None
@@ -67,11 +68,11 @@ class Restarter:
     async def run(self) -> None:
         if self._is_retiring or self._stop.is_set:
             return  # it was stopped while it waited for the account's previous run to end
-        structlog.contextvars.bind_contextvars(account=self._account.name)
-        if self._shared.config.filing.dry_run:
+        structlog.contextvars.bind_contextvars(account=self.account.name)
+        if self.shared.config.filing.dry_run:
             log.info("This is a dry run, which moves no mail; `envoyd go-live` ends it")
         async with (
-            self._shared.hooks.running(self._account.name, daemon=True),
+            self.shared.hooks.running(self.account.name, daemon=True),
             running(self._run_and_restart(), self._stop_when_retired()),
         ):
             try:
@@ -90,7 +91,7 @@ class Restarter:
         self.stop()
 
     async def _run_and_restart(self) -> None:
-        clock, failures = self._shared.clock, 0
+        clock, failures = self.shared.clock, 0
         while True:
             began = clock.now()
             try:
@@ -108,17 +109,17 @@ class Restarter:
             await clock.sleep(wait)
 
     async def _hold_and_run(self) -> None:
-        lock = Lock(self._shared.config.state_dir, self._account.name)
+        lock = Lock(self.shared.config.state_dir, self.account.name)
         waited = 0
         while not lock.acquire():
             if (waited := waited + 1) == 2:
                 log.info("Waiting for another envoyd to let go of this account")
             self._expect(1)
-            await self._shared.clock.sleep(0.5)
+            await self.shared.clock.sleep(0.5)
         try:
-            async with pipeline_for(self._account, self._shared) as (pipeline, health):
+            async with pipeline_for(self.account, self.shared) as (pipeline, health):
                 self._daemon = Daemon(
-                    self._account, self._shared, pipeline, health, self._expect, self._untold
+                    self.account, self.shared, pipeline, health, self._expect, self._untold
                 )
                 self.start_error = None
                 await self._daemon.run()
@@ -131,7 +132,7 @@ class Restarter:
         log.error(str(error))
         if not self._has_connected:
             self.start_error = error
-            self._on_failed_start()
+            self.on_failed_start()
 
     def _expect(self, seconds: float) -> None:
         self._due = time.monotonic() + seconds + _SLACK_SECONDS

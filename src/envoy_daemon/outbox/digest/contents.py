@@ -11,8 +11,8 @@ from envoy_daemon.core.clock import local_day
 from envoy_daemon.core.condition import Event
 from envoy_daemon.core.errors import CommandRefused, Throttled
 from envoy_daemon.core.ports import Mailbox
-from envoy_daemon.core.values import INBOX, Evidence, Mail, Ref
-from envoy_daemon.outbox.digest.learnt import Learnt, learnt_since
+from envoy_daemon.core.values import INBOX, Evidence, Mail, Precedent, Ref
+from envoy_daemon.core.when import When, is_to_be_read_first, is_to_stay
 from envoy_daemon.precedent.consult import Precedents
 from envoy_daemon.store import Store
 from envoy_daemon.store.corrections import Drag
@@ -44,6 +44,11 @@ class Some(Generic[T]):
 
 def some(items: Sequence[T], most: int = MOST_LISTED) -> Some[T]:
     return Some(tuple(items[:most]), len(items))
+
+
+class Learnt(NamedTuple):
+    drag: Drag
+    lesson: str
 
 
 class Spend(NamedTuple):
@@ -149,7 +154,7 @@ def gather(
         read=some([job for job in live if job.filed_at not in server.unread]),
         stale=some(stale),
         doubtful=some(_doubtful([*unsure, *news], folders)),
-        learnt=Some(*learnt_since(since, MOST_LISTED, config.filing.when, store, precedents)),
+        learnt=_learnt_since(since, config.filing.when, store, precedents),
         new_folders=some(sorted(created & {job.folder for job in news})),
         troubles=some([*_troubles(store, since), *server.troubles]),
         spend_usd=sum(store.spend.on(day, account) for day in days),
@@ -209,6 +214,31 @@ def _rivals(other: Evidence, job: Job, folders: Collection[str]) -> bool:
     """Where little has been filed, precedent leans to INBOX or to the few folders for any mail."""
     is_another = other.folder in folders and other.folder not in (job.folder, INBOX)
     return is_another and other.from_sender > 0 and other.probability >= _DOUBT
+
+
+def _learnt_since(since: float, when: When, store: Store, precedents: Precedents) -> Some[Learnt]:
+    """The latest first. Like drags of one sender's mail are one."""
+    alike: dict[tuple[str, str, str], Drag] = {}
+    for drag in store.corrections.drags_since(since):
+        alike.setdefault((drag.sender, drag.folder, drag.instead_of), drag)
+    drags = list(alike.values())[:MOST_LISTED]
+    # How far a drag reaches shows in what precedent now says of one more such mail.
+    said = precedents.consult_sightings({drag.sighting: drag.arrived for drag in drags})
+    lessons = (_lesson(drag, said.get(drag.sighting, Precedent()), when) for drag in drags)
+    return Some(tuple(map(Learnt, drags, lessons)), len(alike))
+
+
+def _lesson(drag: Drag, precedent: Precedent, when: When) -> str:
+    if drag.folder != INBOX:
+        if drag.instead_of in precedent.ruled_out:
+            return f"Such mail belongs in {drag.folder}, and no longer goes to {drag.instead_of}."
+        return f"Such mail belongs in {drag.folder} rather than {drag.instead_of}."
+    what = "Mail of this conversation" if precedent.put_back_in_conversation else "Such mail"
+    if is_to_stay(precedent, when):
+        return f"{what} now stays in INBOX."
+    if is_to_be_read_first(precedent, when):
+        return f"{what} now waits in INBOX until you have read it."
+    return "This mail stays in INBOX. If you put back more like it, so will all such mail."
 
 
 def _troubles(store: Store, since: float) -> list[str]:

@@ -8,8 +8,7 @@ from envoy_daemon.core import text
 from envoy_daemon.core.clock import local_time, start_of
 from envoy_daemon.core.secrets import masked, masked_subject
 from envoy_daemon.core.values import Evidence, Mail
-from envoy_daemon.outbox.digest.contents import MOST_LISTED, Digest, Some, arrival_of
-from envoy_daemon.outbox.digest.learnt import Learnt
+from envoy_daemon.outbox.digest.contents import MOST_LISTED, Digest, Learnt, Some, arrival_of
 from envoy_daemon.outbox.reminder import listed
 from envoy_daemon.store.follow_ups import FollowUp
 from envoy_daemon.store.job import Job, State
