@@ -147,6 +147,11 @@ def test_the_text_tells_that_a_number_in_the_subject_is_a_code():
     assert masked_subject(mail("482913 - Acme", "It has shipped.")) == "482913 - Acme"
 
 
+@pytest.mark.parametrize("told", ["Your code is 482 913", "Code: G-482913"])
+def test_a_subject_loses_a_code_that_only_the_end_of_the_text_names(told):
+    assert masked_subject(mail("Acme 482913", FILLER * 9 + told)) == f"Acme {CODE}"
+
+
 def test_invisible_characters_hide_no_code_from_the_mask():
     assert masked("Your code is 4\u200b8\u200b2\u200c913") == f"Your code is {CODE}"
 

@@ -153,6 +153,13 @@ def test_nature_is_judged_where_precedent_is_sure_and_in_a_backlog(store, clock)
     assert precedents.consult(mails, backlog=True)[1].nature is Nature.PERSONAL
 
 
+def test_the_signs_of_a_sure_mail_are_read(store, clock):
+    pressing = replace(bill(9), high_priority=True)
+    usual, urgent = Precedents(store, clock, threshold=0.9).consult([bill(9), pressing])
+    assert urgent.sure_of(0.9)
+    assert (usual.nature, urgent.nature) == (Nature.ROUTINE, Nature.URGENT)
+
+
 def test_an_idle_learner_is_unloaded_and_its_memory_given_back(store, clock, monkeypatch):
     precedents, trims = Precedents(store, clock), []
     monkeypatch.setattr(memory, "give_back", lambda: trims.append(clock.time - NOW))

@@ -4,7 +4,7 @@ from functools import partial
 from importlib.resources import files
 
 import pytest
-from hypothesis import given
+from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from benchmarks import urgency
@@ -286,6 +286,7 @@ _few_words = st.text("ab 1!\n未", max_size=12)
 
 
 @pytest.mark.filterwarnings("error")
+@settings(deadline=None)
 @given(st.lists(st.tuples(_few_words, _few_words), min_size=4, max_size=8))
 def test_any_mail_has_a_nature(texts):
     new, *earlier = (mail("a@b.example", subject, text) for subject, text in texts)

@@ -41,6 +41,7 @@ _AROUND_A_WORD = "\"'()<>.,;"
 _IS = r"is|are|ist|lautet|est|es|é|è|är|er|on|je|to|adalah|là|это|هو|הוא|है"
 _LEADS_IN = re.compile(rf"""(?:[:=为為是は는은]|\b(?:{_IS}))[\s:#"'*「【\[(«„“-]*\Z""", re.I)
 _NOT_DIGIT = re.compile(r"\D")
+_SPACING = re.compile(r"[\s|-]")
 _NO_WORDS = re.compile(r"\W*")
 _IS_YOUR = re.compile(rf"\W*(?:(?:{_IS})\b|[-—:是为為はが]|입니다)", re.IGNORECASE)
 _AFTER_A_LABEL = re.compile(
@@ -284,7 +285,7 @@ def _items(text: str) -> Iterator[re.Match[str]]:
 def _shape(item: str) -> Shape | None:
     if item.isalpha() and not item.isupper():
         return Shape.DOUBTFUL if 6 <= len(item) <= 10 and _RANDOM_LETTERS.fullmatch(item) else None
-    if len(item) < 4 or re.search("[@,:/]", item):
+    if len(item) < 4 or not {"@", ",", ":", "/"}.isdisjoint(item):
         return None
     if "." in item:
         return Shape.DOUBTFUL if re.fullmatch(r"\d{3}\.\d{3}", item) else None
@@ -302,7 +303,7 @@ def _shape(item: str) -> Shape | None:
 
 
 def _key(code: str) -> str:
-    bare = re.sub(r"[\s|-]", "", code)
+    bare = _SPACING.sub("", code)
     return bare if bare.isascii() else "".join(str(unicodedata.digit(c, c)) for c in bare)
 
 

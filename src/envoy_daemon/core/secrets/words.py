@@ -4,7 +4,7 @@ import re
 import tomllib
 from bisect import bisect_left
 from collections.abc import Iterator
-from functools import cache
+from functools import cache, cached_property
 from importlib.resources import files
 
 Span = tuple[int, int]
@@ -32,12 +32,17 @@ class Words:
     """Looks for each list once, when it is first asked for."""
 
     def __init__(self, text: str) -> None:
-        self._text = plain(text).lower().replace("\n", " ").replace("-", " ")
+        self._given = text
         self._spans: dict[str, list[Span]] = {}
+
+    @cached_property
+    def _text(self) -> str:
+        return plain(self._given).lower().replace("\n", " ").replace("-", " ")
 
     def spans(self, name: str) -> list[Span]:
         if name not in self._spans:
-            present = [word for word in _lists()[name] if word[0] in self._text]
+            text = self._text
+            present = [word for word in _lists()[name] if word[0] in text]
             self._spans[name] = sorted(span for word in present for span in self._find(*word))
         return self._spans[name]
 

@@ -16,7 +16,6 @@ from envoy_daemon.precedent.learner.arrays import Bools, Floats, Ints, changes, 
 from envoy_daemon.precedent.learner.features import Field
 from envoy_daemon.precedent.learner.index import BAGS, Index, sane_times
 from envoy_daemon.precedent.learner.postings import Terms
-from envoy_daemon.precedent.learner.recency import Recency, Timeline
 from envoy_daemon.precedent.learner.ridge import MIX, Ridge
 from envoy_daemon.precedent.learner.words import words
 
@@ -24,6 +23,10 @@ SHORTLIST = 12  # folders that the combiner scores for one mail
 CIRCUMSTANCES = 18  # the last columns, activity and traits, which ignore what the mail says
 _CELLS = 100_000  # mails times examples in one batch; this bounds memory and stays in the cache
 _TINY = np.float32(1e-9)
+_DAY = 86_400
+_LONGEST_GAP = 30 * _DAY
+_HALF_LIFE_DAYS = 7
+_HALF_LIFE_MAILS = 30
 
 
 @dataclass(frozen=True, slots=True)
@@ -46,6 +49,45 @@ class _Names:
     folder: Ints
     part: Floats  # how much of the name each is
     record: Floats  # the share of the examples with this word that are in this folder
+
+
+class Timeline:
+    """Each example's place among all of them. Those of one second share their place."""
+
+    def __init__(self, index: Index) -> None:
+        self.index = index
+        times, which, counts = np.unique(index.arrived, return_inverse=True, return_counts=True)
+        self.times = times
+        self.before = np.concatenate(([0], np.cumsum(counts))).astype(np.float32)  # for each time
+        self.earlier, self.not_later = self.before[which], self.before[which + 1]
+
+
+class Recency:
+    """How near in time an example is to each mail of a batch, from 1 down to 0.
+
+    Either may be the newer. `by_days` and `by_mails` hold each mail against the core's rows.
+    """
+
+    def __init__(self, timeline: Timeline, arrived: Floats) -> None:
+        self._timeline, self._arrived = timeline, arrived
+        passed = np.searchsorted(timeline.times, arrived, "right")
+        self._place = timeline.before[passed]
+        previous = np.minimum(timeline.times[np.maximum(passed - 1, 0)], arrived)
+        # History that ended long ago is still the best there is, so a long gap is cut short.
+        self.now: Floats = np.minimum(arrived, previous + _LONGEST_GAP)
+        self.gap: Floats = (self.now - previous)[:, None] / _DAY
+        self.by_days, self.by_mails = self.of(
+            np.arange(len(arrived))[:, None], timeline.index.in_core
+        )
+
+    def of(self, mail: Ints, row: Ints) -> tuple[Floats, Floats]:
+        """By the days between the two, and by the examples between: a quiet month is no age."""
+        timeline, place = self._timeline, self._place[mail]
+        then = timeline.index.arrived[row]
+        seconds = np.maximum(self.now[mail] - then, then - self._arrived[mail]).astype(np.float32)
+        between = np.maximum(place - timeline.not_later[row], timeline.earlier[row] - place)
+        half_life = _HALF_LIFE_DAYS * _DAY
+        return half_life / (half_life + seconds), _HALF_LIFE_MAILS / (_HALF_LIFE_MAILS + between)
 
 
 class EvidenceFinder:
