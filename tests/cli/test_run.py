@@ -84,7 +84,17 @@ def test_beside_another_envoyd_once_does_nothing_unless_that_has_stalled(user, e
 @pytest.mark.parametrize(
     ("mode", "new_mail", "unused"),
     [
-        ("llm", 0, {"anthropic", "numpy", "prometheus_client", "pygments"}),
+        (
+            "llm",
+            0,
+            {
+                "anthropic",
+                "numpy",
+                "prometheus_client",
+                "pygments",
+                "envoy_daemon.core.secrets.codes",
+            },
+        ),
         ("local", 1, {"anthropic"}),
     ],
 )
