@@ -22,7 +22,7 @@ from pathlib import Path
 
 import envoy_daemon
 from envoy_daemon.store.database import Database
-from tests.support import quick_schema
+from tests.support import parsers, quick_schema
 
 KILLED = -signal.SIGKILL
 _FILE_SIZES = resource.getrlimit(resource.RLIMIT_FSIZE)  # a full disk is played as a limit of 0
@@ -109,6 +109,7 @@ def _serve():
     gc.freeze()
     signal.pthread_sigmask(signal.SIG_BLOCK, [signal.SIGUSR1])
     Database._convert = quick_schema.convert
+    parsers.built_once().start()
     for order in sys.stdin:
         sys.argv, faults = json.loads(order)
         if not faults:

@@ -10,12 +10,10 @@ import threading
 import time
 from contextlib import closing, contextmanager, redirect_stderr, redirect_stdout
 from dataclasses import dataclass
-from functools import cache, partial
 from unittest import mock
 
 import pytest
 import structlog
-import typer.main
 from structlog.testing import capture_logs
 
 import envoy_daemon
@@ -23,6 +21,7 @@ from envoy_daemon import cli
 from envoy_daemon.core import logs
 from envoy_daemon.runtime.reload import Reload
 from envoy_daemon.store import Store
+from tests.support import parsers
 from tests.support.consistency import check_store
 from tests.support.user import User
 
@@ -85,19 +84,6 @@ def server_has_shown(envoy, moment):
     """As if mail had come at that time. Dovecot gives no mail a date in the future."""
     with envoy.store() as store:
         store.scan.newest = (moment, [])
-
-
-_build_parser = typer.main.get_command
-
-
-@cache
-def _parser_of(app):
-    """Typer builds its parsers anew for each call, which takes longer than most commands."""
-    parser = _build_parser(app)
-    if build := getattr(parser, "get_command", None):
-        command_named = cache(partial(build, None))
-        parser.get_command = lambda _, name: command_named(name)
-    return parser
 
 
 def _toml(value):
@@ -213,7 +199,7 @@ class Envoy:
         argv = ["envoyd", "--config", str(self.config_file), *map(str, arguments)]
         with (
             mock.patch.multiple(sys, argv=argv, stdin=io.StringIO(typed)),
-            mock.patch.object(typer.main, "get_command", _parser_of),
+            parsers.built_once(),
             redirect_stdout(out),
             redirect_stderr(err),
             pytest.raises(SystemExit) as end,
