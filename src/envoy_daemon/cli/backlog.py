@@ -28,7 +28,6 @@ from envoy_daemon.core.durations import parse_duration
 from envoy_daemon.core.errors import ConfigError, EnvoyError
 from envoy_daemon.core.values import INBOX
 from envoy_daemon.filing.pause import paused_until
-from envoy_daemon.runtime.shared import Shared
 from envoy_daemon.store import Store
 from envoy_daemon.store.job import UNDER_WAY, Job, State
 from envoy_daemon.store.kinds import Kind
@@ -79,39 +78,40 @@ async def _backlog(config: Config, account: AccountConfig, asked: _Asked) -> Non
             require_moving(config, store, account)
             if paused_until(store, time.time()):
                 raise ConfigError("No mail leaves INBOX in a pause; run `envoyd resume` first.")
-        async with Shared(config) as shared:
-            work = Backlog(account, shared, store, afresh=asked.replan)
+        work = Backlog(config, account, store, afresh=asked.replan)
+        with Bars() as bars:
+            await work.survey(bars.bar("Surveying"))
+        if asked.replan or not ((asked.apply or asked.edit) and plans.is_complete(store)):
+            await _plan(work, asked)
+            work.offer_waiting()
+        if asked.edit and (whole := _groups(work, PlanFilter())):
+            _report_edit(work.edit(whole, _run_editor))
+        groups = _groups(work, asked.part)
+        _show(work, groups)
+        moves = sum(len(group.jobs) for group in groups if group.folder != INBOX)
+        if asked.apply:
+            if moves:
+                output.confirm(f"Move {text.count(moves)}?", yes=asked.yes, spared="moved")
             with Bars() as bars:
-                await work.survey(bars.bar("Surveying"))
-            if asked.replan or not ((asked.apply or asked.edit) and plans.is_complete(store)):
-                await _plan(work, config, store, asked)
-                work.offer_waiting()
-            if asked.edit and (whole := _groups(work, PlanFilter())):
-                _report_edit(work.edit(whole, _run_editor))
-            groups = _groups(work, asked.part)
-            _show(groups, work, config, store)
-            moves = sum(len(group.jobs) for group in groups if group.folder != INBOX)
-            if asked.apply:
-                if moves:
-                    output.confirm(f"Move {text.count(moves)}?", yes=asked.yes, spared="moved")
-                with Bars() as bars:
-                    applied = await work.apply(groups, bars.bar("Filing"))
-                if applied:
-                    _report(applied, store.jobs.count(State.PLANNED, kinds=plans.BACKLOG))
-            elif moves:
-                how = "Add --apply to carry this part out" if asked.part != PlanFilter() else _APPLY
-                output.say(f"\nNothing has been moved. {how}; --edit changes the plan.")
-            elif groups:
-                output.say("\nTo give these groups their folders, run `envoyd backlog --edit`.")
+                applied = await work.apply(groups, bars.bar("Filing"))
+            if applied:
+                _report(applied, store.jobs.count(State.PLANNED, kinds=plans.BACKLOG))
+        elif moves:
+            how = "Add --apply to carry this part out" if asked.part != PlanFilter() else _APPLY
+            output.say(f"\nNothing has been moved. {how}; --edit changes the plan.")
+        elif groups:
+            output.say("\nTo give these groups their folders, run `envoyd backlog --edit`.")
 
 
-async def _plan(work: Backlog, config: Config, store: Store, asked: _Asked) -> None:
+async def _plan(work: Backlog, asked: _Asked) -> None:
     if not (total := work.to_plan()):
         return
     if asked.replan and work.has_edits():
         output.confirm("Drop the plan, and your edits with it?", yes=asked.yes)
     what, caveat = f"Planning {text.count(total)}", ", or less where like mail forms groups"
-    allowance = agree_on_cost(what, total, config, store, work.budget, yes=asked.yes, caveat=caveat)
+    allowance = agree_on_cost(
+        what, total, work.config, work.store, work.budget, yes=asked.yes, caveat=caveat
+    )
     with Bars() as bars:
         await work.plan(allowance, bars.bar("Reading"), bars.bar("Planning"))
 
@@ -121,10 +121,11 @@ def _groups(work: Backlog, part: PlanFilter) -> list[Group]:
         return work.groups(part, bars.bar("Grouping"))
 
 
-def _show(groups: list[Group], work: Backlog, config: Config, store: Store) -> None:
+def _show(work: Backlog, groups: list[Group]) -> None:
+    store = work.store
     if groups:
         plan_table.show(groups, store.folders.known())
-        if changes := " and ".join(plans.changes_since_planning(store, config)):
+        if changes := " and ".join(plans.changes_since_planning(store, work.config)):
             output.say(f"\nThis plan is stale: {changes}. --replan makes a new one.", "yellow")
         if work.draft.exists():
             output.say("\nYour last edit is not in this plan; --edit opens it again.", "yellow")

@@ -1,5 +1,7 @@
 """`envoyd backlog` for one account: have the plan made, edited and carried out."""
 
+import asyncio
+import time
 from collections.abc import Callable, Collection
 from functools import partial
 from pathlib import Path
@@ -11,8 +13,9 @@ from envoy_daemon.backlog import plan as plans
 from envoy_daemon.backlog.overview import Group, groups_of
 from envoy_daemon.backlog.plan import BACKLOG
 from envoy_daemon.commands.handoff import ensure_survey, get_done, require_same_settings
-from envoy_daemon.config import AccountConfig
+from envoy_daemon.config import AccountConfig, Config
 from envoy_daemon.core import text
+from envoy_daemon.core.clock import SystemClock
 from envoy_daemon.core.errors import EnvoyError
 from envoy_daemon.core.tasks import running
 from envoy_daemon.core.values import Ref, Stub
@@ -21,7 +24,6 @@ from envoy_daemon.filing.decide.policy import Policy
 from envoy_daemon.filing.pause import paused_until
 from envoy_daemon.precedent.survey import Progress
 from envoy_daemon.runtime.connect import connected
-from envoy_daemon.runtime.shared import Shared
 from envoy_daemon.runtime.wiring import policy_of
 from envoy_daemon.store import Store
 from envoy_daemon.store.job import Job, State, Wait
@@ -33,20 +35,19 @@ _PROGRESS_SECONDS = 0.2
 
 class Backlog:
     def __init__(
-        self, account: AccountConfig, shared: Shared, store: Store, *, afresh: bool
+        self, config: Config, account: AccountConfig, store: Store, *, afresh: bool = False
     ) -> None:
         """If `afresh`, the stored plan is dropped as the new one is begun, and no sooner."""
-        self._afresh = afresh
-        self._account = account
-        self._shared = shared
-        self.config = shared.config
+        self.config = config
         self.store = store
+        self._account = account
+        self._afresh = afresh
         self._unplanned: list[Stub] = []
         self._stubs: dict[Ref, Stub] = {}
         self._policy: Callable[[], Policy]  # set by `survey`
         # This file exists while an edit is under way, and stays if the edit has a mistake.
-        self.draft = account_file(shared.config.state_dir, account.name, ".plan.toml")
-        self.budget = DailyBudget(shared.config, account, store, shared.clock)
+        self.draft = account_file(config.state_dir, account.name, ".plan.toml")
+        self.budget = DailyBudget(config, account, store, SystemClock())
 
     async def survey(self, progress: Progress) -> None:
         """Bring the plan up to date, and find the mail that it lacks."""
@@ -102,7 +103,7 @@ class Backlog:
             )
 
     def offer_waiting(self) -> None:
-        plans.offer_waiting(self.store, self._stubs, self.config, self._shared.clock.now())
+        plans.offer_waiting(self.store, self._stubs, self.config, time.time())
 
     def groups(self, part: plans.PlanFilter, progress: Progress) -> list[Group]:
         jobs = part.of(plans.plan(self.store), self._stubs)
@@ -110,20 +111,19 @@ class Backlog:
 
     def edit(self, groups: list[Group], editor: Callable[[Path], object]) -> edit.Edited:
         choices, changes = edit.in_editor(groups, self.draft, editor, self._policy)
-        filing, now = self.config.filing, self._shared.clock.now()
-        held_back = edit.amend(changes, self.store, self._stubs, filing, now)
+        held_back = edit.amend(changes, self.store, self._stubs, self.config.filing, time.time())
         self.draft.unlink()
         return edit.Edited(len(changes), len(groups) - len(choices), held_back)
 
     async def apply(self, groups: list[Group], progress: Progress) -> list[Job]:
         """Returns the jobs that were to move, as they then are."""
-        store, clock = self.store, self._shared.clock
+        store = self.store
         part = (job for group in groups for job in group.jobs)
-        if ids := [job.id for job in plans.apply(store, part, clock.now())]:
+        if ids := [job.id for job in plans.apply(store, part, time.time())]:
             await self._get_done(
                 [State.DECIDED, State.MOVING],
                 ["server"],
-                lambda: not paused_until(store, clock.now()),
+                lambda: not paused_until(store, time.time()),
                 progress,
             )
         return store.jobs.by_id(ids)
@@ -140,13 +140,13 @@ class Backlog:
 
         async def report() -> NoReturn:
             while True:
-                await self._shared.clock.sleep(_PROGRESS_SECONDS)
+                await asyncio.sleep(_PROGRESS_SECONDS)
                 progress(total - jobs.count(*states, kinds=BACKLOG), total)
 
         async with running(report()):
             await get_done(
+                self.config,
                 self._account,
-                self._shared,
                 self.store,
                 BACKLOG,
                 is_done=lambda: not (jobs.any_under_way(BACKLOG, states) and can_go_on()),

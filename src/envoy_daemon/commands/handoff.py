@@ -19,33 +19,32 @@ _POLL_SECONDS = 0.1
 
 
 async def get_done(
+    config: Config,
     account: AccountConfig,
-    shared: Shared,
     store: Store,
     kinds: Collection[Kind],
     *,
     is_done: Callable[[], bool],
-    needs: Collection[Scope],
+    needs: Collection[Scope] = ("server",),
     progress: Progress | None = None,
 ) -> None:
-    """Return once the jobs are done, or raise the trouble, in `needs`, that keeps them waiting."""
-    lock = Lock(shared.config.state_dir, account.name)
-    health = Health(store, shared.clock)
-    asked = shared.clock.now()
-    Bell(shared.config.state_dir).ring()
+    """Return once the jobs are done, or raise the trouble, in `needs`, that holds them up."""
+    shared, lock = Shared(config), Lock(config.state_dir, account.name)
+    clock = shared.clock
+    health, asked = Health(store, clock), clock.now()
+    Bell(config.state_dir).ring()
     while not lock.acquire():
         if is_done():
             return
         health.require_live_holder(account)
         for scope, trouble in store.troubles.current().items():
             # The bell makes the holder try the model at once, but does not hasten a reconnect.
-            current = (
-                trouble.latest >= asked if scope == "model" else shared.clock.now() - asked > 5
-            )
+            current = trouble.latest >= asked if scope == "model" else clock.now() - asked > 5
             if scope in needs and current:
                 raise EnvoyError(trouble.message)
-        await shared.clock.sleep(_POLL_SECONDS)
-    error = await make_pass(account, shared, lock, kinds, progress)
+        await clock.sleep(_POLL_SECONDS)
+    async with shared:
+        error = await make_pass(account, shared, lock, kinds, progress)
     if error and (not is_done() or "server" in store.troubles.current()):
         raise error
 
@@ -57,15 +56,9 @@ async def see_done(
     kinds = {job.kind for job in store.jobs.by_id(ids)}
     try:
         if ids:
-            async with Shared(config) as shared:
-                await get_done(
-                    account,
-                    shared,
-                    store,
-                    kinds,
-                    is_done=lambda: not store.jobs.any_under_way(kinds),
-                    needs=["server"],
-                )
+            await get_done(
+                config, account, store, kinds, is_done=lambda: not store.jobs.any_under_way(kinds)
+            )
     except EnvoyError as error:
         what = "move" if Kind.HAND in kinds else "undo"
         kind = ConfigError if isinstance(error, ConfigError) else EnvoyError
@@ -77,16 +70,9 @@ async def ensure_survey(
     config: Config, account: AccountConfig, store: Store, progress: Progress | None = None
 ) -> None:
     """Bring precedent up to date, unless a running daemon does that."""
-    async with Shared(config) as shared:
-        await get_done(
-            account,
-            shared,
-            store,
-            (),
-            is_done=lambda: store.survey.surveyed,
-            needs=["server"],
-            progress=progress,
-        )
+    await get_done(
+        config, account, store, (), is_done=lambda: store.survey.surveyed, progress=progress
+    )
 
 
 def require_moving(config: Config, store: Store, account: AccountConfig) -> None:

@@ -24,7 +24,6 @@ from envoy_daemon.core import text
 from envoy_daemon.core.errors import EnvoyError
 from envoy_daemon.core.values import INBOX
 from envoy_daemon.filing.log_line import reason_in_words, until_in_words
-from envoy_daemon.runtime.shared import Shared
 from envoy_daemon.store import Store
 from envoy_daemon.store.job import OPEN, UNDER_WAY, Job, State
 
@@ -86,14 +85,13 @@ class Story:
 
     async def tidy_up(self) -> None:
         """A mailbox without folders is sorted by groups, and precedent carries on."""
-        async with Shared(self.config) as shared:
-            work = Backlog(self.config.accounts[0], shared, self.store, afresh=False)
-            await work.survey(_quietly)
-            await _say(f"\n`envoyd backlog` plans for the {text.count(work.to_plan())} in INBOX")
-            await work.plan(None, _quietly, _quietly)
-            plan_table.show(groups := work.groups(PlanFilter(), _quietly), [INBOX])
-            await _give_folders(work, groups)
-            jobs = await work.apply(work.groups(PlanFilter(), _quietly), _quietly)
+        work = Backlog(self.config, self.config.accounts[0], self.store)
+        await work.survey(_quietly)
+        await _say(f"\n`envoyd backlog` plans for the {text.count(work.to_plan())} in INBOX")
+        await work.plan(None, _quietly, _quietly)
+        plan_table.show(groups := work.groups(PlanFilter(), _quietly), [INBOX])
+        await _give_folders(work, groups)
+        jobs = await work.apply(work.groups(PlanFilter(), _quietly), _quietly)
         filed = sum(job.state is State.FILED for job in jobs)
         await _say(f"\n`envoyd backlog --apply` files {text.count(filed)}")
         await _say("\nThe next newsletter arrives")
