@@ -21,10 +21,8 @@ REASON = (
 
 
 @pytest.fixture(autouse=True)
-def quick_start(envoy, model):
-    """Anthropic's SDK takes each process seconds to import, and has no part in what is shown."""
-    envoy.llm |= {"api": "openai", "base_url": f"{model.url}/v1", "model": "gpt-5.6-luna"}
-    envoy.llm |= {"input_usd_per_mtok": 1, "output_usd_per_mtok": 5}
+def quick_start(envoy):
+    envoy.does_without_the_sdk()
 
 
 @pytest.fixture

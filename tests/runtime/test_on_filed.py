@@ -65,6 +65,7 @@ def test_old_mail_gives_way_to_new_mail_and_takes_none_of_its_room(user, envoy, 
 def test_a_pass_waits_for_it_without_holding_the_account(user, envoy, told):
     envoy.top["on_filed"][2] = f"touch begun; {WAITS}"
     user.receives()
+    envoy.does_without_the_sdk()
     process, lock = envoy.spawn("--once"), Lock(envoy.state_dir, "main")
     try:
         eventually(lambda: (envoy.home / "begun").exists() and not lock.is_held(), 60)
@@ -92,6 +93,7 @@ def test_the_next_run_delivers_what_a_stop_or_a_crash_has_left(user, envoy, told
     envoy.top["on_filed"][2] = "touch begun; until [ -e go ]; do sleep 0.02; done"
     for subject in "ABC":
         user.receives(subject)
+    envoy.does_without_the_sdk()
     process = envoy.spawn(*arguments)
     try:
         eventually(lambda: (envoy.home / "begun").exists() and not user.count("INBOX"), 60)

@@ -119,6 +119,11 @@ class Envoy:
     def through(self, relay):
         self.accounts[0]["port"] = relay.port
 
+    def does_without_the_sdk(self):
+        """For the real program, where the API is beside the point. The SDK loads for seconds."""
+        self.llm |= {"api": "openai", "base_url": f"{self.llm['base_url']}/v1"}
+        self.llm |= {"model": "gpt-5.6-luna", "input_usd_per_mtok": 1, "output_usd_per_mtok": 5}
+
     def records_trouble(self):
         """Returns a function that gives what `on_trouble` has been told."""
         told = self.home / "told"
