@@ -16,7 +16,7 @@ from benchmarks.speed.rig import (
     seconds_to_file,
 )
 from envoy_daemon.core.condition import ONCE_READ, Condition, Event
-from envoy_daemon.store.job import COLUMNS, State
+from envoy_daemon.store.job import State
 from envoy_daemon.store.lock import account_file
 from tests.support.user import User
 
@@ -56,9 +56,10 @@ def crowded_account(rig, count):
             "decided": "decided - value * 86400",
             "updated": "updated - value * 86400",
         }
-        values = ", ".join(filed.get(name, f"jobs.{name}") for name in COLUMNS.split(", "))
+        columns = [name for _, name, *_ in db.execute("PRAGMA table_info(jobs)")]
+        values = ", ".join(filed.get(name, f"jobs.{name}") for name in columns)
         db.execute(
-            f"""INSERT INTO jobs ({COLUMNS}) SELECT {values}
+            f"""INSERT INTO jobs SELECT {values}
                 FROM json_each('[2, 3, 4, 5, 6, 7, 8, 9, 10, 11]'), jobs WHERE kind = 'new'"""
         )
     envoy.filing["mode"] = "hybrid"

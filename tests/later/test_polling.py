@@ -6,6 +6,7 @@ import pytest
 
 from envoy_daemon.core.clock import next_midnight
 from envoy_daemon.filing.survey_schedule import CHECK_SECONDS
+from envoy_daemon.outbox.compose import compose
 from envoy_daemon.runtime.shared import Shared
 from envoy_daemon.runtime.wiring import pipeline_for
 
@@ -25,6 +26,7 @@ class StillClock:
 @pytest.fixture
 async def pipeline(envoy):
     envoy.filing["mode"] = "llm"
+    envoy.accounts[0]["addresses"] = ["me@example.test"]
     envoy.snooze["folder"] = "Later"
     envoy.follow_up["after"] = "3d"
     config = envoy.config
@@ -51,10 +53,27 @@ async def pause_after(pipeline):
     return pause_after
 
 
-async def test_a_quiet_account_wakes_only_for_its_check(user, pipeline, pause_after):
-    for seconds in (10, 250, 30, 100, 120):
-        await pause_after(seconds, "snooze")
-    assert pipeline.seconds_until_due() == CHECK_SECONDS
+async def test_a_quiet_account_wakes_only_for_its_check(pipeline, pause_after):
+    pipeline.store.outbox.add(compose("welcome", "Welcome", "Reply to this.", time.time()))
+    await pause_after(37, "snooze")  # which puts the polls out of step with the check
+    pauses = []
+    while sum(pauses) < 4 * CHECK_SECONDS:
+        pauses.append(pipeline.seconds_until_due())
+        await pause_after(pauses[-1], "snooze")
+    await pause_after(pipeline.survey.seconds_left(), "snooze")
+    assert pipeline.seconds_until_due() == pytest.approx(CHECK_SECONDS)
+
+
+async def test_sent_is_polled_for_a_reply_again_once_the_user_reads_mail(
+    user, pipeline, pause_after
+):
+    pipeline.store.outbox.add(compose("welcome", "Welcome", "Reply to this.", time.time()))
+    assert [await pause_after(it, "conversations") for it in (120, 120, 240)][-1] == 120
+    user.client.select_folder("INBOX")
+    user.client.add_flags(user.client.search(), ["\\Seen"])
+    pipeline.inbox_changed()
+    await pause_after(1, "conversations")
+    assert await pause_after(2, "conversations") == 27
 
 
 async def test_a_poll_that_finds_nothing_takes_one_step(pipeline, pause_after):

@@ -1,6 +1,7 @@
 """Counting the mail in folders: by LIST-STATUS, else by STATUS, else by opening them."""
 
 from collections.abc import Collection, Sequence
+from functools import lru_cache
 
 from envoy_daemon.core import text
 from envoy_daemon.core.errors import CommandRefused, Throttled, TryLater
@@ -8,7 +9,7 @@ from envoy_daemon.core.values import INBOX, FolderStatus
 from envoy_daemon.imap import syntax
 from envoy_daemon.imap.connection import Connection
 from envoy_daemon.imap.paths import counted
-from envoy_daemon.imap.responses import CommandReply, number, pairs, string
+from envoy_daemon.imap.responses import CommandReply, Response, number, pairs, string
 from envoy_daemon.imap.selecting import Wanted, select
 from envoy_daemon.imap.session import Session, Visit
 
@@ -141,15 +142,20 @@ def _items(connection: Connection) -> str:
 def _counts_in(reply: CommandReply) -> dict[bytes, Counts]:
     found: dict[bytes, Counts] = {}
     for response in reply.of_kind("STATUS"):
-        match counted(response):
-            case (path, values):
-                found.setdefault(path, {}).update(
-                    (item.decode("latin-1"), number(value))
-                    for item, value in pairs(values).items()
-                    # No UID is 0 (RFC 9051, 2.3.1.1).
-                    if string(value).isdigit() and (number(value) or not item.startswith(b"UID"))
-                )
+        path, counts = _counts_on(response.text, tuple(response.literals))
+        found.setdefault(path, {}).update(counts)
     return found
+
+
+@lru_cache(maxsize=8192)  # each check brings a line for every folder, and nearly all are as before
+def _counts_on(line: bytes, literals: tuple[bytes, ...]) -> tuple[bytes, Counts]:
+    path, values = counted(Response(b"*", 0, "STATUS", line, list(literals)))
+    return path, {
+        item.decode("latin-1"): number(value)
+        for item, value in pairs(values).items()
+        # No UID is 0 (RFC 9051, 2.3.1.1).
+        if string(value).isdigit() and (number(value) or not item.startswith(b"UID"))
+    }
 
 
 def _is_whole(counts: Counts) -> bool:
