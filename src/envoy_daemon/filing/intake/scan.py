@@ -31,6 +31,7 @@ from envoy_daemon.store.kinds import FILINGS, Kind
 from envoy_daemon.store.transitions import Step
 
 _CHUNK = 1000
+_NOW = NOW.as_text()
 
 
 @dataclass(eq=False)
@@ -260,7 +261,7 @@ class Scanner:
             subject=subject,
             entered=entered,
             waits_for=wait,
-            condition=NOW.as_text() if timed else None,
+            condition=_NOW if timed else None,
         )
 
     def _follow(self, job: Job, stub: Stub) -> None:
