@@ -8,6 +8,7 @@ from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
 from imapclient.datetime_util import datetime_to_INTERNALDATE
 
+from envoy_daemon.core.batches import chunks
 from envoy_daemon.core.values import Role
 from envoy_daemon.imap import reading, syntax
 from envoy_daemon.imap.names import Names
@@ -51,7 +52,7 @@ def names_of(paths, prefix=b"", separator=b"/"):
 def test_values_survive_however_the_stream_is_cut(sent, size):
     stream = b"".join(b"* 1 FETCH %b\r\n" % written(value) for value in sent)
     framer = Framer()
-    responses = [it for piece in syntax.chunks(stream, size) for it in framer.feed(piece)]
+    responses = [it for piece in chunks(stream, size) for it in framer.feed(bytes(piece))]
     assert [it.values() for it in responses] == [[value] for value in sent]
 
 

@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 
+from envoy_daemon.core.batches import grouped
 from envoy_daemon.core.errors import FolderMissing
 from envoy_daemon.core.ports import Mailbox
 from envoy_daemon.core.values import Ref, Stub
@@ -37,11 +38,13 @@ def reason_to_skip(job: Job, stub: Stub | None) -> tuple[Step, str] | None:
 
 def still_wanted(store: Store, jobs: Sequence[Job], stubs: Mapping[Ref, Stub]) -> list[Job]:
     """End the jobs whose mail the user has dealt with meanwhile, and return the others."""
-    endings: dict[tuple[Step, str] | None, list[Job]] = {}
     pinned = pinned_among(store, jobs)
-    for job in jobs:
-        ending = (Step.SKIP, PINNED) if job in pinned else reason_to_skip(job, stubs.get(job.ref))
-        endings.setdefault(ending, []).append(job)
+    endings = grouped(
+        jobs,
+        lambda job: (
+            (Step.SKIP, PINNED) if job in pinned else reason_to_skip(job, stubs.get(job.ref))
+        ),
+    )
     for ending, ended in endings.items():
         if ending:
             with store.transaction():

@@ -4,6 +4,7 @@ from collections.abc import Collection, Sequence
 from functools import lru_cache
 
 from envoy_daemon.core import text
+from envoy_daemon.core.batches import chunks
 from envoy_daemon.core.errors import CommandRefused, Throttled, TryLater
 from envoy_daemon.core.values import INBOX, FolderStatus
 from envoy_daemon.imap import syntax
@@ -30,7 +31,7 @@ async def statuses(session: Session, folders: Collection[str]) -> dict[str, Fold
         reply = await list_with_counts(session, current=INBOX in wanted)
         found |= statuses_in(session, wanted, reply)
     postponed: TryLater | None = None
-    for some in syntax.chunks([name for name in wanted if name not in found], _AT_ONCE):
+    for some in chunks([name for name in wanted if name not in found], _AT_ONCE):
         told = await _together(session, some)
         for folder in some:
             try:

@@ -10,6 +10,7 @@ from typing import Any, TypeVar
 import aioimaplib
 
 from envoy_daemon.core import text
+from envoy_daemon.core.batches import chunks
 from envoy_daemon.core.errors import (
     CommandRefused,
     ConnectionLost,
@@ -294,7 +295,7 @@ class Visit:
 
     def chunks(self, uids: Sequence[int]) -> Iterator[Sequence[int]]:
         """As many at a time as one command may name."""
-        return syntax.chunks(uids, self.session.chunk)
+        return chunks(uids, self.session.chunk)
 
     def ref(self, uid: int) -> Ref:
         return Ref(self.folder, self.uidvalidity, uid)

@@ -1,9 +1,9 @@
 """Strings, dates and sets of UIDs as IMAP writes them (RFC 9051, section 9)."""
 
 import re
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable
 from datetime import date
-from typing import TypeAlias, TypeVar
+from typing import TypeAlias
 
 from aioimaplib import quoted
 
@@ -19,8 +19,6 @@ _MOMENT = re.compile(rb" ?(\d\d?)-(\w{3})-(\d{4}) (\d\d):(\d\d):(\d\d) ([+-])(\d
 _EPOCH = date(1970, 1, 1).toordinal()
 _PRINTABLE = re.compile(rb"[ -~]*")
 _RANGE = re.compile(rb"(\d{1,10})(?::(\d{1,10}))?")
-
-T = TypeVar("T")
 
 
 def text(value: bytes) -> Argument:
@@ -71,8 +69,3 @@ def uids_in(written: bytes) -> list[int]:
             raise ValueError(f"a set of over {MAX_UIDS:,} UIDs")
         uids.extend(range(low, high + 1))
     return uids
-
-
-def chunks(items: Sequence[T], size: int) -> Iterator[Sequence[T]]:
-    for start in range(0, len(items), size):
-        yield items[start : start + size]

@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from typing import NamedTuple
 
 from envoy_daemon.core import text
+from envoy_daemon.core.batches import chunks
 from envoy_daemon.core.errors import MailFailed, Refusal
 from envoy_daemon.core.ports import Lookup
 from envoy_daemon.core.values import Mail, Ref
@@ -61,8 +62,8 @@ class Summarizer:
 
     async def _summary_of(self, mails: Sequence[Mail], focus: str) -> str:
         pieces: list[_Piece] = []
-        for start in range(0, len(mails), _READ_AT_ONCE):
-            pieces += map(self._excerpt, await self._read(mails[start : start + _READ_AT_ONCE]))
+        for some in chunks(mails, _READ_AT_ONCE):
+            pieces += map(self._excerpt, await self._read(some))
         pieces = await self._condense(pieces, "Mails", focus)
         while len(pieces) > 1:
             pieces = await self._condense(pieces, "Summaries", focus)
@@ -93,8 +94,7 @@ class Summarizer:
     async def _condense(self, pieces: Sequence[_Piece], kind: str, focus: str) -> list[_Piece]:
         batches = _batches(pieces)
         summaries = []
-        for start in range(0, len(batches), _REQUESTS_AT_ONCE):
-            some = batches[start : start + _REQUESTS_AT_ONCE]
+        for some in chunks(batches, _REQUESTS_AT_ONCE):
             asked = (self._ask(batch, kind, focus) for batch in some)
             # If one fails, the others still finish, so that their cost is counted.
             for outcome in await asyncio.gather(*asked, return_exceptions=True):

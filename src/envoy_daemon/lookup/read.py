@@ -5,6 +5,7 @@ from collections.abc import Iterable, Sequence
 from contextlib import suppress
 
 from envoy_daemon import message
+from envoy_daemon.core.batches import grouped
 from envoy_daemon.core.errors import CommandRefused, FolderMissing, Renumbered
 from envoy_daemon.core.ports import Mailbox
 from envoy_daemon.core.values import INBOX, Mail, Ref
@@ -41,10 +42,7 @@ async def occupied(mailbox: Mailbox, places: Iterable[Ref]) -> set[Ref]:
 
 
 def _by_folder(refs: Iterable[Ref]) -> Iterable[list[Ref]]:
-    groups: dict[tuple[str, int], list[Ref]] = {}
-    for ref in refs:
-        groups.setdefault((ref.folder, ref.uidvalidity), []).append(ref)
-    return groups.values()
+    return grouped(refs, lambda ref: (ref.folder, ref.uidvalidity)).values()
 
 
 async def delivers_other_mail(

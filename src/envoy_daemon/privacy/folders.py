@@ -4,6 +4,7 @@ from collections.abc import Awaitable, Callable, Collection
 from dataclasses import replace
 
 from envoy_daemon.config import PrivacyConfig
+from envoy_daemon.core.batches import chunks
 from envoy_daemon.core.errors import CommandRefused, FolderMissing, PrivacyHold, Throttled
 from envoy_daemon.core.folder_names import find_folder, folder_key, lies_in
 from envoy_daemon.core.ports import Mailbox
@@ -110,8 +111,7 @@ class PrivateFolders:
         if newest and not is_sent:  # the survey has the rest
             listing = replace(listing, uids=listing.unread)
         refs = listing.refs(folder)
-        for start in range(0, len(refs), _CHUNK):
-            some = refs[start : start + _CHUNK]
+        for some in chunks(refs, _CHUNK):
             stubs = await mailbox.stubs(some) if is_private else []
             new = self._unknown_among(stubs) if stubs else some
             mails = await read_mails(mailbox, new, limit=_SENT_BYTES if is_sent else 0)

@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import partial
 
+from envoy_daemon.core.batches import chunks
 from envoy_daemon.core.ports import Mailbox
 from envoy_daemon.core.values import INBOX, Mail
 from envoy_daemon.lookup.find import mails_of
@@ -27,8 +28,8 @@ class ScreenedJournal:
     async def first(self, jobs: Sequence[Job], limit: int) -> list[Job]:
         """The first `limit` of the jobs that may be shown."""
         found: list[Job] = []
-        for start in range(0, len(jobs), _CHUNK):
-            found += await self._public(jobs[start : start + _CHUNK])
+        for some in chunks(jobs, _CHUNK):
+            found += await self._public(some)
             if len(found) >= limit:
                 break
         return found[:limit]

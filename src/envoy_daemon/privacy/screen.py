@@ -4,7 +4,7 @@ They learn of the mailbox only through a `Brief`, a `Lookup` and the journal, an
 """
 
 from collections.abc import Collection, Iterable, Iterator
-from dataclasses import replace
+from dataclasses import dataclass, replace
 
 from envoy_daemon.core.folder_names import find_folder
 from envoy_daemon.core.ports import Mailbox
@@ -31,23 +31,18 @@ from envoy_daemon.store.marks import address_in, marks_of
 from envoy_daemon.store.sightings import Caption
 
 
+@dataclass(eq=False)
 class Screen:
-    def __init__(
-        self,
-        folders: PrivateFolders,
-        store: Store,
-        precedents: Precedents,
-        addresses: list[str],
-        aged_into: Collection[str],
-    ) -> None:
-        self.folders = folders
-        self.is_private = folders.is_private
-        self._config = folders.config
-        self._store = store
-        self._precedents = precedents
-        self._addresses = addresses
-        self._aged_into = aged_into
-        self._people = Correspondents(folders, store.mails, addresses)
+    folders: PrivateFolders
+    store: Store
+    precedents: Precedents
+    addresses: list[str]
+    aged_into: Collection[str]
+
+    def __post_init__(self) -> None:
+        self.is_private = self.folders.is_private
+        self._config = self.folders.config
+        self._people = Correspondents(self.folders, self.store.mails, self.addresses)
 
     @property
     def is_in_use(self) -> bool:
@@ -58,7 +53,7 @@ class Screen:
         """Whether precedent knows the private folders, and so can spot their new mail."""
         return not self._config.folders or all(
             folder.surveyed
-            for folder in self._store.folders.known().values()
+            for folder in self.store.folders.known().values()
             if folder.exists and folder.role.takes_filing and self.is_private(folder.name)
         )
 
@@ -68,13 +63,13 @@ class Screen:
             try:
                 await self.folders.refresh(mailbox)
             finally:
-                self._people = Correspondents(self.folders, self._store.mails, self._addresses)
+                self._people = Correspondents(self.folders, self.store.mails, self.addresses)
 
     # The verdict
 
     def withholds(self, mail: Mail | Caption, precedent: Precedent | None = None) -> bool:
         """Whether this mail is private. If so it is marked, and stays so wherever it goes."""
-        store = self._store
+        store = self.store
         caption = Caption.of(mail) if isinstance(mail, Mail) else mail
         if any(map(store.outbox.has, caption.thread[:1])):
             return True
@@ -94,7 +89,7 @@ class Screen:
             return True
 
         if precedent is None and isinstance(mail, Mail) and self._is_unfiled(caption, jobs):
-            precedent = self._precedents.consult_again([mail])[0]
+            precedent = self.precedents.consult_again([mail])[0]
         cause = next(self._causes(caption, precedent, mails, marks, jobs), None)
         # During the first survey, private folders seem to hold too large a share of the mail.
         if cause is not None and store.survey.surveyed:
@@ -110,7 +105,7 @@ class Screen:
         jobs: dict[str, list[Job]],
     ) -> Iterator[str]:
         """What makes any of these mails private. The cheap questions come first."""
-        store = self._store
+        store = self.store
         yield from filter(self._holds, store.marks.causes_of(marks))
         for job in (job for history in jobs.values() for job in history):
             places = (job.source, job.folder, job.corrected_to, job.then_to)
@@ -128,7 +123,7 @@ class Screen:
         latest = (next((s for s in seen if s.learnable), None) for seen in sightings)
         stored = store.sightings.captions(sighting.id for sighting in latest if sighting)
         unfiled = {key: one.arrived for key, one in stored.items() if self._is_unfiled(one, jobs)}
-        for key, found in self._precedents.consult_sightings(unfiled).items():
+        for key, found in self.precedents.consult_sightings(unfiled).items():
             yield from self._likely_homes(found, stored[key])
 
     def _holds(self, cause: str) -> bool:
@@ -142,14 +137,14 @@ class Screen:
         if any(mark.startswith((DIGEST_ID_START, PRIVATE_ID_START)) for mark in marks):
             return True
         is_request = any(job.decided_by == "request" for some in jobs.values() for job in some)
-        return not is_request and any(map(self._store.outbox.has, marks))
+        return not is_request and any(map(self.store.outbox.has, marks))
 
     def _is_unfiled(self, mail: Caption, jobs: dict[str, list[Job]]) -> bool:
         """Whether nobody has chosen its folder, so that it may yet belong in a private one."""
-        folder = self._store.folders.known().get(mail.ref.folder)
+        folder = self.store.folders.known().get(mail.ref.folder)
         return bool(self._config.folders) and (
             not (folder and folder.role in (Role.ORDINARY, Role.SENT))
-            or find_folder(mail.ref.folder, self._aged_into) is not None
+            or find_folder(mail.ref.folder, self.aged_into) is not None
             or any(job.kind.has(Trait.BY_RULE) for job in jobs.get(mail.fingerprint, ()))
         )
 
@@ -157,9 +152,9 @@ class Screen:
         # Unfiled mail is an example for INBOX. If its sender has no other, it vouches for itself.
         lone = (one for one in precedent.candidates if one.folder == INBOX and one.from_sender == 1)
         for one in lone:
-            for key, example in self._store.sightings.captions(one.similar).items():
+            for key, example in self.store.sightings.captions(one.similar).items():
                 if example.fingerprint == mail.fingerprint:
-                    precedent = self._precedents.consult_filed(key, mail.arrived)
+                    precedent = self.precedents.consult_filed(key, mail.arrived)
         homes = [(self._private_in(one), one.probability) for one in precedent.candidates]
         is_likely = sum(chance for home, chance in homes if home) >= PRIVATE_FROM
         return [home for home, _ in homes if home and is_likely]

@@ -2,7 +2,7 @@
 
 from typing import NamedTuple
 
-from envoy_daemon.store.database import Database
+from envoy_daemon.store.database import Table
 
 _KEPT = 24  # for each list or sender
 
@@ -14,11 +14,8 @@ class Agreement(NamedTuple):
     left_unread: bool  # the model let it go at once, though it had not been read
 
 
-class StoredAgreements:
+class StoredAgreements(Table):
     """`notes` is their digest, and `source` the List-Id or else the sender."""
-
-    def __init__(self, db: Database) -> None:
-        self._db = db
 
     def of(self, notes: str, source: str) -> list[Agreement]:
         sql = """SELECT folder, CAST(features AS BLOB), follows_template, left_unread

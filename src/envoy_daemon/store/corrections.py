@@ -3,9 +3,8 @@
 from collections.abc import Collection, Mapping
 from typing import NamedTuple
 
-from envoy_daemon.core.ports import Clock
 from envoy_daemon.core.values import INBOX
-from envoy_daemon.store.database import EACH, Database, each
+from envoy_daemon.store.database import EACH, Table, each
 from envoy_daemon.store.job import OPEN
 from envoy_daemon.store.sightings import Lesson
 
@@ -22,11 +21,7 @@ class Drag(NamedTuple):
     instead_of: str
 
 
-class CorrectionTimes:
-    def __init__(self, db: Database, clock: Clock) -> None:
-        self._db = db
-        self._clock = clock
-
+class CorrectionTimes(Table):
     def notice(self, lessons: Mapping[str, Lesson]) -> None:
         """The lessons are by fingerprint. A correction that is drawn again keeps its time."""
         plain = (mail for mail, lesson in lessons.items() if not lesson.corrected_from)

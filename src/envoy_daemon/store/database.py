@@ -14,6 +14,7 @@ from typing import Any
 import structlog
 
 from envoy_daemon.core.errors import StateError
+from envoy_daemon.core.ports import Clock
 
 log = structlog.get_logger()
 
@@ -261,3 +262,11 @@ class Database:
         if rows := list(parameters):
             with self.transaction(), self._explained:
                 self._connection.executemany(sql, rows)
+
+
+class Table:
+    """The queries about one subject."""
+
+    def __init__(self, db: Database, clock: Clock) -> None:
+        self._db = db
+        self._clock = clock

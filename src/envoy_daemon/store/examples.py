@@ -6,15 +6,12 @@ from itertools import chain, islice, zip_longest
 from typing import Any
 
 from envoy_daemon.core.values import INBOX, Example
-from envoy_daemon.store.database import EACH, Database, each
+from envoy_daemon.store.database import EACH, Table, each
 
 _BATCH = 1000
 
 
-class Examples:
-    def __init__(self, db: Database) -> None:
-        self._db = db
-
+class Examples(Table):
     def ids(self, now: float, limit: int) -> list[int]:
         """Past `limit`, each folder keeps the same number of its newest examples."""
         counting = "FROM sightings WHERE teaches IS NOT NULL AND counts_from <= ?"

@@ -3,9 +3,8 @@
 from collections.abc import Iterable
 from dataclasses import dataclass
 
-from envoy_daemon.core.ports import Clock
 from envoy_daemon.core.values import Mail
-from envoy_daemon.store.database import EACH, Database, each
+from envoy_daemon.store.database import EACH, Table, each
 from envoy_daemon.store.journal import RETENTION_DAYS
 
 
@@ -22,11 +21,7 @@ class FollowUp:
     reason: str
 
 
-class StoredFollowUps:
-    def __init__(self, db: Database, clock: Clock) -> None:
-        self._db = db
-        self._clock = clock
-
+class StoredFollowUps(Table):
     def add(self, mail: Mail, sent: float) -> bool:
         """Returns whether it is new, as a second copy is not, even under another Message-ID."""
         own_id, ids = mail.message_id, each(filter(None, (mail.message_id, mail.original_id)))

@@ -4,13 +4,10 @@ import json
 from collections.abc import Iterable
 
 from envoy_daemon.core.values import INBOX
-from envoy_daemon.store.database import EACH, Database, each
+from envoy_daemon.store.database import EACH, Table, each
 
 
-class Inbox:
-    def __init__(self, db: Database) -> None:
-        self._db = db
-
+class Inbox(Table):
     def unread(self) -> set[int]:
         return set(json.loads(self._db.value("SELECT json_group_array(uid) FROM unread")))
 

@@ -3,6 +3,7 @@
 from collections.abc import Collection, Iterable, Sequence
 from itertools import product
 
+from envoy_daemon.core.batches import grouped
 from envoy_daemon.core.condition import NOW, ONCE_READ
 from envoy_daemon.core.domains import party_of
 from envoy_daemon.core.secrets import masked_subject
@@ -70,11 +71,9 @@ class Jobs(Transitions):
 
     def about(self, fingerprints: Iterable[str]) -> dict[str, list[Job]]:
         """Each mail's jobs, newest first."""
-        found: dict[str, list[Job]] = {}
         condition = f"fingerprint IN {EACH} AND +kind NOT IN {EACH} ORDER BY id DESC"
-        for job in select(self._db, condition, each(fingerprints), each(IN_SENT)):
-            found.setdefault(job.fingerprint, []).append(job)
-        return found
+        jobs = select(self._db, condition, each(fingerprints), each(IN_SENT))
+        return grouped(jobs, lambda job: job.fingerprint)
 
     def any_under_way(self, kinds: Collection[Kind], states: Collection[State] = UNDER_WAY) -> bool:
         """Whether any such job is open, other than those that a failure has put off."""

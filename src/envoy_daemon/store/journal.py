@@ -2,17 +2,14 @@
 
 from collections.abc import Collection
 
-from envoy_daemon.store.database import EACH, Database, each
+from envoy_daemon.store.database import EACH, Table, each
 from envoy_daemon.store.job import OPEN, UNDER_WAY, Job, select
 from envoy_daemon.store.kinds import FILINGS, IN_SENT, LISTED, Kind
 
 RETENTION_DAYS = 400
 
 
-class Journal:
-    def __init__(self, db: Database) -> None:
-        self._db = db
-
+class Journal(Table):
     def latest(self, limit: int) -> list[Job]:
         """Decisions and parked mail, newest first."""
         return select(

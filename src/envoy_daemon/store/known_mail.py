@@ -6,7 +6,7 @@ from typing import NamedTuple
 from envoy_daemon.core.domains import organisation
 from envoy_daemon.core.lookalikes import is_from_firm, name_key
 from envoy_daemon.core.values import Mail, Ref
-from envoy_daemon.store.database import EACH, Database, each
+from envoy_daemon.store.database import EACH, Table, each
 
 _MOST = 1000  # rows that an open question looks at
 _LONGEST_NAME = 120
@@ -26,11 +26,8 @@ class KnownMail(NamedTuple):
     looks_forged: bool
 
 
-class KnownMails:
+class KnownMails(Table):
     """Every write here can be repeated, so commands may make them without the lock."""
-
-    def __init__(self, db: Database) -> None:
-        self._db = db
 
     def note(self, mails: Iterable[Mail], *, were_sent: bool = False) -> None:
         """A mail may be read again with or without its text, which can quote further addresses."""

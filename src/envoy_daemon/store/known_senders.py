@@ -4,7 +4,7 @@ from collections.abc import Iterable
 from typing import NamedTuple
 
 from envoy_daemon.core.values import Mail, Ref
-from envoy_daemon.store.database import EACH, Database, each
+from envoy_daemon.store.database import EACH, Table, each
 
 # Anyone can put mail into INBOX, so only the mail that lies elsewhere, and teaches, counts.
 _FILED = "+teaches NOT NULL AND +folder != 'INBOX'"
@@ -26,10 +26,7 @@ class Check(NamedTuple):
     is_firm: bool
 
 
-class KnownSenders:
-    def __init__(self, db: Database) -> None:
-        self._db = db
-
+class KnownSenders(Table):
     def _has_filed(self, condition: str, *parameters: object) -> bool:
         sql = f"SELECT 1 FROM known_mail AS mail WHERE {condition} AND {_IS_FILED} LIMIT 1"
         return bool(self._db.value(sql, *parameters))

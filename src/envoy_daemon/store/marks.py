@@ -8,7 +8,7 @@ Only this module knows how the three are stored in one column.
 from collections.abc import Iterable
 
 from envoy_daemon.core.values import Stub
-from envoy_daemon.store.database import EACH, Database, each
+from envoy_daemon.store.database import EACH, Table, each
 from envoy_daemon.store.known_mail import KnownMail, KnownMails
 
 _FOR_GOOD = ""
@@ -29,11 +29,8 @@ def address_in(cause: str) -> str | None:
     return None
 
 
-class Marks:
+class Marks(Table):
     """Every write here can be repeated, so commands may make them without the lock."""
-
-    def __init__(self, db: Database) -> None:
-        self._db = db
 
     def add(self, cause: str, marks: Iterable[str]) -> None:
         sql = "INSERT OR IGNORE INTO private_marks VALUES (?, ?)"

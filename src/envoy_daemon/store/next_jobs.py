@@ -2,8 +2,7 @@
 
 from collections.abc import Collection, Iterable
 
-from envoy_daemon.core.ports import Clock
-from envoy_daemon.store.database import EACH, Database, each
+from envoy_daemon.store.database import EACH, Table, each
 from envoy_daemon.store.job import Job, State, Wait, select
 from envoy_daemon.store.kinds import Kind
 
@@ -15,11 +14,7 @@ _FREE = """(state = 'moving' OR NOT EXISTS (
     AND +other.state = 'moving' AND other.source = jobs.source AND other.uid = jobs.uid))"""
 
 
-class NextJobs:
-    def __init__(self, db: Database, clock: Clock) -> None:
-        self._db = db
-        self._clock = clock
-
+class NextJobs(Table):
     def kinds_in(self, state: State, kinds: Collection[Kind]) -> list[Kind]:
         """Those that have a job in this state. An idle account then needs no further query."""
         sql = f"""SELECT value FROM json_each(?)

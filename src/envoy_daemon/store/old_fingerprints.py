@@ -4,14 +4,11 @@ from dataclasses import replace
 
 from envoy_daemon.core.fingerprints import format_1_fingerprint
 from envoy_daemon.core.values import Stub
-from envoy_daemon.store.database import Database
+from envoy_daemon.store.database import Table
 
 
-class OldFingerprints:
+class OldFingerprints(Table):
     """Every write here can be repeated, so commands may make them without the lock."""
-
-    def __init__(self, db: Database) -> None:
-        self._db = db
 
     def recall(self, stubs: list[Stub]) -> list[Stub]:
         if not self._db.value("SELECT 1 FROM old_fingerprints LIMIT 1"):

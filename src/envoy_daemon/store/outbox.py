@@ -4,7 +4,7 @@ import hashlib
 from dataclasses import dataclass
 
 from envoy_daemon.core.values import OWN_DOMAIN, FolderStatus
-from envoy_daemon.store.database import Database
+from envoy_daemon.store.database import Table
 from envoy_daemon.store.journal import RETENTION_DAYS
 
 WELCOME = "welcome"  # an occasion
@@ -22,10 +22,7 @@ class OwnMail:
     written: float = 0.0
 
 
-class Outbox:
-    def __init__(self, db: Database) -> None:
-        self._db = db
-
+class Outbox(Table):
     def add(self, mail: OwnMail) -> None:
         self._db.run(
             """INSERT OR IGNORE INTO outbox (message_id, data, occasion, words, written)

@@ -4,7 +4,7 @@ from collections.abc import Iterable
 from typing import NamedTuple
 
 from envoy_daemon.core.values import Advice, Mail, Nature
-from envoy_daemon.store.database import EACH, Database, each
+from envoy_daemon.store.database import EACH, Table, each
 from envoy_daemon.store.job import Job
 
 _IN_PLAN = "plan_mail CROSS JOIN jobs ON id = job WHERE +state IN ('queued', 'planned')"
@@ -33,10 +33,7 @@ class Sorted(NamedTuple):
     time: str | None  # of the model's answer, if it was asked
 
 
-class PlanMail:
-    def __init__(self, db: Database) -> None:
-        self._db = db
-
+class PlanMail(Table):
     def add(self, job: Job, source: Source, features: bytes) -> None:
         sql = "INSERT OR IGNORE INTO plan_mail (job, source, is_list, features) VALUES (?, ?, ?, ?)"
         self._db.run(sql, job.id, *source, features)

@@ -1,7 +1,7 @@
 """What each muted or blocked mail stands for. It counts while the survey sees it in its folder."""
 
 from envoy_daemon.core.values import INBOX, Ref, Role
-from envoy_daemon.store.database import Database
+from envoy_daemon.store.database import Table
 
 # The sightings of a row's mail in the folders of its role.
 _HERE = """sightings AS here INDEXED BY sightings_by_fingerprint JOIN folders ON name = here.folder
@@ -13,10 +13,7 @@ _ROLES = """(SELECT folders.role FROM sightings JOIN folders ON name = folder
             WHERE fingerprint = silenced.fingerprint AND +left IS NULL)"""
 
 
-class Silenced:
-    def __init__(self, db: Database) -> None:
-        self._db = db
-
+class Silenced(Table):
     def add(self, role: Role, key: str, fingerprint: str) -> None:
         self._db.run("REPLACE INTO silenced VALUES (?, ?, ?, 0)", fingerprint, role, key)
 

@@ -5,9 +5,8 @@ from collections.abc import Collection, Iterable
 from typing import NamedTuple
 
 from envoy_daemon.core.condition import NOW, ONCE_READ
-from envoy_daemon.core.ports import Clock
 from envoy_daemon.core.values import Mail, Ref, Stub
-from envoy_daemon.store.database import EACH, Database, each
+from envoy_daemon.store.database import EACH, Table, each
 from envoy_daemon.store.job import Job, State, Timing, select
 from envoy_daemon.store.kinds import FILINGS, Kind
 
@@ -41,11 +40,7 @@ class Snoozed(NamedTuple):
     ref: Ref
 
 
-class WaitingJobs:
-    def __init__(self, db: Database, clock: Clock) -> None:
-        self._db = db
-        self._clock = clock
-
+class WaitingJobs(Table):
     def next_due(self, but: Collection[int]) -> float | None:
         sql = f"SELECT due FROM {_BY_DUE} AND id NOT IN {EACH} ORDER BY due LIMIT 1"
         due: float | None = self._db.value(sql, each(but))

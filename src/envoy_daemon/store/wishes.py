@@ -8,15 +8,12 @@ import unicodedata
 
 from envoy_daemon.core.errors import Refusal
 from envoy_daemon.notes.wording import whole_words
-from envoy_daemon.store.database import Database
+from envoy_daemon.store.database import Table
 
 _MOST_CHARACTERS = 8000  # of all wishes, which go with every request
 
 
-class Wishes:
-    def __init__(self, db: Database) -> None:
-        self._db = db
-
+class Wishes(Table):
     def all(self) -> dict[str, float]:
         """Each with the time when it was saved, oldest first."""
         rows = self._db.rows("SELECT words, saved FROM wishes ORDER BY rowid")

@@ -9,6 +9,7 @@ from functools import partial
 
 from envoy_daemon import message
 from envoy_daemon.config import FilingConfig
+from envoy_daemon.core.batches import chunks
 from envoy_daemon.core.condition import NOW
 from envoy_daemon.core.errors import TryLater
 from envoy_daemon.core.ports import Clock, Mailbox
@@ -152,8 +153,7 @@ class Scanner:
         hopeless = list(filter(self._blame.reason_to_give_up, refs))
         stubs: list[Stub] = []
         for batch in self._blame.batches(refs):
-            for start in range(0, len(batch), _CHUNK):
-                some = batch[start : start + _CHUNK]
+            for some in chunks(batch, _CHUNK):
                 stubs += await self._blame.attempt(some, partial(self.mailbox.stubs, some), control)
         return sorted(stubs, key=lambda stub: stub.ref.uid), hopeless
 

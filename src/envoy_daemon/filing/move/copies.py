@@ -5,6 +5,7 @@ Only mail that came after the intent counts, each for one job, so an older twin 
 
 from collections.abc import Iterable, Mapping, Sequence
 
+from envoy_daemon.core.batches import grouped
 from envoy_daemon.core.errors import FolderMissing, Renumbered
 from envoy_daemon.core.ports import Mailbox
 from envoy_daemon.core.values import Ref, Stub
@@ -120,11 +121,9 @@ class Copies:
         self, jobs: list[Job], stubs: list[Stub], *, taken: Iterable[Ref] = (), same_arrival: bool
     ) -> dict[Job, Stub]:
         claimed = self._filed_places(jobs).union(taken)
-        free: dict[str, list[Stub]] = {}
-        for stub in stubs:
-            if stub.ref not in claimed:
-                free.setdefault(stub.fingerprint, []).append(stub)
-
+        free = grouped(
+            (one for one in stubs if one.ref not in claimed), lambda one: one.fingerprint
+        )
         copies: dict[Job, Stub] = {}
         for job in jobs:
             for stub in free.get(job.fingerprint, []):
