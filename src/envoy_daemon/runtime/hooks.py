@@ -88,24 +88,23 @@ class Hooks:
 
         A dry run runs none, and leaves the events of earlier runs where they are.
         """
-        config = self._config
-        runners = {
-            key: _Runner(config.state_dir, account, key, command)
+        config, ending = self._config, asyncio.Event()
+        runners = [
+            _Runner(config.state_dir, account, key, command, ending)
             for key, command in commands_of(config).items()
             if command and not config.filing.dry_run
-        }
-        self._woken = {key: runner.woken for key, runner in runners.items()}
+        ]
+        self._woken = {runner.key: runner.woken for runner in runners}
         failure: Exception | None = None
         async with task_group() as group:
-            tasks = [group.create_task(runner.run()) for runner in runners.values()]
+            tasks = {group.create_task(runner.run()): runner for runner in runners}
             try:
                 yield
             except Exception as error:
                 failure = error
-            for runner in runners.values():
-                runner.end()
-            if tasks:
-                await asyncio.wait(tasks, timeout=_SECONDS_AT_A_STOP if daemon else None)
+            ending.set()
+            if busy := [task for task, runner in tasks.items() if runner.woken.is_set()]:
+                await asyncio.wait(busy, timeout=_SECONDS_AT_A_STOP if daemon else None)
             for task in tasks:
                 task.cancel()
         if failure:
@@ -120,20 +119,14 @@ class _Runner:
     account: str
     key: str
     command: Command
-    woken: asyncio.Event = field(default_factory=asyncio.Event)
-    _ending: asyncio.Event = field(default_factory=asyncio.Event)
-    _is_wanted: bool = True  # once more, though it is ending
+    ending: asyncio.Event
+    woken: asyncio.Event = field(default_factory=asyncio.Event)  # for as long as there are events
     _deadline: float = math.inf  # for the last event to begin
     _failures: int = 0
 
-    def end(self) -> None:
-        self._is_wanted = self.woken.is_set()
-        self._ending.set()
-        self.woken.set()
-
     async def run(self) -> None:
         """The state is open only while there are events, which keeps an idle account small."""
-        while await self.woken.wait() and self._is_wanted:
+        while await self.woken.wait():
             try:
                 with Store.open(self.state_dir, self.account) as store:
                     await self._work_off(store)
@@ -142,7 +135,7 @@ class _Runner:
                 log.debug(f"{self.key} cannot run just now", cause=str(error))
                 self._failures += 1
                 await self._rest()
-            if self._ending.is_set():
+            if self.ending.is_set():
                 return
 
     async def _work_off(self, store: Store) -> None:
@@ -157,7 +150,7 @@ class _Runner:
                 self._failures = 0 if has_ended else self._failures + 1
                 if has_ended:
                     continue
-            if self._ending.is_set():
+            if self.ending.is_set():
                 waiting = store.hook_events.count(self.key)
                 log.info(f"{self.key} has yet to run for some mail", mails=waiting)
                 return
@@ -183,7 +176,7 @@ class _Runner:
         return has_ended
 
     def _has_time(self, store: Store) -> bool:
-        if self._ending.is_set() and self._deadline == math.inf:
+        if self.ending.is_set() and self._deadline == math.inf:
             for_events = _SECONDS_FOR_EACH * store.hook_events.count(self.key)
             self._deadline = time.monotonic() + hook.DEADLINE_SECONDS + for_events
         return time.monotonic() < self._deadline
@@ -192,4 +185,4 @@ class _Runner:
         seconds = backoff(self._failures, longest=60) if self._failures else _LOCK_SECONDS
         with suppress(TimeoutError):
             async with asyncio.timeout(seconds):
-                await self._ending.wait()
+                await self.ending.wait()
