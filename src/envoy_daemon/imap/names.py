@@ -2,7 +2,6 @@
 
 import unicodedata
 from collections.abc import Mapping, Sequence
-from dataclasses import KW_ONLY, dataclass
 from functools import cached_property
 
 from envoy_daemon.core.folder_names import find_folder
@@ -14,27 +13,30 @@ from envoy_daemon.imap.paths import Entry, Namespaces, decode, encode
 MAX_PATH = 250  # a Maildir folder's whole path is one file name
 
 
-@dataclass(eq=False)
 class Names:
     """One LIST of the server's folders. Each name leads back to exactly the path that it gave."""
 
-    # `refused` holds the characters that this server is known not to take in a new name.
-    entries: Sequence[Entry]
-    namespaces: Namespaces
-    refused: str = ""
-    _: KW_ONLY
-    exchange: bool = False
-    own_folders: Mapping[Role, str] | None = None
-
-    def __post_init__(self) -> None:
-        by_path = {entry.path: entry for entry in self.entries if entry.path}
-        inbox = by_path.setdefault(b"INBOX", Entry(b"INBOX", _any_separator(self.entries)))
-        self.separator = inbox.separator or _any_separator(self.entries)
+    def __init__(
+        self,
+        entries: Sequence[Entry],
+        namespaces: Namespaces,
+        refused: str = "",
+        *,
+        exchange: bool = False,
+        own_folders: Mapping[Role, str] | None = None,
+    ) -> None:
+        """`refused` holds the characters that this server is known not to take in a new name."""
+        by_path = {entry.path: entry for entry in entries if entry.path}
+        inbox = by_path.setdefault(b"INBOX", Entry(b"INBOX", _any_separator(entries)))
+        self.separator = inbox.separator or _any_separator(entries)
+        self._namespaces = namespaces
+        self._refused = refused
+        self._own_folders = own_folders
         # Proton Bridge takes folders only below "Folders", and NAMESPACE does not tell.
         self._proton = all(
             path in by_path and not by_path[path].selectable for path in (b"Folders", b"Labels")
         )
-        self._prefix = b"Folders/" if self._proton else self.namespaces.personal[0]
+        self._prefix = b"Folders/" if self._proton else namespaces.personal[0]
         self._entries: dict[str, Entry] = {INBOX: inbox}
         del by_path[b"INBOX"]
         by_path.pop(self._prefix.removesuffix(self.separator), None)
@@ -54,7 +56,7 @@ class Names:
                 count += 1
                 unique = f"{name} ({count})"
             self._entries[unique] = entry
-        self._groupware = Groupware(self._entries, announced=self.exchange)
+        self._groupware = Groupware(self._entries, announced=exchange)
 
     def __len__(self) -> int:
         return len(self._entries)
@@ -121,7 +123,7 @@ class Names:
         if any(level != level.strip() or level in ("", ".", "..") for level in rest.split("/")):
             return 'no level of a name can be empty, "." or "..", or start or end with a space'
         separator = self.separator.decode("latin-1").replace("/", "")
-        for character in "%*" + separator + self.refused + ("" if self.separator else "/"):
+        for character in "%*" + separator + self._refused + ("" if self.separator else "/"):
             if character in rest:
                 return f"a name cannot hold '{character}' on this server"
         if name.startswith(("~", "#")):
@@ -158,7 +160,7 @@ class Names:
             return Role.GROUPWARE
         if entry.selectable and self._is_label(entry.path):
             return Role.LABEL
-        if entry.selectable and (own := own_role(name, self.own_folders or {})):
+        if entry.selectable and (own := own_role(name, self._own_folders or {})):
             return own
         role = role_of(self._name_of(entry), entry.flags)
         return Role.ORDINARY if role is Role.INBOX else role
@@ -171,7 +173,7 @@ class Names:
             fitting = (prefix for prefix in prefixes if (path + self.separator).startswith(prefix))
             return max(map(len, fitting), default=-1)
 
-        return longest(self.namespaces.shared) > longest(self.namespaces.personal)
+        return longest(self._namespaces.shared) > longest(self._namespaces.personal)
 
 
 def _any_separator(entries: Sequence[Entry]) -> bytes:

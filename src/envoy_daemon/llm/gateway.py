@@ -5,7 +5,7 @@ import random
 import time
 from collections.abc import Awaitable, Callable
 from concurrent.futures import Future
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -26,21 +26,24 @@ _LONGEST_PAUSE = 10.0  # a longer retry-after is an outage, for the caller to wa
 Check = Callable[[], None]  # called just before each try, and may raise to stop it
 
 
-@dataclass(eq=False)
 class Gateway:
     """Any thread may use it. Requests are made on the event loop on which it was created.
 
     `api_key` is called at the first request, and again after the server refuses the key.
     """
 
-    config: LlmConfig
-    api_key: Callable[[], Awaitable[str | None]]
-    clock: Clock
-    state_dir: Path | None
-
-    def __post_init__(self) -> None:
-        self.price = price_of(self.config)
-        self._fetch_key = self.api_key
+    def __init__(
+        self,
+        config: LlmConfig,
+        api_key: Callable[[], Awaitable[str | None]],
+        clock: Clock,
+        state_dir: Path | None,
+    ) -> None:
+        self.price = price_of(config)
+        self._config = config
+        self._fetch_key = api_key
+        self._clock = clock
+        self._state_dir = state_dir
         self._loop = asyncio.get_running_loop()
         self._loading: Future[Api] | None = None
         self._key: str | None = None  # "" once it is known that there is none
@@ -62,7 +65,7 @@ class Gateway:
 
     async def _send(self, request: Request, last_check: Check) -> Reply:
         api, key = await self._api(), await self._current_key()
-        seconds = self.config.timeout_seconds
+        seconds = self._config.timeout_seconds
         try:
             async with asyncio.timeout(seconds):
                 return await self._with_retries(api, request, key, last_check)
@@ -76,7 +79,7 @@ class Gateway:
             raise
 
     async def _with_retries(self, api: "Api", request: Request, key: str, check: Check) -> Reply:
-        deadline, tries = time.monotonic() + self.config.timeout_seconds, 0
+        deadline, tries = time.monotonic() + self._config.timeout_seconds, 0
         while True:
             check()
             try:
@@ -86,7 +89,7 @@ class Gateway:
                 pause = max(error.retry_after, random.uniform(0.25, 0.5) * tries**2)
                 if tries == _TRIES or pause > min(_LONGEST_PAUSE, deadline - time.monotonic()):
                     raise
-            await self.clock.sleep(pause)
+            await self._clock.sleep(pause)
 
     async def _api(self) -> "Api":
         if not self._loading or (self._loading.done() and self._loading.exception()):
@@ -99,13 +102,13 @@ class Gateway:
         from httpx2 import InvalidURL
 
         try:
-            if self.config.api == "openai":
+            if self._config.api == "openai":
                 from envoy_daemon.llm.openai_api import OpenAiApi
 
-                return OpenAiApi(self.config, self.state_dir)
+                return OpenAiApi(self._config, self._state_dir)
             from envoy_daemon.llm.anthropic_api import MessagesApi
 
-            return MessagesApi(self.config)
+            return MessagesApi(self._config)
         except (OSError, ValueError, ImportError, InvalidURL):
             raise ModelDown(
                 "The connection to the model cannot be set up; check llm.base_url, HTTPS_PROXY "
@@ -119,8 +122,8 @@ class Gateway:
                     key = (await self._fetch_key() or "").strip()
                 except EnvoyError as error:
                     raise ModelDown(str(error)) from None
-                if not key and self.config.is_at_vendor:
-                    raise ModelDown(f"There is no API key; {self.config.key_remedy}.")
+                if not key and self._config.is_at_vendor:
+                    raise ModelDown(f"There is no API key; {self._config.key_remedy}.")
                 if not (key.isascii() and key.isprintable()):
                     raise ModelDown("The API key holds characters that no key has; copy it again.")
                 self._key = key

@@ -5,7 +5,6 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from operator import attrgetter
 
-from envoy_daemon.core.batches import chunks
 from envoy_daemon.core.ports import Mailbox
 from envoy_daemon.core.values import Mail, Ref
 from envoy_daemon.lookup.read import read_anywhere
@@ -46,8 +45,8 @@ async def tally_senders(mailbox: Mailbox, progress: Callable[[int, int], None]) 
         refs += (await mailbox.listing(name)).refs(name)
     tallies: dict[str, Tally] = {}
     first_seen_in: dict[str, str] = {}
-    for some in chunks(refs, _CHUNK):
-        for mail in await read_anywhere(mailbox, some, limit=0):
+    for start in range(0, len(refs), _CHUNK):
+        for mail in await read_anywhere(mailbox, refs[start : start + _CHUNK], limit=0):
             if is_first_copy(mail, first_seen_in):
                 tallies.setdefault(mail.list_id or mail.sender, Tally(mail)).add(mail)
         progress(min(start + _CHUNK, len(refs)), len(refs))

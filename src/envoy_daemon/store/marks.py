@@ -41,7 +41,7 @@ class Marks(Table):
         fingerprints = [stub.fingerprint for stub in stubs]
         marks = [mark for stub in stubs for mark in marks_of(stub)]
         if with_earlier_mail:
-            for mail in KnownMails(self._db).known(fingerprints):
+            for mail in KnownMails(self._db, self._clock).known(fingerprints):
                 marks += mail.references
         with self._db.transaction():
             self.add(folder, marks)
