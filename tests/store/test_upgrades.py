@@ -22,17 +22,43 @@ from envoy_daemon.store import Store, database
 from envoy_daemon.store.job import UNDER_WAY, State
 from envoy_daemon.store.spend import Spend
 from tests.support.envoy import DAY, Envoy
+from tests.support.model_replies import move
 from tests.support.saved_mailbox import restore_mailbox
-from tests.support.user import Letter, User
+from tests.support.user import Letter, User, compose
 
 pytestmark = pytest.mark.real_migrations
 
 RELEASED = sorted(Path(__file__).with_name("released").iterdir())
 
 
+def migrations_in(released):
+    (path,) = released.glob("state/main-*.db")
+    return int.from_bytes(path.read_bytes()[60:64])  # where SQLite keeps user_version
+
+
+def only(formats):
+    return pytest.mark.parametrize("home", formats, ids=lambda path: path.name, indirect=True)
+
+
+MIGRATIONS = len(list(database._MIGRATIONS.glob("*_account.sql")))
+OLDER = [released for released in RELEASED if migrations_in(released) < MIGRATIONS]
+
+
 @pytest.fixture(params=RELEASED, ids=lambda path: path.name)
 def home(request, tmp_path):
     return shutil.copytree(request.param, tmp_path / "home")
+
+
+def envoy_of(home, account, model, *tables):
+    """On the saved mailbox, at the time of the release, and with these of its settings."""
+    restore_mailbox(account, home / "mailbox.json")
+    settings = tomllib.loads((home / "config.toml").read_text())
+    envoy = Envoy(home, account, model.url)
+    for table in tables:
+        setattr(envoy, table, settings.get(table, {}))
+    expected = json.loads((home / "expected.json").read_text())
+    envoy.clock.skip(expected["time"] - time.time())
+    return envoy, {entry["subject"]: Letter(b"", entry["message_id"]) for entry in expected["log"]}
 
 
 def assert_whole(home):
@@ -70,6 +96,7 @@ def test_released_state_config_and_notes_open_whole(home):
     assert_whole(home)
 
 
+@only(RELEASED[:2])
 def test_what_a_release_has_told_stays_told_and_cannot_be_replied_to(home):
     told = f"<{hashlib.sha256(b'budget False').hexdigest()[:32]}@envoyd.invalid>"
     with closing(sqlite3.connect(next(home.glob("state/main-*.db")))) as released, released:
@@ -78,6 +105,7 @@ def test_what_a_release_has_told_stays_told_and_cannot_be_replied_to(home):
         assert store.outbox.has_told("budget False") and store.outbox.words_of(told) is None
 
 
+@only(RELEASED[:2])
 def test_released_state_opens_whole_on_a_sqlite_that_cannot_drop_a_column(home, monkeypatch):
     with monkeypatch.context() as patch:
         patch.setattr(sqlite3, "sqlite_version_info", (3, 34, 1))
@@ -133,6 +161,7 @@ def run_log(home, **options):
     return subprocess.run(command, capture_output=True, text=True, check=False, **options)
 
 
+@only(OLDER)
 def test_any_command_keeps_a_private_copy_of_an_older_state_and_names_it(home):
     (path,) = home.glob("state/main-*.db")
     before = dump(path)
@@ -144,6 +173,7 @@ def test_any_command_keeps_a_private_copy_of_an_older_state_and_names_it(home):
     assert "copy" not in run_log(home).stderr
 
 
+@only(OLDER)
 def test_a_full_disk_converts_nothing(home):
     (path,) = home.glob("state/main-*.db")
     before, room = dump(path), path.stat().st_size // 2
@@ -164,22 +194,12 @@ def test_a_migration_that_fails_changes_nothing(home, next_migration):
     assert "later" not in tables(home)
 
 
-@pytest.mark.parametrize(
-    "home",
-    [it for it in RELEASED if (it / "mailbox.json").exists()],
-    ids=lambda path: path.name,
-    indirect=True,
-)
+@only(RELEASED[1:])
 def test_work_goes_on_where_a_release_left_it(home, account_on, model):
     account = account_on("dovecot")
-    restore_mailbox(account, home / "mailbox.json")
-    settings = tomllib.loads((home / "config.toml").read_text())
-    envoy = Envoy(home, account, model.url)
-    for table in ("filing", "privacy", "follow_up", "snooze", "ageing"):
-        setattr(envoy, table, settings[table])
-    expected = json.loads((home / "expected.json").read_text())
-    envoy.clock.skip(expected["time"] - time.time())
-    mails = {it["subject"]: Letter(b"", it["message_id"]) for it in expected["log"]}
+    tables = ("filing", "privacy", "follow_up", "snooze", "ageing", "mute", "block")
+    envoy, mails = envoy_of(home, account, model, *tables)
+    released_at = envoy.clock.now()
 
     with closing(User(account)) as user:
         user.creates("Home")
@@ -204,7 +224,7 @@ def test_work_goes_on_where_a_release_left_it(home, account_on, model):
         assert "Re: Lunch?" in [it["Subject"] for it in user.notices()]
 
         answer = {"In-Reply-To": mails["A question"].message_id}
-        user.sends("Re", "bob@work.example", headers=answer, arrived=expected["time"] - 400 * DAY)
+        user.sends("Re", "bob@work.example", headers=answer, arrived=released_at - 400 * DAY)
         user.sends("Re", "bob@work.example", headers=answer | {"Auto-Submitted": "auto-replied"})
         envoy.follow_up = {}
         for question_is_in in ("INBOX", "Travel"):
@@ -216,7 +236,68 @@ def test_work_goes_on_where_a_release_left_it(home, account_on, model):
     assert not model.requests
 
 
-@pytest.mark.parametrize("home", RELEASED[1:2], ids=lambda path: path.name, indirect=True)
+@only(RELEASED[:1])
+def test_work_goes_on_from_a_release_whose_mailbox_was_not_kept(home, account_on, model):
+    """To Envoy, the mailbox has been restored without its mail."""
+    account = account_on("dovecot")
+    before = json.loads((home / "expected.json").read_text())["log"]
+    envoy = Envoy(home, account, model.url)
+    model.says("Bills")
+    with closing(User(account)) as user:
+        user.creates("Bills", "Travel", "Health")
+        envoy.run_once()
+        bill = user.receives("A water bill", message_id="<bill@water.example>")
+        envoy.run_once()
+        assert user.folder_of(bill) == "Bills"
+    subjects = [entry["subject"] for entry in envoy.journal()]
+    assert subjects == [*(entry["subject"] for entry in before), "A water bill"]
+
+
+@only(RELEASED[2:])
+def test_what_the_owner_has_steered_holds_after_an_upgrade(home, account_on, model):
+    account = account_on("dovecot")
+    tables = ("filing", "privacy", "snooze", "mute", "block", "requests")
+    envoy, mails = envoy_of(home, account, model, *tables)
+    envoy.accounts[0]["addresses"] = ["me@home.example"]
+    envoy.requests["send_command"] = ["sh", "-c", "cat >> sent"]
+    envoy.top |= {hook: ["sh", "-c", f"cat >> {hook}"] for hook in ("on_filed", "on_needs_you")}
+    model.says(lambda request: move("Bills", settles=list(request.waiting)))
+    news = {
+        "Re: The party": ("max@club.example", {"References": mails["Re: A party"].message_id}),
+        "Buy again": ("pest@ads.example", {}),
+        "Paid": ("billing@water.example", {}),
+    }
+    for subject, (sender, headers) in news.items():
+        mails[subject] = Letter(b"", f"<{sender}>")
+        raw = compose(subject, sender, message_id=f"<{sender}>", headers=headers)
+        account.process.deliver(account.user, [raw], arrived=envoy.clock.now() + 1)
+    moves = {
+        "Re: The party": ("INBOX", "Muted"),
+        "Buy again": ("INBOX", "Blocked"),
+        "Paid": ("INBOX", "Bills"),
+        "A water bill": ("INBOX", "Bills"),  # it is settled
+        "An offer": ("INBOX", "Bills"),  # it expires
+        "Book a table": ("Later/Next Monday", "INBOX"),
+    }
+
+    def run_and_look():
+        envoy.run_once()
+        with closing(User(account)) as user:
+            return [user.folder_of(mails[subject]) for subject in moves]
+
+    assert run_and_look() == [paused for paused, _ in moves.values()]
+    assert not model.requests
+    assert (home / "sent").read_text().count("Re: Envoy: any bills?") == 1
+    assert "Re: A party" in (home / "on_filed").read_text()
+    assert "A water bill" in (home / "on_needs_you").read_text()
+
+    envoy.clock.skip(15 * DAY)
+    assert run_and_look() == [later for _, later in moves.values()]
+    (request,) = model.requests
+    assert request.subject == "Paid" and "Put school mail in Family." in request.system
+
+
+@only(RELEASED[1:2])
 def test_mail_whose_filing_was_cancelled_or_whose_ageing_was_undone_is_pinned(home):
     (path,) = home.glob("state/main-*.db")
     with closing(sqlite3.connect(path)) as db, db:
@@ -234,7 +315,7 @@ def test_mail_whose_filing_was_cancelled_or_whose_ageing_was_undone_is_pinned(ho
         assert store.inbox.pins([cancelled[0], undone[0]], "News") == {undone}
 
 
-@pytest.mark.parametrize("home", RELEASED[1:2], ids=lambda path: path.name, indirect=True)
+@only(RELEASED[1:2])
 def test_mail_that_came_through_proton_bridge_is_learnt_again(home, account_on, model):
     (path,) = home.glob("state/main-*.db")
     with closing(sqlite3.connect(path)) as db, db:
