@@ -78,7 +78,7 @@ async def test_sent_is_polled_for_a_reply_again_once_the_user_reads_mail(
 
 async def test_a_poll_that_finds_nothing_takes_one_step(pipeline, pause_after):
     await pause_after(10, "snooze")
-    pipeline.clock.moment += 20
+    pipeline.clock.moment += 6
     assert not pipeline.chores.running["conversations"].due_in()
     assert not await pipeline.advance()
     assert pipeline.chores.running["conversations"].due_in()
@@ -108,3 +108,20 @@ async def test_a_quiet_sent_folder_is_polled_less_often_until_mail_is_sent(user,
     user.sends("Lunch?")
     await pause_after(120, "conversations")
     assert await pause_after(15, "conversations") == 15
+
+
+async def test_a_look_at_the_snooze_folders_gives_way_to_new_mail(
+    user, model, pipeline, pause_after, monkeypatch
+):
+    model.says("Bills")
+    mail, places = user.receives(), []
+    folders_in = pipeline.mailbox.folders_in
+
+    async def noting_the_place(root):
+        places.append(user.folder_of(mail))
+        return await folders_in(root)
+
+    monkeypatch.setattr(pipeline.mailbox, "folders_in", noting_the_place)
+    pipeline.inbox_changed()
+    await pause_after(0, "snooze")
+    assert set(places) == {"Bills"}

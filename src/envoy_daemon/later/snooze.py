@@ -62,6 +62,7 @@ class _Facts(Facts):
 @dataclass(eq=False)
 class Snooze(Chore):
     name = "snooze"
+    patience = 1.0  # so that a look, which takes several commands, follows a new mail's move
 
     config: Config
     mailbox: Mailbox
