@@ -117,6 +117,15 @@ def test_a_raw_header_may_be_in_iso_2022_jp():
     assert mail.addresses == ("a@x.example",)
 
 
+@pytest.mark.parametrize("name", [b"\x1b$B0e;U", b"\x1b$B0e;", b"\x1b$B0e;U\x1b(J"])
+def test_a_name_in_iso_2022_jp_that_is_cut_off_hides_no_address(name):
+    mail = read(
+        b"From: %b <d~r@clinic.example>\r\nTo: %b <a@x.example>,\r\n b@x.example\r\n\r\nHi"
+        % (name, name)
+    )
+    assert (mail.sender, mail.to) == ("d~r@clinic.example", ("a@x.example", "b@x.example"))
+
+
 def test_a_last_letter_is_told_from_utf_8_that_was_cut_off():
     assert decode_header(b"Caf\xe9") == "Café"
     assert read("\r\nBüro €".encode()[:-1], complete=False).text == "Büro \ufffd"

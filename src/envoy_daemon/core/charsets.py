@@ -1,10 +1,14 @@
 """Turn the bytes of a mail, a note or a plan into text."""
 
+import re
+
 from w3lib.encoding import html_to_unicode, to_unicode
 
 # The library leans towards the charset that is usual in an address's country. With none, it takes
 # the "£5" of Windows-1252 for a Polish "Ł5". It fetches nothing.
 _WESTERN = "file://example.uk"
+# Only a whole run of ISO-2022-JP, since one that is cut off would swallow the addresses after it.
+_JAPANESE = re.compile(r"(?:\x1b(?:\$[@B]|\(I)[!-~]*+)++\x1b\([BJ]")
 
 
 def decode(data: bytes, label: str = "") -> str:
@@ -21,5 +25,7 @@ def decode_whole(data: bytes, label: str = "") -> str:
 
 
 def decode_field(data: bytes) -> str:
-    """A header's value, which has no label. ISO-2022-JP is ASCII until it says otherwise."""
-    return to_unicode(data, "iso-2022-jp") if data.isascii() else decode_whole(data)
+    """A header's value, which has no label."""
+    if not data.isascii():
+        return decode_whole(data)
+    return _JAPANESE.sub(lambda run: to_unicode(run[0].encode(), "iso-2022-jp"), data.decode())
