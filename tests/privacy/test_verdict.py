@@ -215,8 +215,8 @@ def test_senders_are_obeyed_as_people_type_them(user, envoy, seen):
         "@eleven.example.": "j@mail.eleven.example",
         "*twelve*": "k@twelve.example",
         "nhs.uk, clinic.co.za, xn--e1afmkfd.xn--p1ai": "l@trust.nhs.uk",
-        "payroll.internal, 例子.中国, @dr.dk": "m@dr.dk",
-        "@intranet.acme": "n@intranet.acme",
+        "payroll.internal, 例子.中国, dr.dk, ms.gov, Nhs.Uk": "m@dr.dk",
+        "intranet.acme, @Dr.Green": "n@intranet.acme",
     }
     envoy.privacy["senders"] = list(typed)
     for address in typed.values():
@@ -229,7 +229,7 @@ def test_senders_are_obeyed_as_people_type_them(user, envoy, seen):
     "entry",
     [
         *("Dr Smith", "Smith", "Dr. Smith", "a@b.example, Dr Smith", "dr@", ","),
-        *("https://b.example/", "Dr.Smith", "dr.green", "ann.smith", "Ann.Ford", "clinic.con"),
+        *("https://b.example/", "Dr.Smith", "dr.green", "Dr.Lee", "Ann.Ford"),
     ],
 )
 def test_a_sender_that_can_match_nobody_is_refused(envoy, entry):

@@ -14,8 +14,8 @@ from envoy_daemon.core.domains import is_public
 _NAME = re.compile(r'"[^"]*"\s*(?=<)|\([^()@]*\)')
 _MAILTO = re.compile(r"mailto:\s*([^\s?<>,;]*)(?:\?[^\s<>,;]*)?")
 _PATTERN = re.compile(r"[^\s@:<>()\"\\]*@[^\s@:<>()\"\\/]+|[^\s@:<>()\"\\/]*[.*?][^\s@:<>()\"\\/]+")
-_SURELY_NO_NAME = re.compile(r"[@*?\[]|\.(com|org|net|example|test|invalid|internal|local|lan)$")
 _TITLES = ("dr.", "mr.", "mrs.", "ms.", "prof.")
+_NO_SURNAMES = ("info", "example", "test", "internal", "local", "lan", "corp")
 
 
 def address_key(address: str) -> str:
@@ -48,9 +48,9 @@ def _globs_of(word: str, entry: str) -> list[str]:
             'must hold addresses, such as "dr@clinic.example", or domains, such as '
             '"clinic.example"; a name alone matches nobody'
         )
-    if not _SURELY_NO_NAME.search(word) and _may_be_name(word, entry):
+    if _is_name(word, entry):
         raise ValueError(
-            f'must hold addresses or domains, and "{word}" looks like a name or a typo; if it is '
+            f'must hold addresses or domains, and "{word}" looks like a name; if it is '
             f'a domain, write "@{word}"'
         )
     if "@" in word.lstrip("@"):
@@ -59,10 +59,12 @@ def _globs_of(word: str, entry: str) -> list[str]:
     return [word, f"*@{domain}", f"*.{domain}"]
 
 
-def _may_be_name(word: str, entry: str) -> bool:
-    """Many surnames are top-level domains too, as in "dr.green" and "Ann.Ford"."""
-    is_spelt_so = word.startswith(_TITLES) or (word.title() in entry and word not in entry)
-    return (is_spelt_so and word.count(".") == 1) or not is_public(f"any.{word.lstrip('.')}")
+def _is_name(word: str, entry: str) -> bool:
+    """Surnames can be top-level domains, as in "dr.green". But "dr.dk" and "ms.gov" are real."""
+    if not (parts := re.fullmatch(r"[^\W\d]+\.([^\W\d]+)", word)) or parts[1] in _NO_SURNAMES:
+        return False
+    is_spelt_so = word.startswith(_TITLES) or word.title() in entry
+    return is_spelt_so and (len(parts[1]) > 3 or not is_public(f"any.{word}"))
 
 
 def _checked(entry: str) -> str:
