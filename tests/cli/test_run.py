@@ -3,10 +3,12 @@
 import json
 import subprocess
 import sys
+from types import SimpleNamespace
 
 import pytest
 
 import envoy_daemon
+from envoy_daemon.runtime.health import Health
 from envoy_daemon.store.lock import Lock
 from tests.support.envoy import eventually
 from tests.support.histories import has_filed, like
@@ -177,3 +179,17 @@ def test_a_command_does_not_hide_that_the_daemon_has_stopped(user, envoy):
     assert "main: stopped\n" in envoy.command("status").out
     envoy.run_once()
     assert "between passes" in envoy.command("status").out
+
+
+def test_a_try_of_the_daemon_does_not_erase_the_period_of_cron(envoy):
+    clock = SimpleNamespace(now=lambda: moment)
+    config = envoy.config
+    with envoy.store() as store:
+        health = Health(store, clock)
+        for hour in range(5):
+            moment = store.scan.last_check = hour * 3600
+            health.take_over(config, config.accounts[0], daemon=hour == 3)
+            if hour != 3:
+                health.begin_pass()
+        moment += 3000
+        assert health.problems() == []

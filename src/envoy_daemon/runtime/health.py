@@ -27,7 +27,8 @@ class _Holder(TypedDict, total=False):
 class _Facts(Facts):
     holder = Fact[_Holder]({})
     progress = Fact[float | None](None)  # when the holder last got something done
-    passes = Fact[list[float]]([])  # when the latest `--once` runs began, since any daemon ran
+    passes = Fact[list[float]]([])  # when the latest `--once` runs began
+    by_daemon = Fact(False)  # a daemon has begun since the last of them
 
 
 class Health:
@@ -48,11 +49,12 @@ class Health:
             decides_by=_deciding_settings(config, account),
         )
         if daemon:
-            self._facts.passes = []
+            self._facts.by_daemon = True
         self.made_progress()
 
     def begin_pass(self) -> None:
         self._facts.passes = [*self._facts.passes[-5:], self._clock.now()]
+        self._facts.by_daemon = False
 
     def made_progress(self) -> None:
         now = self._clock.now()
@@ -77,7 +79,7 @@ class Health:
     @property
     def is_filed_by_daemon(self) -> bool:
         """Or was, until it stopped. A command that has held the lock since does not count."""
-        return self.holder_is_daemon or bool(self.last_check and not self._facts.passes)
+        return self.holder_is_daemon or self._facts.by_daemon
 
     def holder_decides_by(self, config: Config, account: AccountConfig) -> bool:
         """Whether it runs on these settings. It takes some seconds to follow an edit."""
