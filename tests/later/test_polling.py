@@ -54,7 +54,6 @@ async def pause_after(pipeline):
 
 
 async def test_a_quiet_account_wakes_only_for_its_check(pipeline, pause_after):
-    pipeline.store.outbox.add(compose("welcome", "Welcome", "Reply to this.", time.time()))
     await pause_after(37, "snooze")  # which puts the polls out of step with the check
     pauses = []
     while sum(pauses) < 4 * CHECK_SECONDS:
@@ -64,16 +63,9 @@ async def test_a_quiet_account_wakes_only_for_its_check(pipeline, pause_after):
     assert pipeline.seconds_until_due() == pytest.approx(CHECK_SECONDS)
 
 
-async def test_sent_is_polled_for_a_reply_again_once_the_user_reads_mail(
-    user, pipeline, pause_after
-):
+async def test_a_reply_is_looked_for_within_a_minute_however_quiet_it_is(pipeline, pause_after):
     pipeline.store.outbox.add(compose("welcome", "Welcome", "Reply to this.", time.time()))
-    assert [await pause_after(it, "conversations") for it in (120, 120, 240)][-1] == 120
-    user.client.select_folder("INBOX")
-    user.client.add_flags(user.client.search(), ["\\Seen"])
-    pipeline.inbox_changed()
-    await pause_after(1, "conversations")
-    assert await pause_after(2, "conversations") == 27
+    assert max([await pause_after(quiet, "conversations") for quiet in (120, 240, HOUR)]) == 40
 
 
 async def test_a_poll_that_finds_nothing_takes_one_step(pipeline, pause_after):

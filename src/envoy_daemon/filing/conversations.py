@@ -11,18 +11,16 @@ from functools import partial
 
 from envoy_daemon.core.clock import time_left
 from envoy_daemon.core.ports import Clock, Mailbox
-from envoy_daemon.core.values import INBOX, Mail, Ref, Role
+from envoy_daemon.core.values import Mail, Ref, Role
 from envoy_daemon.filing.chores import Chore
 from envoy_daemon.filing.folder_cursor import FolderCursor, fetch_next
 from envoy_daemon.filing.forgery import Forgeries
-from envoy_daemon.filing.survey_schedule import CHECK_SECONDS
 from envoy_daemon.lookup.read import read_anywhere
 from envoy_daemon.store import Store
 from envoy_daemon.store.job import Job
 from envoy_daemon.store.known_mail import KnownMail
 
 _SKEW_SECONDS = 86400  # an answer's time may come from the user's own clock
-_AWAY_SECONDS = 180  # without a change in INBOX or Sent, after which the check alone reads Sent
 _WITH_REPLIES = (
     *(Role.INBOX, Role.ORDINARY, Role.ARCHIVE, Role.ALL),
     *(Role.SNOOZED, Role.MUTED, Role.BLOCKED, Role.TRASH, Role.JUNK),
@@ -45,7 +43,6 @@ class Conversations(Chore):
         self._listed: list[str] = []  # Sent folders that the survey may not know yet
         self._looked = -math.inf  # at Sent
         self._changed = self.clock.now()  # when sent mail was last found
-        self._inbox: tuple[str | None, float] = None, 0.0  # its surveyed status, and since when
         self.pauses: list[Callable[[], float]] = []  # between looks at Sent; the shortest holds
         # Each is told within the transaction that stores the mail.
         self.on_sent: list[Callable[[list[Mail]], None]] = []
@@ -128,17 +125,7 @@ class Conversations(Chore):
 
     def _sent_due_in(self) -> float:
         pause = min((pause() for pause in self.pauses), default=math.inf)
-        if pause == math.inf:
-            return pause
-        pause = max(pause, CHECK_SECONDS) if self._user_is_away() else pause
-        return time_left(pause, self._looked, self.clock.now())
-
-    def _user_is_away(self) -> bool:
-        """Whoever answers a mail has just read it, or sets its \\Answered flag, and IDLE tells."""
-        now, inbox = self.clock.now(), self.store.folders.known().get(INBOX)
-        if inbox and inbox.surveyed != self._inbox[0]:
-            self._inbox = inbox.surveyed, now
-        return not time_left(_AWAY_SECONDS, max(self._changed, self._inbox[1]), now)
+        return pause if pause == math.inf else time_left(pause, self._looked, self.clock.now())
 
     # Questions
 

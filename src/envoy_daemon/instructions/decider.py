@@ -30,7 +30,7 @@ from envoy_daemon.tools.schemas import FOR_INSTRUCTIONS
 
 log = structlog.get_logger()
 
-_SENT_SECONDS = 30  # between looks at Sent
+_SENT_SECONDS = 40  # between looks at Sent, so that a reply is answered within a minute
 _EAGER_SECONDS = 2  # likewise, for a minute after a copy has come into INBOX
 _OLDEST_SECONDS = 7 * 86400
 
