@@ -2,7 +2,7 @@
 
 import pytest
 
-from envoy_daemon.filing.decide import deciding, queue
+from envoy_daemon.filing.decide import queue
 from envoy_daemon.filing.move import mover
 from envoy_daemon.store.transitions import Step, Transitions
 from tests.support.envoy import DAY
@@ -56,8 +56,7 @@ def test_mail_for_one_folder_moves_in_one_command(user, envoy, model, relay):
 def test_a_flood_moves_in_few_commands_but_waits_only_so_long(
     user, envoy, relay, monkeypatch, patience, commands
 ):
-    for module in (deciding, queue):
-        monkeypatch.setattr(module, "BATCH", 2)
+    monkeypatch.setattr(queue, "BATCH", 2)
     monkeypatch.setattr(mover, "_GATHER_SECONDS", patience)
     envoy.through(relay)
     envoy.filing["mode"] = "local"
