@@ -244,6 +244,10 @@ def test_a_signal_ends_it_with_0_and_a_paid_decision_is_kept(user, envoy, model,
     try:
         assert systemd.recv(200).startswith(b"READY=1")
         assert systemd.recv(200) == b"WATCHDOG=1"
+        # The SDK is slow to read its first answer, and a busy machine would use up the grace.
+        model.says("First")
+        first = user.receives()
+        eventually(lambda: user.folder_of(first) == "First")
 
         def answer_after_the_signal(_):
             process.send_signal(number)

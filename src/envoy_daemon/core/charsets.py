@@ -8,7 +8,7 @@ from w3lib.encoding import html_to_unicode, to_unicode
 # the "£5" of Windows-1252 for a Polish "Ł5". It fetches nothing.
 _WESTERN = "file://example.uk"
 # Only a whole run of ISO-2022-JP, since one that is cut off would swallow the addresses after it.
-_JAPANESE = re.compile(r"(?:\x1b(?:\$[@B]|\(I)[!-~]*+)++\x1b\([BJ]")
+_JAPANESE = re.compile(r"(?>\x1b(?:\$[@B]|\(I)[!-~]*+)++\x1b\([BJ]")
 
 
 def decode(data: bytes, label: str = "") -> str:
