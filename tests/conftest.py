@@ -17,7 +17,7 @@ from tests.support import dovecot, quick_schema
 from tests.support.lookups import Lookups
 from tests.support.relay import Relay
 from tests.support.servers import ServerMissing, server_for
-from tests.support.sweeps import sweep_combinations, swept
+from tests.support.sweeps import sweep_further_cases, swept
 from tests.support.web_user import user_of
 
 pytest_plugins = ["tests.support.model", "tests.support.envoy", "tests.support.time_zone"]
@@ -103,7 +103,7 @@ def pytest_configure(config):
 @pytest.hookimpl(tryfirst=True)  # before -m chooses
 def pytest_collection_modifyitems(items):
     whole_runs = (item for item in items if {"account_on", "model"} <= set(item.fixturenames))
-    sweep_combinations(whole_runs)
+    sweep_further_cases(whole_runs)
 
 
 def pytest_collection_finish():

@@ -1,12 +1,11 @@
 """How deep the tests go.
 
 `make test` leaves out the cases marked `sweep`, which repeat a test on further servers, seeds or
-combinations. `make sweeps` runs those. `make soak` tries every fault, where both take a sample.
+inputs. `make sweeps` runs those. `make soak` tries every fault, where both take a sample.
 """
 
 import os
 import random
-from collections import defaultdict
 
 import pytest
 
@@ -34,16 +33,11 @@ def _values(case):
     return case if isinstance(case, tuple) else (case,)
 
 
-def sweep_combinations(items):
-    """Of a test with several lists of parameters, `make test` runs each value but not each pair."""
-    tests = defaultdict(list)
+def sweep_further_cases(items):
+    """Of each of these tests, `make test` runs the first case that is not left out already."""
+    tried = set()
     for item in items:
-        if hasattr(item, "callspec") and not item.get_closest_marker("sweep"):
-            tests[item.nodeid.partition("[")[0]].append(item)
-    for cases in tests.values():
-        values = {case: set(enumerate(case.callspec._idlist)) for case in cases}
-        untried = set().union(*values.values())
-        while untried:
-            untried -= values.pop(max(values, key=lambda case: len(values[case] & untried)))
-        for case in values:
-            case.add_marker("sweep")
+        if not item.get_closest_marker("sweep"):
+            if (test := item.nodeid.partition("[")[0]) in tried:
+                item.add_marker("sweep")
+            tried.add(test)
