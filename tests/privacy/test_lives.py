@@ -122,9 +122,9 @@ class Life:
     def asks_by_mail(self):
         self.arrives("me@home.example", private=False, subject="Envoy: news?", folder="INBOX")
 
-    def replies_to_envoy(self):
+    def replies_to_envoy(self, folder="INBOX"):
         """With a quote that is marked, or with the bare HTML of a digest."""
-        if own_mails := self.user.notices():
+        if own_mails := self.user.notices(folder):
             own_mail, now = self.random.choice(own_mails), self.envoy.clock.now()
             if self.random.random() < 0.5 and (html := own_mail.get_body(["html"])):
                 thread = {"In-Reply-To": own_mail["Message-ID"]}
@@ -200,7 +200,7 @@ def test_nothing_marked_ever_leaves(user, envoy, model, seed):
     envoy.filing["mode"] = "llm"
     user.receives("Open to all", "new@else.example", arrived=envoy.clock.now())
     life.runs()
-    life.replies_to_envoy()
+    life.replies_to_envoy("INBOX" if user.notices() else "Old")  # all of it may have aged
     life.runs()
     life.uses_an_assistant()
     sent = "\n".join(request.raw.decode() for request in model.requests)

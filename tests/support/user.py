@@ -195,9 +195,9 @@ class User:
         """The folder of each copy. Those flagged \\Deleted count only if `deleted`."""
         return [folder for folder, _ in self._places(letter, self.folders(), deleted)]
 
-    def notices(self):
-        """Envoy's own mail in INBOX."""
-        mails = (message_from_bytes(it, policy=default) for it in self.mails_in())
+    def notices(self, folder="INBOX"):
+        """Envoy's own mail."""
+        mails = (message_from_bytes(it, policy=default) for it in self.mails_in(folder))
         return [it for it in mails if "envoyd.invalid" in str(it["From"])]
 
     def folder_of(self, letter):
