@@ -22,6 +22,7 @@ class Life:
         self.random, self.user, self.envoy, self.model = random.Random(seed), user, envoy, model
         self.numbers = itertools.count(1)
         self.home, self.heard, self.from_clinic = "Health", "", 0
+        self.has_run = False
         self.mails, self.private, self.unmet = [], [], []
         has_filed(user, "Health", "Bills", each=HISTORY)
         user.creates("Sent", "Active", "Done")
@@ -160,12 +161,16 @@ class Life:
         self.envoy.follow_up = {} if mode == "local" else {"after": "1h"}
 
     def waits(self):
+        """Not before the first run: Dovecot dates no mail ahead, so all would seem older."""
+        if not self.has_run:
+            self.runs()
         self.envoy.clock.skip(self.random.choice([3 * 3600, 12 * DAY]))
         self.runs()
 
     def runs(self):
         self.envoy.run_once()
         self.unmet.clear()
+        self.has_run = True
 
     def gives_a_command(self):
         commands = [["ask", "What is new?"], ["backlog", "--yes"]]
