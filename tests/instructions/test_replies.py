@@ -328,7 +328,15 @@ def test_the_daemon_answers_a_reply_that_lies_only_in_a_new_sent_folder(user, en
     with envoy.daemon():
         eventually(lambda: envoy.status()["connected"])
         letter = user.replies(welcome, "Any news?", copies=["Sent"])
-        envoy.clock.skip(31)
+        envoy.clock.skip(41)
         assert eventually(lambda: answers(user, letter)) == [
             "Very well.\n\nEnvoy has changed nothing."
         ]
+
+
+def test_a_first_run_by_a_clock_that_was_ahead_makes_no_reply_old(user, envoy, welcome):
+    with envoy.store() as store:
+        store.scan.first_run += 60 * 86400
+    letter = user.replies(welcome, "Any news?")
+    envoy.run_once()
+    assert answers(user, letter) == ["Very well.\n\nEnvoy has changed nothing."]

@@ -119,3 +119,12 @@ def test_the_daemon_runs_it_at_once(user, envoy, told):
         user.receives("Filed"), user.receives("Kept")
         eventually(told)
     assert subjects(told()) == ["Kept"]
+
+
+def test_a_first_run_by_a_clock_that_was_ahead_does_not_silence_it(user, envoy, told):
+    envoy.clock.skip(60 * DAY)
+    envoy.run_once()
+    envoy.clock.skip(-60 * DAY)
+    user.receives("Kept")
+    envoy.run_once()
+    assert subjects(told()) == ["Kept"]

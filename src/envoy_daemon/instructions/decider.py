@@ -127,7 +127,8 @@ class Instructions(Decider):
     def _is_suspect(self, case: Case) -> bool:
         """Forged mail can land in Sent. A restored state does not know what has been done since."""
         scan = self.store.scan
-        oldest = max(scan.newest.arrived, scan.first_run or 0) - _OLDEST_SECONDS  # not by the clock
+        # Not by the clock, which may be ahead.
+        oldest = max(scan.newest.arrived, scan.began(self.clock.now())) - _OLDEST_SECONDS
         if case.mail.passed is False:
             cause = "it looks forged"
         elif case.mail.stub.arrived < max(oldest, scan.set_back):

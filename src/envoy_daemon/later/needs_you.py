@@ -60,7 +60,7 @@ class NeedsYou(Chore):
         self._facts.forget()
 
     def _note_arrivals(self, stubs: list[Stub]) -> None:
-        since = (self.store.scan.first_run or 0) - _RECENT_SECONDS
+        since = self.store.scan.began(self.clock.now()) - _RECENT_SECONDS
         new = {stub.ref for stub in stubs if not stub.seen and stub.arrived >= since}
         about = self.store.jobs.about(stub.fingerprint for stub in stubs).values()
         self._facts.undecided += sorted(job.id for jobs in about for job in jobs if job.ref in new)

@@ -78,6 +78,10 @@ class ScanFacts(Facts):
     last_check = Fact[float | None](None)
     set_back = Fact(0.0)  # when the state was last found to be older than Envoy's last run
 
+    def began(self, now: float) -> float:
+        """The first run, unless its clock was ahead and has been set right since."""
+        return min(self.first_run or 0, now)
+
 
 class SurveyFacts(Facts):
     surveyed = Fact(False)  # whether the first survey is complete

@@ -82,7 +82,7 @@ def _was_seen_elsewhere(stub: Stub, history: History, store: Store, now: float) 
         return False
     if is_just_delivered(stub, now) and not store.folders.are_labels:
         return False
-    latest = max(store.scan.newest.arrived, store.scan.first_run or 0)
+    latest = max(store.scan.newest.arrived, store.scan.began(now))
     return not (stub.arrived > latest - _TO_SELF_SECONDS and not history.jobs and is_to_self(stub))
 
 
