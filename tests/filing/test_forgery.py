@@ -189,9 +189,11 @@ def test_after_an_upgrade_the_senders_that_were_learnt_before_are_known(user, en
         if "ADD COLUMN imitates" in (text := path.read_text())
     )
     with closing(sqlite3.connect(next(envoy.state_dir.glob("main-*.db")))) as db:
-        for index in re.findall(r"CREATE INDEX (\w+)", script):
-            db.execute(f"DROP INDEX {index}")
         for column in re.findall(r"ADD COLUMN (\w+)", script):
+            indexes = """SELECT list.name FROM pragma_index_list('known_mail') AS list,
+                         pragma_index_info(list.name) AS info WHERE info.name = ?"""
+            for (index,) in db.execute(indexes, [column]).fetchall():
+                db.execute(f"DROP INDEX {index}")
             db.execute(f"ALTER TABLE known_mail DROP COLUMN {column}")
         db.executescript(script)
     mails = [statement(user, *forgery) for forgery in forgeries()]

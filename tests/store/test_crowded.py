@@ -70,3 +70,26 @@ def test_a_survey_of_many_folders_does_not_read_them_all_again_for_each(store):
         store.folders.known()
         steps.append(steps_of(store, survey_one))
     assert steps[1] < 1.5 * steps[0]
+
+
+def statement(uid, folder="INBOX"):
+    stub = Stub(Ref(folder, 1, uid), f"statement {uid}", f"<{uid}@bank.example>", 0, 0)
+    return Mail(stub, sender="post@bank.example", sender_name="Bank", via="list.example")
+
+
+@pytest.mark.parametrize(
+    "work",
+    [
+        pytest.param(lambda store: store.senders.knows("bank.example", "bank"), id="both"),
+        pytest.param(lambda store: store.senders.knows_domain("bank.example"), id="domain"),
+        pytest.param(lambda store: store.senders.knows_route("list.example", "x"), id="route"),
+        pytest.param(lambda store: store.senders.named("bank"), id="namesakes"),
+        pytest.param(lambda store: store.senders.at("bank.example"), id="senders"),
+        pytest.param(lambda store: store.senders.domains(), id="domains"),
+    ],
+)
+def test_asking_after_a_sender_does_not_read_all_their_unfiled_mail(store, work):
+    store.mails.note(map(statement, range(1, 50)))
+    among_few = steps_of(store, work)
+    store.mails.note(map(statement, range(50, 500)))
+    assert steps_of(store, work) < 1.5 * among_few

@@ -87,6 +87,7 @@ def assert_whole(home):
         private = [it.fingerprint for it in captions.values() if it.ref.folder == "Health"]
         assert set(store.marks.causes_of(private)) == {"Health"}
         assert set(store.mails.homes_of("desk@clinic.example")) >= {"Health"}
+        assert store.senders.knows_address("desk@clinic.example")
 
     with closing(Spend(config.state_dir)) as spend:
         assert spend.on(date.fromisoformat(expected["log"][0]["time"][:10])) > 0

@@ -6,9 +6,6 @@ from typing import NamedTuple
 from envoy_daemon.core.values import Mail, Ref
 from envoy_daemon.store.database import EACH, Table, each
 
-# Anyone can put mail into INBOX, so only the mail that lies elsewhere, and teaches, counts.
-_FILED = "+teaches NOT NULL AND +folder != 'INBOX'"
-_IS_FILED = f"EXISTS (SELECT 1 FROM sightings WHERE fingerprint = mail.fingerprint AND {_FILED})"
 _LATEST = 200  # mails that speak for a name or a domain
 
 
@@ -28,13 +25,13 @@ class Check(NamedTuple):
 
 class KnownSenders(Table):
     def _has_filed(self, condition: str, *parameters: object) -> bool:
-        sql = f"SELECT 1 FROM known_mail AS mail WHERE {condition} AND {_IS_FILED} LIMIT 1"
+        sql = f"SELECT 1 FROM known_mail WHERE {condition} AND is_filed LIMIT 1"
         return bool(self._db.value(sql, *parameters))
 
     def _senders(self, condition: str, *parameters: object) -> list[KnownSender]:
         rows = self._db.rows(
             f"""SELECT sender, domain, name_key, avg(is_firm) > 0.5, count(*) FROM (
-                SELECT * FROM known_mail AS mail WHERE {condition} AND {_IS_FILED} LIMIT {_LATEST})
+                SELECT * FROM known_mail WHERE {condition} AND is_filed LIMIT {_LATEST})
                 GROUP BY sender, name_key ORDER BY count(*) DESC""",
             *parameters,
         )
@@ -60,8 +57,8 @@ class KnownSenders(Table):
         return self._senders("domain = ?", domain)
 
     def domains(self) -> list[str]:
-        """Of any mail, filed or not."""
-        return self._db.column("SELECT DISTINCT domain FROM known_mail WHERE domain != ''")
+        sql = "SELECT DISTINCT domain FROM known_mail WHERE domain != '' AND is_filed"
+        return self._db.column(sql)
 
     def subjects_of(self, address: str) -> list[str]:
         sql = """SELECT subject FROM sightings WHERE sender = ? AND teaches NOT NULL
@@ -71,10 +68,10 @@ class KnownSenders(Table):
     def latest_checks(self, domain: str, address: str | None = None) -> list[Check]:
         """The last three. A failure counts only once it is filed, or a forger could send two."""
         rows = self._db.rows(
-            f"""SELECT passed, sender, is_firm FROM known_mail AS mail
-                WHERE domain = ?1 AND iif(?2 IS NULL, is_firm, sender = ?2)
-                AND (passed OR (NOT passed AND (via = '' OR is_firm) AND {_IS_FILED}))
-                ORDER BY arrived DESC LIMIT 3""",
+            """SELECT passed, sender, is_firm FROM known_mail
+               WHERE domain = ?1 AND iif(?2 IS NULL, is_firm, sender = ?2)
+               AND (passed OR (NOT passed AND (via = '' OR is_firm) AND is_filed))
+               ORDER BY arrived DESC LIMIT 3""",
             *(domain, address),
         )
         return [Check(*row) for row in rows]
