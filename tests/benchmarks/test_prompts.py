@@ -12,6 +12,8 @@ from benchmarks.prompts.play import id_in
 from envoy_daemon.core.durations import parse_duration
 from tests.support.model_replies import call
 
+pytestmark = pytest.mark.sweep
+
 
 def filed(folder, settles=(), **time):
     return {"moves": [{"message_id": "m1", "folder": folder, **time}], "settles": list(settles)}

@@ -154,6 +154,7 @@ def test_the_demo_tells_its_stories_on_precedent_alone(tmp_path):
     assert list(tmp_path.iterdir()) == []
 
 
+@pytest.mark.sweep
 def test_with_a_key_the_demo_asks_the_model(tmp_path, model):
     wish = "Put school mail in Family."
 

@@ -113,6 +113,7 @@ def test_a_run_imports_only_what_it_needs(user, envoy, mode, new_mail, unused):
 
 
 @pytest.mark.variant("dovecot")
+@pytest.mark.sweep
 def test_a_100_mb_mail_is_filed_without_being_downloaded(server, user, envoy, model, relay):
     head = compose("Holiday film").partition(b"Content-Type")[0]
     parts = (
@@ -140,6 +141,7 @@ def test_a_100_mb_mail_is_filed_without_being_downloaded(server, user, envoy, mo
 @pytest.mark.parametrize(
     "server", swept(["dovecot", "no-move", "prefix"], but=["dovecot"]), indirect=True
 )
+@pytest.mark.sweep
 def test_all_the_awkward_public_mail_is_filed(server, user, envoy, model, test_data):
     files = sorted(test_data("real-mail").rglob("*.eml"))
     # Not by APPEND, which refuses the one that is empty.

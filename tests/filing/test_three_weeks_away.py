@@ -114,6 +114,7 @@ def away(user, envoy, model, time_zone):
 
 
 @pytest.mark.parametrize("mode", swept(["llm", "hybrid"], but=["hybrid"]))
+@pytest.mark.sweep
 def test_with_a_model_all_that_matters_stays_and_nothing_else(user, envoy, model, away, mode):
     envoy.filing["mode"] = mode
     envoy.run_once()

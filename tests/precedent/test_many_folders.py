@@ -11,7 +11,7 @@ from tests.support.slow_link import SlowLink
 
 QUIET = [f"Quiet{number:02}" for number in range(40)]
 
-pytestmark = pytest.mark.variant("no-move")  # nor LIST-STATUS
+pytestmark = [pytest.mark.variant("no-move"), pytest.mark.sweep]  # it has no LIST-STATUS either
 
 
 @pytest.fixture(autouse=True)

@@ -31,6 +31,7 @@ def state_file(stage, suffix=".db"):
     return account_file(stage.envoy.state_dir, "main", suffix)
 
 
+@pytest.mark.sweep
 def test_ten_thousand_mails_are_archived_while_envoy_idles(stage):
     server, user, relay = stage.server, stage.user, stage.relay
     old = (b"From: a@b.example\r\nSubject: Old %d\r\n\r\nText\r\n" % n for n in range(10_000))

@@ -1,7 +1,8 @@
 """How deep the tests go.
 
 `make test` leaves out the cases marked `sweep`, which repeat a test on further servers, seeds or
-inputs. `make sweeps` runs those. `make soak` tries every fault, where both take a sample.
+inputs, or need a large mailbox. `make sweeps` runs those. `make soak` tries every fault, where both
+take a sample.
 """
 
 import os

@@ -348,6 +348,7 @@ def test_a_client_may_press_without_the_word_urgent(subject, text):
     assert judge(subject, f"Hi Sam,\n{text}\nBest, Dana") is URGENT
 
 
+@pytest.mark.sweep
 def test_little_of_the_modern_mail_that_is_urgent_leaves_unread():
     counts = urgency.outcomes("fresh") + urgency.outcomes("unseen")
     assert counts["urgent", "leaves under judged"] <= 0.03 * counts["urgent", "all"]
