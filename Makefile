@@ -40,7 +40,7 @@ fuzz: $(VENV)/.fuzz
 	    $(BIN)/python scripts/fuzz.py $$target -max_total_time=$(FUZZ_SECONDS) || exit; \
 	done
 
-bench: $(VENV)/.test
+bench: $(VENV)/.bench $(VENV)/.test
 	$(BIN)/python -m benchmarks.speed
 
 bench-accuracy: $(VENV)/.bench $(VENV)/.test
