@@ -186,8 +186,9 @@ def bare_client(account, target, port=None):
     def watch():
         while not stop.is_set():
             client.idle()
-            while not (stop.is_set() or client.idle_check(0.2)):
-                pass
+            for _ in range(50):  # ten seconds, since a mail may have come just before the IDLE
+                if stop.is_set() or client.idle_check(0.2):
+                    break
             client.idle_done()
             if unread := client.search("UNSEEN"):
                 client.move(unread, target)
