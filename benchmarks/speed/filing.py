@@ -19,6 +19,7 @@ from benchmarks.speed.rig import (
     timed,
     turn_features_on,
 )
+from envoy_daemon.store.job import State
 
 EARLIER = "1a7cabc"  # the commit whose processor time `batch` compares
 
@@ -125,10 +126,11 @@ def workers(rig):
         rig.learn(account, 1600)
         rig.index(account)
         rig.model.latency = 1.0
-        with daemon(envoy):
+        with daemon(envoy), envoy.store() as store:
             began = time.perf_counter()
             rig.deliver(account, rig.mails(500, start=1600))
-            while rig.count(account, "Filed") < 500:
+            # A few of them look like login codes, and so wait in INBOX.
+            while rig.count(account, "Filed") + store.jobs.count(State.WAITING) < 500:
                 assert time.perf_counter() - began < 600, "the mail was not filed"
                 time.sleep(0.05)
             rate = 500 / (time.perf_counter() - began)
