@@ -13,7 +13,6 @@ from envoy_daemon.store.lock import Lock
 from tests.support.envoy import eventually
 from tests.support.histories import has_filed, like
 from tests.support.servers import free_port
-from tests.support.sweeps import swept
 from tests.support.user import compose
 
 
@@ -138,9 +137,7 @@ def test_a_100_mb_mail_is_filed_without_being_downloaded(server, user, envoy, mo
     assert peak_kb < 200_000
 
 
-@pytest.mark.parametrize(
-    "server", swept(["dovecot", "no-move", "prefix"], but=["dovecot"]), indirect=True
-)
+@pytest.mark.parametrize("server", ["dovecot", "no-move", "prefix"], indirect=True)
 @pytest.mark.sweep
 def test_all_the_awkward_public_mail_is_filed(server, user, envoy, model, test_data):
     files = sorted(test_data("real-mail").rglob("*.eml"))

@@ -10,7 +10,6 @@ import pytest
 from tests.support.envoy import DAY
 from tests.support.invitations import calendar, invitation
 from tests.support.model_replies import move
-from tests.support.sweeps import swept
 from tests.support.user import compose
 
 DAYS = 21
@@ -113,7 +112,7 @@ def away(user, envoy, model, time_zone):
     return +live
 
 
-@pytest.mark.parametrize("mode", swept(["llm", "hybrid"], but=["hybrid"]))
+@pytest.mark.parametrize("mode", ["llm", "hybrid"])
 @pytest.mark.sweep
 def test_with_a_model_all_that_matters_stays_and_nothing_else(user, envoy, model, away, mode):
     envoy.filing["mode"] = mode

@@ -4,15 +4,8 @@ import pytest
 
 from envoy_daemon.core.condition import ONCE_READ
 from envoy_daemon.core.values import Folder, FolderStatus, Mail, Ref, Role, Stub
-from envoy_daemon.store import Store
 from envoy_daemon.store.job import State, Timing
 from envoy_daemon.store.kinds import Kind
-
-
-@pytest.fixture
-def store(tmp_path):
-    with Store.open(tmp_path, "main") as store:
-        yield store
 
 
 def steps_of(store, work):

@@ -9,16 +9,9 @@ from structlog.testing import capture_logs
 import envoy_daemon
 from envoy_daemon.core.values import Ref, Stub
 from envoy_daemon.filing.log_line import announce
-from envoy_daemon.store import Store
 from envoy_daemon.store.job import State, Wait
 from envoy_daemon.store.kinds import EVERY_KIND, Kind
 from envoy_daemon.store.transitions import Step
-
-
-@pytest.fixture
-def store(tmp_path):
-    with Store.open(tmp_path, "main") as store:
-        yield store
 
 
 def add(store, uid=1, kind=Kind.NEW):

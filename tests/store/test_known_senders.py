@@ -5,14 +5,7 @@ from dataclasses import replace
 import pytest
 
 from envoy_daemon.core.values import Mail, Ref, Stub
-from envoy_daemon.store import Store
 from envoy_daemon.store.sightings import Lesson
-
-
-@pytest.fixture
-def store(tmp_path):
-    with Store.open(tmp_path, "main") as store:
-        yield store
 
 
 def statement(folder):
